@@ -1,0 +1,53 @@
+"""Cut the inputs into chunks, and deal the chunks to ranks."""
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bsp.formats.sources import Source
+
+CHUNKS_PER_RANK = 8  # dealt in turn, these even out a file whose parts differ, as a chain's do
+SMALLEST_CHUNK = 1 << 20
+
+
+class Chunk(NamedTuple):
+    """A byte range of one input. It owns the tokens that start in it."""
+
+    number: int
+    source: Source
+    begin: int
+    end: int
+    is_first: bool
+
+
+def default_count(total: int, ranks: int) -> int:
+    return 1 if ranks == 1 else ranks * max(1, min(CHUNKS_PER_RANK, total // (ranks * SMALLEST_CHUNK)))
+
+
+def cut(sources: Sequence[Source], count: int | None, ranks: int) -> list[Chunk]:
+    """Cut the inputs, laid end to end, into equal ranges. The end of an input is a cut as well."""
+    total = sum(source.size for source in sources)
+    count = count or default_count(total, ranks)
+    chunks: list[Chunk] = []
+    base, cuts_made = 0, 1
+    for source in sources:
+        bounds = [0]
+        while cuts_made < count and (at := cuts_made * total // count - base) < source.size:
+            cuts_made += 1
+            if at or not base:
+                bounds.append(at)
+        for index, (begin, end) in enumerate(zip(bounds, [*bounds[1:], source.size], strict=True)):
+            chunks.append(Chunk(len(chunks), source, begin, end, index == 0))
+        base += source.size
+    return chunks
+
+
+def deal(chunks: Sequence[Chunk], ranks: int) -> list[int]:
+    """Give each chunk in turn to the rank with the fewest bytes: round-robin, if they are equal."""
+    loads = [(0, rank) for rank in range(ranks)]
+    holders = []
+    for chunk in chunks:
+        load, rank = loads[0]
+        heapq.heapreplace(loads, (load + chunk.end - chunk.begin + 1, rank))
+        holders.append(rank)
+    return holders

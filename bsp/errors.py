@@ -1,0 +1,39 @@
+"""The errors that a run raises, alike on every rank."""
+
+
+class Error(Exception):
+    """A run failed. The message is meant for the user."""
+
+
+class UsageError(Error, ValueError):
+    """The job or its options make no sense, whatever the input."""
+
+
+class ReaderLeft(Error):
+    """Whoever read our output has stopped, as `head` does. It is no failure."""
+
+
+class InputError(Error):
+    """An input cannot be read, or is not what its format requires."""
+
+    def __init__(self, path: str, cause: str, offset: int | None = None, line: int | None = None) -> None:
+        super().__init__(path, cause, offset, line)
+        self.path, self.cause, self.offset, self.line = path, cause, offset, line
+
+    def __str__(self) -> str:
+        place = "" if self.offset is None else f" byte {self.offset}"
+        place += "" if self.line is None else f" (line {self.line})"
+        return f"{self.path}:{place}{':' if place else ''} {self.cause}"
+
+
+def as_error(error: BaseException, lead: str = "the run failed with") -> Error:
+    """Describe any exception in one line, in a form that can be sent to other ranks."""
+    if isinstance(error, Error):
+        return error
+    wrapped = Error(f"{lead} {type(error).__name__}: {error}".removesuffix(": "))
+    wrapped.__cause__ = error
+    return wrapped
+
+
+def in_user_code(error: BaseException, where: str = "the homomorphism") -> Error:
+    return as_error(error, f"{where} raised")

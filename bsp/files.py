@@ -1,0 +1,55 @@
+"""Write a file so that it appears whole or not at all."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from bsp.errors import Error, ReaderLeft, UsageError
+
+
+@contextlib.contextmanager
+def writing(path: str) -> Iterator[None]:
+    """Word the operating system's errors for the user."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise ReaderLeft from None
+    except OSError as error:
+        raise Error(f"cannot write {path}: {os.strerror(error.errno) if error.errno else error}") from None
+
+
+def check_destination(path: str, inputs: Iterable[str]) -> None:
+    """Refuse, before any work is done, a file that cannot or must not be written."""
+    if os.path.exists(path) and any(os.path.exists(other) and os.path.samefile(path, other) for other in inputs):
+        raise UsageError(f"{path} is an input, and would be overwritten")
+    if os.path.isdir(path):
+        raise UsageError(f"cannot write {path}: it is a folder")
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise Error(f"cannot write {path}: its folder does not exist")
+
+
+def is_special(path: str) -> bool:
+    """Tell whether a path is a device or a pipe, which must be written to and not replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+@contextlib.contextmanager
+def whole_file(path: str) -> Iterator[BinaryIO]:
+    with writing(path):
+        if is_special(path):
+            with open(path, "wb") as file:
+                yield file
+            return
+        folder, name = os.path.split(target := os.path.realpath(path))
+        partial = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.partial")
+        try:
+            with open(partial, "xb") as file:
+                yield file
+            if os.path.exists(target):
+                os.chmod(partial, stat.S_IMODE(os.stat(target).st_mode))
+            os.replace(partial, target)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(partial)

@@ -1,0 +1,1 @@
+"""Bytes to events: one scanner for each format, and the reader that drives them."""

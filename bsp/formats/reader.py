@@ -1,0 +1,140 @@
+"""Drive a scanner over one chunk, through a bounded window."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bsp.errors import InputError
+from bsp.formats.events import Events
+from bsp.formats.numbers import SCRATCH
+from bsp.formats.scanner import FAILED, GO_ON, Format, message_of
+from bsp.formats.sources import Opened
+from bsp.formats.tags import empty_tags, reserve_tags
+from bsp.native.cache import kernel
+from bsp.native.primitives import LANES
+
+BLOCK = 1 << 18  # bytes scanned at a time; with their events they stay in the cache
+LOOKAHEAD = 1 << 16  # bytes on which a guess is based
+PATIENCE = 1 << 22  # how far past its end a chunk reads on the strength of a guess
+TOKEN_LIMIT = 1 << 28
+PADDING = 2 * LANES
+FAR = 1 << 62
+WORD = re.compile(rb"[^\s(),;\[\]{}<>\"'/]{0,32}")
+
+
+class Boundary(NamedTuple):
+    offset: int
+    state: int
+
+
+class Abandoned(Exception):
+    """A guessed start led so far past the chunk's end that it had better be confirmed first."""
+
+
+def guess_start(opened: Opened, format: Format, begin: int, end: int) -> Boundary | None:
+    """Guess where the first token in `begin:end` starts. None means that there seems to be none."""
+    for cut in range(begin, end, LOOKAHEAD):
+        index = format.guess(opened.read(cut - 1, LOOKAHEAD + LANES), cut - 1)
+        if index >= 0:
+            return Boundary(cut - 1 + index, 0) if cut - 1 + index < end else None
+    return None
+
+
+class Reader:
+    """Yields the events of the tokens that start between a boundary and `end`."""
+
+    def __init__(
+        self,
+        opened: Opened,
+        format: Format,
+        start: Boundary,
+        end: int,
+        depth: int | None,
+        progress: Callable[[int], None] | None = None,
+    ) -> None:
+        self.format, self._opened, self._progress = format, opened, progress
+        self._end, self._limit = end, end + max(PATIENCE, end - start.offset) if depth is None else FAR
+        self._block = min(BLOCK, max(end - start.offset, 0) + 4096)
+        self._scan = kernel(type(format).scan)
+        self.scanner = scanner = format.new_scanner()
+        scanner.events = self.events = Events(labels_at_close=format.labels_at_close)
+        self.events.origin, scanner.state = start
+        scanner.least, scanner.most = (0, FAR) if depth is None else (depth, depth)
+        scanner.wants_values, scanner.wants_text = format.wants.values, format.wants.text
+        scanner.digits = np.empty(SCRATCH, np.uint8)
+        scanner.open_tags, scanner.close_tags = empty_tags(), empty_tags()
+        format.attach(scanner, np.zeros(PADDING, np.uint8))
+        self._size_block(self._block)
+
+    @property
+    def boundary(self) -> Boundary:
+        return Boundary(self.events.origin + self.scanner.position, self.scanner.state)
+
+    def _size_block(self, block: int) -> None:
+        self._block = block
+        self.events.resize(2 * block + PADDING)  # Newick's "(" can be two events
+        self.scanner.marks = np.empty(block + PADDING, np.int32)
+
+    def _refill(self, size: int) -> None:
+        """Slide the unread bytes to the front of the window, and fill it up to `size`."""
+        scanner, events = self.scanner, self.events
+        rest = events.window[scanner.position : scanner.size]
+        if size + PADDING > len(events.window):
+            self.format.attach(scanner, np.empty(size + PADDING, np.uint8))
+        window, kept = events.window, len(rest)
+        window[:kept] = rest
+        events.origin += scanner.position
+        scanner.position = 0
+        scanner.size = kept + self._opened.read_into(window.data[kept:size], events.origin + kept)
+        scanner.is_last = scanner.size < size
+        window[scanner.size : scanner.size + PADDING] = 0
+
+    def _advance(self, stalled: bool) -> None:
+        scanner = self.scanner
+        unread = scanner.size - scanner.position
+        if self.boundary.offset + unread > self._limit:
+            raise Abandoned
+        if stalled and unread >= TOKEN_LIMIT:
+            raise self.error(f"this token is longer than the limit of {TOKEN_LIMIT >> 20} MiB", scanner.position)
+        if (stalled and self._block < 4096) or (self._block < BLOCK and scanner.size):  # a long tail
+            self._size_block(2 * self._block)
+        if not scanner.is_last and (stalled or 2 * unread < self._block):
+            self._refill(max(self._block, 2 * unread))
+
+    def blocks(self) -> Iterator[Events]:
+        """Yield the same `Events` again and again. Raise InputError after the events before it."""
+        scanner, events = self.scanner, self.events
+        status, stalled = GO_ON, False
+        while status == GO_ON:
+            self._advance(stalled)
+            events.start, events.count = scanner.position, 0
+            scanner.until = min(scanner.size, scanner.position + self._block)
+            scanner.stop = self._end - events.origin
+            if self.format.has_tags:
+                reserve_tags(scanner.open_tags, scanner.opens, self._block + 1, scanner.size)
+                reserve_tags(scanner.close_tags, scanner.closes, self._block + 1, scanner.size)
+            status = self._scan(scanner)
+            stalled = scanner.position == events.start
+            yield events
+            if self._progress:
+                self._progress(scanner.position - events.start)
+        if status == FAILED:
+            raise self.failure(scanner.error, scanner.error_at)
+
+    def error(self, cause: str, at: int) -> InputError:
+        return InputError(self._opened.source.path, cause, self.events.origin + at)
+
+    def failure(self, code: int, at: int) -> InputError:
+        """Word a kernel's error. What it quotes must not depend on where the window ends."""
+        scanner, encoding = self.scanner, self.format.encoding
+        ahead = self.events.window[max(at, 0) : scanner.size][:32].tobytes()
+        ahead += self._opened.read(self.events.origin + scanner.size, 32 - len(ahead))
+        word = WORD.match(ahead)
+        fields = {
+            "found": repr(ahead[:16].decode(encoding, "replace")) if ahead else "the end of the input",
+            "word": repr(((word and word[0]) or ahead[:1]).decode(encoding, "replace")),
+            "depth": scanner.least + scanner.opens - scanner.closes,
+        }
+        return self.error(message_of(code).format(**fields, **self.format.details(scanner)), at)

@@ -1,0 +1,94 @@
+"""Everything up to the root's start tag, read by expat."""
+
+import codecs
+import os
+import re
+from typing import Any
+from xml.parsers import expat
+
+from bsp.errors import InputError
+from bsp.formats.sources import Opened
+
+PROLOG_LIMIT = 1 << 28
+PREDEFINED = {"lt": "&#60;", "gt": "&#62;", "amp": "&#38;", "apos": "&#39;", "quot": "&#34;"}
+DECLARED_ENCODING = re.compile(rb"""<\?xml\s[^>]*?encoding\s*=\s*["']([^"'>]*)["']""")
+
+
+class _RootFound(Exception):
+    pass
+
+
+class Prolog:
+    """The encoding, the entities, and the root's offset and attributes."""
+
+    def __init__(self, opened: Opened) -> None:
+        self.entities = dict(PREDEFINED)
+        self.root_attributes: dict[str, str] = {}
+        self.root_offset = 0
+        self._path = opened.source.path
+        self._dtd: str | None = None
+        self.encoding = self._encoding(opened.prefix(1024))
+        self._parser = parser = expat.ParserCreate(self.encoding)
+        parser.specified_attributes = True
+        parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_UNLESS_STANDALONE)
+        parser.StartDoctypeDeclHandler = self._on_doctype
+        parser.EntityDeclHandler = self._on_entity
+        parser.ExternalEntityRefHandler = self._on_external
+        parser.StartElementHandler = self._on_root
+        try:
+            self._parse(opened)
+        except _RootFound:
+            del self._parser
+
+    def _encoding(self, head: bytes) -> str:
+        declared = DECLARED_ENCODING.match(head)
+        name = declared[1].decode("latin-1") if declared else "utf-8"
+        try:
+            return {"utf-8": "utf-8", "ascii": "utf-8", "iso8859-1": "iso-8859-1"}[codecs.lookup(name).name]
+        except LookupError:
+            raise InputError(self._path, f"unknown encoding {name!r}", 0) from None
+
+    def _parse(self, opened: Opened) -> None:
+        fed, size = 0, 1 << 12
+        while size <= PROLOG_LIMIT:
+            head = opened.prefix(size)
+            try:
+                self._parser.Parse(head[fed:], len(head) < size)
+            except expat.ExpatError as error:
+                at = max(self._parser.ErrorByteIndex, 0)
+                found = f"found {head[at : at + 24].decode(errors='replace')!r}" if head[at:] else "found the end"
+                raise InputError(self._path, f"expected XML, {found}: {expat.ErrorString(error.code)}", at) from None
+            fed, size = len(head), 4 * size
+        raise InputError(self._path, f"no root element within the first {PROLOG_LIMIT >> 20} MiB", 0)
+
+    def _on_doctype(self, name: str, system_id: str | None, *_: Any) -> None:
+        self._dtd = system_id
+
+    def _on_entity(self, name: str, is_parameter: bool, text: str | None, *origin: str | None) -> None:
+        is_unparsed = origin[-1] is not None
+        if is_parameter or is_unparsed or name in PREDEFINED:
+            return
+        if text is None or "<" in text:
+            problem = (
+                "is external, and is never opened" if text is None else "holds markup, which would change the tree"
+            )
+            cure = "expand it first, as `xmllint --noent` does"
+            raise InputError(self._path, f"the entity '{name}' {problem}; {cure}", self._parser.CurrentByteIndex)
+        self.entities[name] = text
+
+    def _on_external(self, context: str | None, base: str | None, system_id: str | None, *_: Any) -> int:
+        """Read the document's DTD if a file of that name lies beside it, and nothing else."""
+        if context is None and system_id and system_id == self._dtd:
+            self._dtd = None
+            path = os.path.join(os.path.dirname(self._path), os.path.basename(system_id))
+            if os.path.isfile(path):
+                try:
+                    with open(path, "rb") as file:
+                        self._parser.ExternalEntityParserCreate(None).ParseFile(file)
+                except (expat.ExpatError, ValueError, LookupError) as error:
+                    raise InputError(path, f"this DTD cannot be read: {error}") from None
+        return 1
+
+    def _on_root(self, name: str, attributes: dict[str, str]) -> None:
+        self.root_offset, self.root_attributes = self._parser.CurrentByteIndex, attributes
+        raise _RootFound

@@ -1,0 +1,98 @@
+"""Fold one chunk into a hill."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bsp.chunks import Chunk
+from bsp.errors import Error, InputError, as_error
+from bsp.formats.reader import FAR, Abandoned, Boundary, Reader, guess_start
+from bsp.formats.sources import open_source
+from bsp.formats.tags import TagList
+from bsp.reduction import Forest, Reduction, Slope
+
+
+class Fault(NamedTuple):
+    """An error and its place, so that the first in file order can be the one reported."""
+
+    chunk: int
+    offset: int
+    error: Error
+
+
+class Start(NamedTuple):
+    """Where to fold a chunk from. With a depth it is certain; without, it is a better guess."""
+
+    boundary: Boundary
+    depth: int | None
+
+
+class Shape(NamedTuple):
+    """What every rank learns of a hill."""
+
+    closes: int = 0
+    opens: int = 0
+    start: Boundary | None = None  # None if the chunk seemed to hold no token
+    stop: Boundary | None = None  # None if the fold did not get to the end
+    depths: tuple[int, int] = (0, FAR)  # the least and most at which the chunk may start
+    is_certain: bool = False  # whether it was folded from a known boundary and depth
+    fault: Fault | None = None
+
+
+class Hill(NamedTuple):
+    shape: Shape
+    closes: Slope
+    middle: Forest
+    opens: Slope
+
+
+def _bare_slope(length: int, reduction: Reduction) -> Slope:
+    return Slope(np.zeros(length, np.uint8), reduction.empty, None)
+
+
+def flat_hill(reduction: Reduction, shape: Shape) -> Hill:
+    """Return a hill that holds no values."""
+    return Hill(shape, _bare_slope(shape.closes, reduction), reduction.empty, _bare_slope(shape.opens, reduction))
+
+
+def _fold(reduction: Reduction, chunk: Chunk, reader: Reader, shape: Shape) -> Hill:
+    try:
+        hill = Hill(shape, *reduction.fold(reader))
+        shape = shape._replace(stop=reader.boundary)
+    except Error as error:
+        own_offset = error.offset if isinstance(error, InputError) else None
+        offset = reader.events.origin + reader.events.start if own_offset is None else own_offset
+        hill, shape = None, shape._replace(fault=Fault(chunk.number, offset, error))
+    scanner = reader.scanner
+    shape = shape._replace(closes=scanner.closes, opens=scanner.opens, depths=(scanner.least, scanner.most))
+    _, closes, middle, opens = hill or flat_hill(reduction, shape)
+    if reader.format.has_tags:  # kept after a fault too, since a mismatch may come before it
+        closes = closes._replace(tags=TagList.of(scanner.close_tags, shape.closes))
+        opens = opens._replace(tags=TagList.of(scanner.open_tags, shape.opens))
+    return Hill(shape, closes, middle, opens)
+
+
+def build_hill(
+    reduction: Reduction, chunk: Chunk, start: Start | None = None, progress: Callable[[int], None] | None = None
+) -> Hill:
+    """Fold a chunk from `start`, or else from a guess. An error is returned in the shape."""
+    shape = Shape(start=start and start.boundary, is_certain=chunk.is_first or bool(start and start.depth is not None))
+    try:
+        with open_source(chunk.source) as opened:
+            format = reduction.format_of(opened)
+            # The first chunk takes the first token, however long the prolog before it.
+            begin, end = (max(offset, format.body + 1) for offset in (chunk.begin, chunk.end))
+            if chunk.is_first:
+                start = Start(Boundary(format.body, format.first_state), 0)
+            elif start is None:
+                guess = guess_start(opened, format, begin, end)
+                if guess is None:
+                    return flat_hill(reduction, shape)
+                start = Start(guess, None)
+            shape = shape._replace(start=start.boundary)
+            return _fold(reduction, chunk, Reader(opened, format, start.boundary, end, start.depth, progress), shape)
+    except Abandoned:
+        return flat_hill(reduction, shape)
+    except Exception as error:  # whatever it is, the other ranks must hear of it
+        return flat_hill(reduction, shape._replace(fault=Fault(chunk.number, chunk.begin, as_error(error))))

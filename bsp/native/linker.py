@@ -1,0 +1,94 @@
+"""Link object code into this process and call it."""
+
+import ctypes
+import os
+import pickle
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+from bsp.native.memory import Struct
+
+Kernel = Callable[..., int]
+
+
+class ObjectCode(NamedTuple):
+    code: bytes
+    entries: list[str]
+    imports: list[str]
+    portable: bool  # whether another process may load it
+    notes: Any  # what the builder wants kept beside the code, as JSON
+
+
+class _Raised(ctypes.Structure):
+    """numba's record of an exception."""
+
+    _fields_ = (
+        ("pickled", ctypes.c_void_p),
+        ("size", ctypes.c_int32),
+        ("arguments", ctypes.c_void_p),
+        ("unwrap", ctypes.c_void_p),
+        ("has_arguments", ctypes.c_int32),
+    )
+
+    def exception(self) -> BaseException:
+        pickled = ctypes.string_at(self.pickled, self.size)
+        kind, arguments, _ = pickle.loads(pickled)
+        if self.has_arguments:
+            from numba.core.serialize import runtime_build_excinfo_struct
+
+            unwrap = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p)(self.unwrap)
+            kind, arguments, _ = runtime_build_excinfo_struct(pickled, unwrap(self.arguments))
+        return kind(*(arguments or ()))
+
+
+@cache
+def processor() -> tuple[str, str, str]:
+    """Return the triple, name and features to compile for, honouring numba's variables."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    name = os.environ.get("NUMBA_CPU_NAME")
+    features = os.environ.get("NUMBA_CPU_FEATURES", "" if name else llvm.get_host_cpu_features().flatten())
+    return llvm.get_process_triple(), name or llvm.get_host_cpu_name(), features
+
+
+def target_machine() -> Any:
+    triple, name, features = processor()
+    target = llvm.Target.from_triple(triple)
+    relocation = "static" if target.name.startswith("x86") else "default"
+    return target.create_target_machine(name, features, 3, relocation, "jitdefault", jit=True)
+
+
+def _start_numba_runtime() -> None:
+    from numba.core.registry import cpu_target
+    from numba.core.runtime import rtsys
+
+    rtsys.initialize(cpu_target.target_context)
+
+
+def link(compiled: ObjectCode) -> list[Kernel]:
+    """Return a callable for each entry point. It takes ints and structs, and returns an int."""
+    if not all(hasattr(ctypes.pythonapi, name) and not name.startswith("Py") for name in compiled.imports):
+        _start_numba_runtime()  # a user's function allocates, or calls a helper of numba's
+    machine = target_machine()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(compiled.code))
+    engine.finalize_object()
+    kernels = [_callable(engine.get_function_address(name)) for name in compiled.entries]
+    engine.detach()  # kernels live as long as the process
+    return kernels
+
+
+def _callable(address: int) -> Kernel:
+    function = ctypes.CFUNCTYPE(ctypes.c_int32)(address)
+
+    def call(*arguments: int | Struct) -> int:
+        result, raised = ctypes.c_int64(), ctypes.POINTER(_Raised)()
+        words = [ctypes.c_int64(item.address if isinstance(item, Struct) else item) for item in arguments]
+        if function(ctypes.byref(result), ctypes.byref(raised), *words):
+            raise raised.contents.exception() if raised else RuntimeError("a compiled function failed")
+        return result.value
+
+    return call

@@ -1,0 +1,83 @@
+"""Records that Python and compiled code share, passed to a kernel as one pointer."""
+
+import ctypes
+from typing import Annotated, Any, ClassVar, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, Any]
+
+# A kernel sees these as flat buffers: `buffer[i]` and `len(buffer)`, with no slices and no
+# negative indices. Every integer loads as int64, which keeps numba's unsigned rules out.
+Bytes: TypeAlias = Annotated[Array, np.uint8]
+Int32s: TypeAlias = Annotated[Array, np.int32]
+Ints: TypeAlias = Annotated[Array, np.int64]
+Floats: TypeAlias = Annotated[Array, np.float64]
+
+
+def element_type(annotation: Any) -> Any:
+    """Return the dtype of a buffer annotation, or None for any other annotation."""
+    return getattr(annotation, "__metadata__", (None,))[0]
+
+
+def _scalar(slot: int, view: str) -> property:
+    def write(self: "Struct", value: float) -> None:
+        getattr(self, view)[slot] = value
+
+    return property(lambda self: getattr(self, view)[slot], write)
+
+
+def _reference(slot: int, dtype: Any) -> property:
+    def write(self: "Struct", value: Any) -> None:
+        self._held[slot] = value
+        if dtype is None:
+            self._ints[slot] = value.address
+        elif value.dtype != object:  # object arrays reach interpreted kernels only
+            if value.dtype != dtype or not value.flags.c_contiguous:
+                raise TypeError(f"expected a contiguous {np.dtype(dtype)} array, not {value.dtype}")
+            self._ints[slot] = value.ctypes.data
+            self._ints[slot + 1] = value.size
+
+    return property(lambda self: self._held[slot], write)
+
+
+class Struct:
+    """A mutable record whose annotated fields are ints, floats, buffers or other structs.
+
+    Kernels may assign ints and floats. Only Python may replace a buffer or a struct.
+    """
+
+    layout: ClassVar[dict[str, tuple[int, Any]]] = {}
+    slots: ClassVar[int] = 0
+
+    def __init_subclass__(cls) -> None:
+        cls.layout = dict(cls.layout)
+        for name, kind in cls.__annotations__.items():
+            cls.layout[name] = (cls.slots, kind)
+            if kind in (int, float):
+                setattr(cls, name, _scalar(cls.slots, "_ints" if kind is int else "_floats"))
+            else:
+                setattr(cls, name, _reference(cls.slots, element_type(kind)))
+            cls.slots += 2 if element_type(kind) else 1
+
+    def __init__(self, **fields: Any) -> None:
+        self._ints = (ctypes.c_int64 * self.slots)()
+        self._floats = (ctypes.c_double * self.slots).from_buffer(self._ints)
+        self._held: dict[int, Any] = {}
+        self.address = ctypes.addressof(self._ints)
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def reserve(self, name: str, used: int, more: int) -> None:
+        """Make room in a buffer for `more` items after the first `used`."""
+        old = getattr(self, name)
+        if used + more > len(old):
+            # Pages that are never touched cost nothing, so grow in large steps and copy seldom.
+            new = np.empty(max(used + more, (2 if old.dtype == object else 4) * used), old.dtype)
+            new[:used] = old[:used]
+            setattr(self, name, new)
+
+
+def trimmed(buffer: Array, used: int) -> Array:
+    """Return the first `used` items, without keeping a much larger buffer alive."""
+    return buffer[:used].copy() if used < 1 << 20 else buffer[:used]

@@ -1,0 +1,109 @@
+"""What kernels can do that Python has no word for. `lowering.py` gives each its instructions."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from bsp.native.memory import Array
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+#: A vector load reads this far past its position, so buffers end in as much padding.
+LANES = 64
+
+
+def inline(function: F) -> F:
+    """Ask the compiler to inline a small function at every call."""
+    function.inline = True  # type: ignore[attr-defined]
+    return function
+
+
+def byte_class(members: bytes, lanes: int = 32) -> Callable[[Array, int], int]:
+    """Return a vector test: bit i of `test(data, at)` tells whether `data[at + i]` is a member."""
+
+    def test(data: Array, at: int) -> int:
+        return sum((int(data[at + lane]) in members) << lane for lane in range(lanes))
+
+    test.byte_class = (members, lanes)  # type: ignore[attr-defined]
+    return test
+
+
+def all_but(members: bytes) -> bytes:
+    return bytes(set(range(256)) - set(members))
+
+
+def matches(data: Array, at: int, byte: int) -> int:
+    """Set bit i where `data[at + i] == byte`, for 32 lanes."""
+    raise NotImplementedError
+
+
+def differences(one: Array, at: int, other: Array, other_at: int) -> int:
+    """Set bit i where `one[at + i] != other[other_at + i]`, for 32 lanes."""
+    raise NotImplementedError
+
+
+def copy32(target: Array, target_at: int, source: Array, at: int) -> None:
+    """Copy 32 bytes."""
+    raise NotImplementedError
+
+
+def word_at(data: Array, at: int) -> int:
+    """Read eight bytes as a little-endian integer."""
+    raise NotImplementedError
+
+
+def trailing_zeros(bits: int) -> int:
+    """Count the zeros below the lowest set bit; 64 if there is none."""
+    raise NotImplementedError
+
+
+def leading_zeros(bits: int) -> int:
+    raise NotImplementedError
+
+
+def count_ones(bits: int) -> int:
+    raise NotImplementedError
+
+
+def shift_right(bits: int, by: int) -> int:
+    """Shift in zeros, where `>>` would copy the sign."""
+    raise NotImplementedError
+
+
+def multiply_high(a: int, b: int) -> int:
+    """Return the upper half of the unsigned 128-bit product."""
+    raise NotImplementedError
+
+
+def float_from_bits(bits: int) -> float:
+    raise NotImplementedError
+
+
+def bits_of_float(value: float) -> int:
+    raise NotImplementedError
+
+
+def strtod(text: Array) -> float:
+    """Call the C library's correctly rounded conversion on a NUL-terminated buffer."""
+    raise NotImplementedError
+
+
+# The last four also run interpreted, where a row is one Python object. Compiled, a value is a
+# number or nested tuples of numbers, a row is its float64s, and `like` gives the nesting.
+
+
+def store(rows: Array, index: int, value: Any) -> None:
+    rows[index] = value
+
+
+def load(rows: Array, index: int, like: Any) -> Any:
+    return rows[index]
+
+
+def conform(value: Any, like: Any) -> Any:
+    """Give a value the one type that all values of its kind have."""
+    return value
+
+
+def is_huge(value: Any) -> bool:
+    """Tell whether a finite part has reached 2**53, where float64 starts to skip integers."""
+    return False

@@ -1,0 +1,122 @@
+"""Teach numba about structs and buffers: bare pointers, with no reference counts."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import config, from_dtype, types
+from numba.core import cgutils
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, models, overload, register_model
+
+from bsp.native.memory import Struct, element_type
+
+INT = ir.IntType(64)
+
+
+class BufferType(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.stored = from_dtype(np.dtype(dtype))
+        self.loaded = types.float64 if self.stored == types.float64 else types.int64
+        super().__init__(f"Buffer[{self.stored}]")
+
+
+class StructType(types.Type):
+    def __init__(self, struct: type[Struct]) -> None:
+        self.struct = struct
+        super().__init__(f"{struct.__module__}.{struct.__name__}")
+
+
+def numba_type(annotation: Any) -> Any:
+    if annotation in (int, float):
+        return types.int64 if annotation is int else types.float64
+    return BufferType(element_type(annotation)) if element_type(annotation) else StructType(annotation)
+
+
+register_model(StructType)(models.OpaqueModel)
+
+
+@register_model(BufferType)
+class _BufferModel(models.StructModel):
+    def __init__(self, manager: Any, kind: BufferType) -> None:
+        super().__init__(manager, kind, [("data", types.CPointer(kind.stored)), ("size", types.int64)])
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = StructType
+
+    def generic_resolve(self, kind: StructType, name: str) -> Any:
+        return numba_type(kind.struct.layout[name][1]) if name in kind.struct.layout else None
+
+
+def _field(context: Any, builder: Any, kind: StructType, pointer: Any, name: str) -> tuple[Any, Any]:
+    slot, annotation = kind.struct.layout[name]
+    field = numba_type(annotation)
+    return field, builder.bitcast(builder.gep(pointer, [INT(8 * slot)]), context.get_value_type(field).as_pointer())
+
+
+@lower_getattr_generic(StructType)
+def _get_field(context: Any, builder: Any, kind: StructType, pointer: Any, name: str) -> Any:
+    field, address = _field(context, builder, kind, pointer, name)
+    value = builder.load(address)
+    if isinstance(field, BufferType | StructType):
+        # No kernel replaces these, so LLVM may keep them in registers across stores.
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
+@lower_setattr_generic(StructType)
+def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    field, address = _field(context, builder, signature.args[0], args[0], name)
+    builder.store(context.cast(builder, args[1], signature.args[1], field), address)
+
+
+def pointer_into(context: Any, builder: Any, buffer: Any, at: Any, count: int = 1) -> Any:
+    """Address `count` items of a buffer, checking the bounds under NUMBA_BOUNDSCHECK."""
+    if config.BOUNDSCHECK:
+        past = builder.icmp_signed(">", builder.add(at, INT(count)), builder.extract_value(buffer, 1))
+        with cgutils.if_unlikely(builder, builder.or_(past, builder.icmp_signed("<", at, INT(0)))):
+            context.call_conv.return_user_exc(builder, IndexError, (f"out of bounds in {builder.function.name}",))
+    return builder.gep(builder.extract_value(buffer, 0), [at], inbounds=True)
+
+
+@intrinsic
+def _get_item(typing_context: Any, buffer: BufferType, at: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        item = builder.load(pointer_into(context, builder, *args), align=1)
+        return context.cast(builder, item, buffer.stored, buffer.loaded)
+
+    return buffer.loaded(buffer, types.int64), codegen
+
+
+@intrinsic
+def _set_item(typing_context: Any, buffer: BufferType, at: Any, value: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        item = context.cast(builder, args[2], buffer.loaded, buffer.stored)
+        builder.store(item, pointer_into(context, builder, args[0], args[1]), align=1)
+        return context.get_dummy_value()
+
+    return types.none(buffer, types.int64, buffer.loaded), codegen
+
+
+@intrinsic
+def _length(typing_context: Any, buffer: BufferType) -> Any:
+    return types.int64(buffer), lambda context, builder, signature, args: builder.extract_value(args[0], 1)
+
+
+@overload(operator.getitem, strict=False)
+def _overload_get_item(buffer: Any, at: Any) -> Any:
+    return (lambda buffer, at: _get_item(buffer, at)) if isinstance(buffer, BufferType) else None
+
+
+@overload(operator.setitem, strict=False)
+def _overload_set_item(buffer: Any, at: Any, value: Any) -> Any:
+    return (lambda buffer, at, value: _set_item(buffer, at, value)) if isinstance(buffer, BufferType) else None
+
+
+@overload(len, strict=False)
+def _overload_length(buffer: Any) -> Any:
+    return (lambda buffer: _length(buffer)) if isinstance(buffer, BufferType) else None

@@ -1,0 +1,98 @@
+"""A run from its inputs and options up to the first superstep, and what comes back from it."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from bsp.chunks import Chunk, cut
+from bsp.errors import UsageError
+from bsp.formats.registry import EXTENSIONS, format_class, identify
+from bsp.formats.sources import Source
+from bsp.formats.tags import first_mismatch
+from bsp.hill import Shape
+from bsp.mating import Pair, choose, schedule
+from bsp.native.cache import kernel
+from bsp.reduction import Reduction
+
+ALGORITHMS = ("hybrid", "mating", "simplified")
+CHUNK_LIMIT = 10_000_000
+
+Inputs: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+#: Makes the job's reduction, wherever it is needed. It may look at the inputs' formats.
+Recipe: TypeAlias = Callable[[Sequence[Source]], Reduction]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to run, and on what."""
+
+    recipe: Recipe
+    paths: tuple[str, ...]
+    format: str | None = None
+    algorithm: str = "hybrid"
+    chunks: int | None = None
+    shows_progress: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.paths:
+            raise UsageError("no input was given")
+        if self.format not in (None, *EXTENSIONS):
+            raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(EXTENSIONS)}")
+        if self.algorithm not in ALGORITHMS:
+            raise UsageError(f"unknown algorithm {self.algorithm!r}; choose from {', '.join(ALGORITHMS)}")
+        if self.chunks is not None and self.chunks not in range(1, CHUNK_LIMIT + 1):
+            raise UsageError(f"the number of chunks must be from 1 to {CHUNK_LIMIT:,}, not {self.chunks}")
+
+    def cut(self, workers: int) -> list[Chunk]:
+        return cut([identify(path, self.format) for path in self.paths], self.chunks, workers)
+
+
+def paths_of(inputs: Inputs) -> tuple[str, ...]:
+    return tuple(map(os.fsdecode, [inputs] if isinstance(inputs, str | bytes | os.PathLike) else inputs))
+
+
+def sources_of(chunks: Sequence[Chunk]) -> list[Source]:
+    return [chunk.source for chunk in chunks if chunk.is_first]
+
+
+def prepare(recipe: Recipe, sources: Sequence[Source]) -> Reduction:
+    """Make the reduction and load every kernel, so that no rank waits for a compiler in a superstep."""
+    reduction = recipe(sources)
+    for format in map(format_class, sorted({source.format for source in sources})):
+        kernel(format.scan)
+        if format.has_tags:
+            kernel(first_mismatch)
+    return reduction
+
+
+class Schedule(NamedTuple):
+    """What follows from the shapes."""
+
+    shapes: list[Shape]  # up to the first fault
+    pairs: list[Pair]
+    algorithm: str
+    reason: str
+
+    @classmethod
+    def of(cls, shapes: list[Shape], asked: str, reduction: Reduction, workers: int) -> "Schedule":
+        if asked == "mating" and not reduction.has_contexts:
+            reduction.warnings.add("this job has no contexts, so it runs by the simplified algorithm, not by mating")
+        pairs = schedule(shapes)
+        return cls(shapes, pairs, *choose(asked, reduction.has_contexts, pairs, workers))
+
+    @property
+    def composes(self) -> bool:
+        """After a fault the pairs still meet, but only to find an earlier mismatch."""
+        return self.algorithm == "mating" and self.shapes[-1].fault is None
+
+
+@dataclass
+class Outcome:
+    job: str
+    answer: Any
+    chunks: list[Chunk]
+    schedule: Schedule
+    refolds: list[int]  # how many chunks each round of repair folded again
+    warnings: list[str]
+    measures: dict[str, Any] = field(default_factory=dict)

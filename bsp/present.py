@@ -1,0 +1,62 @@
+"""Run a parsed command line through a driver, and present the outcome."""
+
+import contextlib
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+
+from bsp.arguments import request_of
+from bsp.command import say
+from bsp.files import check_destination, whole_file, writing
+from bsp.plan import Outcome, Request
+from bsp.report import report_text, spell, summary
+from bsp.team import Team
+
+SAMPLE_NODES = 10_000_000
+
+
+@contextlib.contextmanager
+def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
+    """Yield the inputs, or else a generated tree that lasts as long as the run. Collective."""
+    if arguments.inputs:
+        yield arguments.inputs
+        return
+    import tempfile
+
+    from bsp.trees import write_tree
+
+    with contextlib.ExitStack() as stack:
+        # Ranks on other hosts can see the working folder, but not this host's temporary one.
+        shared = "." if len(set(team.allgather(os.uname().nodename))) > 1 else None
+
+        def generate() -> str:
+            if not arguments.quiet:
+                say(f"no input was given, so this run is on a generated deep tree of {SAMPLE_NODES:,} nodes")
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hillfold-", dir=shared))
+            path = os.path.join(os.path.abspath(folder), "sample")
+            write_tree("deep", SAMPLE_NODES, path, format=arguments.format or "npy")
+            return path
+
+        yield [team.on_root(generate)]
+
+
+def _present(outcome: Outcome, arguments: Namespace) -> None:
+    for warning in outcome.warnings:
+        say(f"warning: {warning}")
+    if arguments.report:
+        with whole_file(arguments.report) as file:
+            file.write(report_text(outcome))
+    if not arguments.quiet:
+        say(summary(outcome))
+    with writing("standard output"):
+        print(spell(outcome.answer), flush=True)
+
+
+def run_and_present(arguments: Namespace, team: Team, driver: Callable[[Request], Outcome]) -> None:
+    if arguments.report:
+        team.on_root(lambda: check_destination(arguments.report, arguments.inputs))
+    # What a user's function prints must not be taken for the answer.
+    with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
+        outcome = driver(request_of(arguments, paths, arguments.algorithm))
+    team.on_root(lambda: _present(outcome, arguments))

@@ -1,0 +1,32 @@
+"""A progress bar that appears only on long runs."""
+
+import sys
+import time
+from typing import Any
+
+DELAY = 2.0
+
+
+class Progress:
+    """Shows one rank's share of the bytes as the whole, since the shares are equal."""
+
+    def __init__(self, share: int, total: int, is_shown: bool) -> None:
+        self._share, self._total, self._done = max(share, 1), total, 0
+        self._due = time.monotonic() + DELAY if is_shown else float("inf")
+        self._bar: Any = None
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        done = min(self._done, self._share) * self._total // self._share
+        if self._bar is not None:
+            self._bar.update(done - self._bar.n)
+        elif time.monotonic() >= self._due:
+            from tqdm import tqdm
+
+            # Under mpirun standard error is never a terminal, and may be a log: draw, but seldom.
+            pause = 0.1 if sys.stderr.isatty() else 1.0
+            self._bar = tqdm(total=self._total, initial=done, unit="B", unit_scale=True, mininterval=pause, leave=False)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

@@ -1,0 +1,44 @@
+"""Check each chunk's guessed start against its predecessor's end."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bsp.chunks import Chunk
+from bsp.formats.reader import Boundary
+from bsp.hill import Shape, Start
+
+
+class Verdict(NamedTuple):
+    refolds: dict[int, Start]  # chunks to fold again; if there are none, the rest holds
+    shapes: list[Shape]  # up to the first fault, and blank where a hill is to be ignored
+
+
+def review(chunks: Sequence[Chunk], shapes: Sequence[Shape]) -> Verdict:
+    """Follow the boundaries in file order. Every call with refolds confirms at least one more chunk."""
+    refolds: dict[int, Start] = {}
+    accepted: list[Shape] = []
+    expected: Boundary | None = None
+    depth: int | None = None  # known only while every chunk so far is confirmed
+    for chunk, shape in zip(chunks, shapes, strict=True):
+        if chunk.is_first:
+            expected, depth = shape.start, 0
+        elif expected is None:
+            # The predecessor is in doubt, so its end says nothing against our guess.
+            expected = shape.stop
+            continue
+        elif expected.offset >= chunk.end:
+            accepted.append(Shape())  # one earlier token covers it, whatever it seemed to hold
+            continue
+        least, most = shape.depths
+        # A fault is found again from the true depth, so that it reads as it would without cuts.
+        is_sound = depth is None or shape.is_certain or (shape.stop is not None and least <= depth <= most)
+        if expected is not None and not (shape.start == expected and is_sound) and not shape.is_certain:
+            refolds[chunk.number] = Start(expected, depth)
+            expected = depth = None
+            continue
+        accepted.append(shape)
+        if shape.fault and depth is not None:
+            break
+        expected = shape.stop
+        depth = None if depth is None else depth - shape.closes + shape.opens
+    return Verdict(refolds, accepted)

@@ -1,0 +1,70 @@
+"""An outcome as text for people, and as JSON for programs."""
+
+import json
+import math
+from typing import Any
+
+from bsp.plan import Outcome, sources_of
+
+
+def spell(answer: Any) -> str:
+    """Write an answer as it is printed. Whole numbers have no point."""
+    if isinstance(answer, bool):
+        return str(answer).lower()
+    if isinstance(answer, float) and answer.is_integer():
+        return str(int(answer))
+    if isinstance(answer, tuple):
+        return f"({', '.join(map(spell, answer))})"
+    return str(answer)
+
+
+def _for_json(answer: Any) -> Any:
+    if isinstance(answer, tuple | list):
+        return [_for_json(part) for part in answer]
+    if isinstance(answer, dict):
+        return {str(key): _for_json(part) for key, part in answer.items()}
+    if isinstance(answer, float) and math.isfinite(answer):
+        return int(answer) if answer.is_integer() else answer
+    return answer if isinstance(answer, int | str | None) else spell(answer)
+
+
+def report(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "job": outcome.job,
+        "answer": _for_json(outcome.answer),
+        "bytes": sum(source.size for source in sources_of(outcome.chunks)),
+        "chunks": len(outcome.chunks),
+        "algorithm": outcome.schedule.algorithm,
+        "mating_pairs": len(outcome.schedule.pairs),
+        "spanning_nodes": sum(pair.length for pair in outcome.schedule.pairs),
+        "refolded_chunks": sum(outcome.refolds),
+        "repair_rounds": len(outcome.refolds),
+        **outcome.measures,
+    }
+
+
+def report_text(outcome: Outcome) -> bytes:
+    return json.dumps(report(outcome), indent=1).encode() + b"\n"
+
+
+def byte_count(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} TB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def summary(outcome: Outcome) -> str:
+    facts = report(outcome)
+    *phases, (_, total) = facts["seconds"].items()
+    workers = counted(facts["ranks"], "rank" if facts.get("engine", "mpi") == "mpi" else "worker")
+    return (
+        f"{outcome.job}: {byte_count(facts['bytes'])} in {total:.3f} s; {workers}, "
+        f"{counted(facts['chunks'], 'chunk')}, {counted(facts['mating_pairs'], 'mating pair')}, {facts['algorithm']}\n"
+        f"seconds: {', '.join(f'{phase} {seconds:.3f}' for phase, seconds in phases)}"
+    )

@@ -1,0 +1,24 @@
+"""Compute over a tree in three BSP supersteps, on all the ranks that were launched."""
+
+import os
+
+if __name__ == "__main__":
+    # We call no BLAS, and its thread pool would cost every rank a thread for every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from argparse import Namespace
+
+from bsp import command, supersteps
+from bsp.arguments import run_parser
+from bsp.present import run_and_present
+from bsp.team import Team
+
+PARSER = run_parser("bsp.run", __doc__)
+
+
+def work(arguments: Namespace, team: Team) -> None:
+    run_and_present(arguments, team, lambda request: supersteps.run(request, team))
+
+
+if __name__ == "__main__":
+    command.main(PARSER, work)

@@ -1,0 +1,137 @@
+"""The paper's algorithm as three BSP supersteps. Every function here is collective."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from bsp.chunks import Chunk, deal
+from bsp.formats.registry import format_class
+from bsp.hill import Fault, Hill, Shape, build_hill, flat_hill
+from bsp.mating import CLOSES, OPENS, Pair, Piece, by_chunk, collapse, finish, halves, raise_first
+from bsp.meter import Meter, combine
+from bsp.plan import Outcome, Request, Schedule, prepare, sources_of
+from bsp.progress import Progress
+from bsp.reduction import Reduction, Slope
+from bsp.repair import review
+from bsp.team import Team
+
+BATCH = 1 << 23  # nodes that a rank receives before it stops to collapse them
+
+
+def run(request: Request, team: Team) -> Outcome:
+    chunks = team.on_root(lambda: request.cut(team.size))
+    reduction = team.on_each(lambda: prepare(request.recipe, sources_of(chunks)))
+    rank = Rank(team, reduction, chunks)
+
+    rank.build_hills(request.shows_progress)
+    shapes = rank.share_shapes()  # superstep 1
+    schedule = Schedule.of(shapes, request.algorithm, reduction, team.size)
+    pairs = rank.exchange(schedule)  # superstep 2
+    pieces = {
+        pair.number: collapse(reduction, chunks[pair.closer], opens, closes, schedule.composes)
+        for pair, opens, closes in pairs
+    }
+    middles, pieces = rank.gather(pieces)  # superstep 3
+
+    def conclude() -> Any:
+        raise_first(chunks, [shapes[-1].fault, *pieces.values()])
+        return reduction.answer(finish(reduction, chunks, schedule.pairs, middles, pieces))
+
+    return rank.outcome(team.on_root(conclude), schedule)
+
+
+class Rank:
+    """One rank's hills, and how they move."""
+
+    def __init__(self, team: Team, reduction: Reduction, chunks: list[Chunk]) -> None:
+        self.team, self.reduction, self.chunks = team, reduction, chunks
+        self.meter = Meter(lambda: team.bytes_sent)
+        self.holders = deal(chunks, team.size)
+        self.hills: dict[int, Hill] = {}
+        self.refolds: list[int] = []
+
+    def build_hills(self, shows_progress: bool) -> None:
+        mine = [chunk for chunk in self.chunks if self.holders[chunk.number] == self.team.rank]
+        share, total = (sum(chunk.end - chunk.begin for chunk in some) for some in (mine, self.chunks))
+        progress = Progress(share, total, shows_progress and self.team.rank == 0)
+        self.hills = {chunk.number: build_hill(self.reduction, chunk, None, progress.advance) for chunk in mine}
+        progress.close()
+        self.meter.lap("hills")
+
+    def share_shapes(self) -> list[Shape]:
+        """One allgather of the shapes, and one more for each round of repair."""
+        shapes = [Shape()] * len(self.chunks)
+        fresh = list(self.hills)
+        while True:
+            for shared in self.team.allgather([(number, self.hills[number].shape) for number in fresh]):
+                for number, shape in shared:
+                    shapes[number] = shape
+            refolds, accepted = review(self.chunks, shapes)
+            if not refolds:
+                break
+            self.refolds.append(len(refolds))
+            fresh = [number for number in refolds if number in self.hills]
+            self.hills |= {number: build_hill(self.reduction, self.chunks[number], refolds[number]) for number in fresh}
+        for number in self.hills:
+            if number >= len(accepted) or accepted[number].start is None:
+                self.hills[number] = flat_hill(self.reduction, Shape())
+        self.meter.lap("shapes")
+        return accepted
+
+    def owner(self, pair: Pair, schedule: Schedule) -> int:
+        """Under mating, the half with the labels is the heavier, and stays where it is."""
+        if schedule.algorithm == "simplified":
+            return 0
+        at_close = format_class(self.chunks[pair.closer].source.format).labels_at_close
+        return self.holders[pair.closer if at_close else pair.opener]
+
+    def _batches(self, schedule: Schedule) -> list[list[tuple[Pair, int]]]:
+        batches: dict[int, list[tuple[Pair, int]]] = defaultdict(list)
+        owned = [0] * self.team.size
+        for pair in schedule.pairs:
+            owner = self.owner(pair, schedule)
+            batches[owned[owner] // BATCH].append((pair, owner))
+            owned[owner] += min(pair.length, BATCH)
+        return [batches[number] for number in sorted(batches)]
+
+    def exchange(self, schedule: Schedule) -> Iterator[tuple[Pair, Slope, Slope]]:
+        """Send each half to its pair's owner, point to point, and yield the pairs that we own."""
+        touching = by_chunk(schedule.pairs)
+        held = {
+            key: half for number, hill in self.hills.items() for key, half in halves(hill, number, touching[number])
+        }
+        batches = self._batches(schedule)
+        self.meter.lap("schedule")
+        for batch in batches:
+            parcels: dict[int, dict[tuple[int, int], Slope]] = defaultdict(dict)
+            for pair, owner in batch:
+                for key in held.keys() & {(pair.number, OPENS), (pair.number, CLOSES)}:
+                    parcels[owner][key] = held[key]
+            mine = [pair for pair, owner in batch if owner == self.team.rank]
+            senders = {self.holders[chunk] for pair in mine for chunk in (pair.opener, pair.closer)}
+            arrived = {
+                key: half for parcel in self.team.exchange(parcels, senders).values() for key, half in parcel.items()
+            }
+            self.meter.lap("exchange")
+            for pair in mine:
+                yield pair, arrived.pop((pair.number, OPENS)), arrived.pop((pair.number, CLOSES))
+            self.meter.lap("contexts")
+        self.meter.lap("exchange")
+        self.meter.lap("contexts")
+
+    def gather(self, pieces: dict[int, Piece | Fault]) -> tuple[dict[int, Any], dict[int, Any]]:
+        """One gather to the root of every middle and piece."""
+        middles = {number: hill.middle for number, hill in self.hills.items()}
+        for their_middles, their_pieces in self.team.gather((middles, pieces))[1:]:
+            middles |= their_middles
+            pieces |= their_pieces
+        self.meter.lap("gather")
+        return middles, pieces
+
+    def outcome(self, answer: Any, schedule: Schedule) -> Outcome:
+        """Collect warnings and measures on the root."""
+        self.meter.lap("finish")
+        gathered = self.team.gather((self.reduction.warnings, self.meter.reading()))
+        warnings = sorted({warning for theirs, _ in gathered for warning in theirs})
+        measures = combine([reading for _, reading in gathered]) if gathered else {}
+        return Outcome(self.reduction.name, answer, self.chunks, schedule, self.refolds, warnings, measures)

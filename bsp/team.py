@@ -1,0 +1,102 @@
+"""The ranks that run a job together. Every method but `abort` is collective."""
+
+import os
+import sys
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+from bsp.errors import Error, as_error
+
+T = TypeVar("T")
+
+#: Where launchers say how many ranks they started. A batch script's own shell has none of these.
+LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+LAUNCHER_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+NO_LIBRARY = (
+    "no MPI library could be loaded. On a cluster, load the site's MPI module; "
+    "elsewhere run `pip install 'hillfold[mpich]'`"
+)
+
+
+class Team:
+    """A team of one, which needs no MPI. `MpiTeam` is the real thing."""
+
+    rank, size = 0, 1
+    bytes_sent = 0
+
+    def allgather(self, item: T) -> list[T]:
+        return [item]
+
+    def broadcast(self, item: T) -> T:
+        """Return the root's item."""
+        return item
+
+    def exchange(self, parcels: Mapping[int, T], senders: Collection[int]) -> dict[int, T]:
+        """Send each parcel to its rank, and return one from each sender."""
+        return dict(parcels)
+
+    def close(self) -> None:
+        pass
+
+    def abort(self, status: int) -> None:
+        """End the other ranks, which would otherwise wait for this one."""
+
+    def gather(self, item: T) -> list[T]:
+        """Return every rank's item on the root, and nothing elsewhere."""
+        received = self.exchange({0: item}, () if self.rank else range(self.size))
+        return [received[rank] for rank in sorted(received)]
+
+    def on_root(self, step: Callable[[], T]) -> T:
+        """Run a step on the root. Every rank gets its result, or raises its error."""
+        result, error = _attempt(step) if self.rank == 0 else (None, None)
+        return _settle(*self.broadcast((result, error)))
+
+    def on_each(self, step: Callable[[], T]) -> T:
+        """Run a step on every rank. If it fails anywhere, all raise the same error."""
+        result, error = _attempt(step)
+        return _settle(result, next(filter(None, self.allgather(error)), None))
+
+
+def _attempt(step: Callable[[], T]) -> tuple[T | None, Error | None]:
+    try:
+        return step(), None
+    except Exception as error:
+        return None, as_error(error)
+
+
+def _settle(result: Any, error: Error | None) -> Any:
+    if error:
+        raise error
+    return result
+
+
+def launched_ranks() -> int:
+    return next((int(os.environ[name]) for name in LAUNCHER_SIZES if name in os.environ), 1)
+
+
+def join_team(comm: Any = None) -> Team:
+    """Return the team of a communicator, or of all the ranks that were launched. Collective."""
+    if comm is None:
+        launched = launched_ranks()
+        if launched == 1 and "mpi4py.MPI" not in sys.modules and "PMIX_RANK" not in os.environ:
+            return Team()  # starting MPI would take longer than a small job
+        try:
+            from mpi4py import MPI
+        except (ImportError, RuntimeError) as error:
+            raise Error(f"{NO_LIBRARY} ({str(error).splitlines()[0]})") from None
+        comm = MPI.COMM_WORLD
+        if comm.size == 1 < launched:
+            raise Error(
+                f"{launched} ranks were launched, but each is alone: the launcher does not match the MPI library, "
+                f"{MPI.get_vendor()[0]}. Use that library's own mpirun, or give srun --mpi=pmi2 or --mpi=pmix"
+            )
+    if comm.size == 1:
+        return Team()
+    from bsp.mpi_team import MpiTeam
+
+    return MpiTeam(comm)
+
+
+def is_first_launched() -> bool:
+    """Tell which process should speak when the launched ranks could not form a team."""
+    return next((os.environ[name] for name in LAUNCHER_RANKS if name in os.environ), "0") == "0"

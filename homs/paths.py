@@ -1,0 +1,21 @@
+"""Reductions over the paths from a root to a leaf."""
+
+from dataclasses import replace
+from math import inf
+
+from homs.algebra import Context, Homomorphism
+
+max_path = Homomorphism(
+    leaf=lambda a: a,
+    node=lambda a, below: a + below,
+    merge=max,
+    unit=-inf,
+    # A context is x -> max(add + x, floor).
+    context=Context(
+        lift=lambda a, before, after: (a, a + max(before, after)),
+        compose=lambda outer, inner: (outer[0] + inner[0], max(outer[0] + inner[1], outer[1])),
+        apply=lambda context, x: max(context[0] + x, context[1]),
+    ),
+)
+
+height = replace(max_path, label=lambda node: 1)
