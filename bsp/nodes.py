@@ -42,7 +42,8 @@ def may_read_value(label: Callable[..., Any]) -> bool:
     node = label.__code__.co_varnames[0]
     for step, following in pairwise(dis.get_instructions(label)):
         names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-        if step.opname != "LOAD_CONST" and (node in names or "locals" in names):
-            if following.opname not in ("LOAD_ATTR", "LOAD_METHOD") or following.argval not in ("name", "attribute"):
-                return True
+        uses_node = step.opname != "LOAD_CONST" and (node in names or "locals" in names)
+        is_harmless = following.opname in ("LOAD_ATTR", "LOAD_METHOD") and following.argval in ("name", "attribute")
+        if uses_node and not is_harmless:
+            return True
     return False

@@ -54,7 +54,7 @@ def set_tag(tags: Tags, index: int, data: Array, begin: int, end: int, offset: i
 
 
 class TagList(NamedTuple):
-    """Tags at rest, as flat arrays."""
+    """Tags at rest, as flat arrays. `text` begins at `bounds[0]`, so that a part is a view."""
 
     text: Array
     bounds: Array
@@ -67,7 +67,9 @@ class TagList(NamedTuple):
 
     def part(self, start: int, stop: int) -> "TagList":
         bounds = self.bounds[start : stop + 1]
-        return TagList(self.text[bounds[0] : bounds[-1]], bounds, self.offsets[start:stop])
+        return TagList(
+            self.text[bounds[0] - self.bounds[0] : bounds[-1] - self.bounds[0]], bounds, self.offsets[start:stop]
+        )
 
     def tag(self, index: int) -> bytes:
         return self.part(index, index + 1).text.tobytes()

@@ -9,7 +9,7 @@ from numba import config, from_dtype, types
 from numba.core import cgutils
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from bsp.native.memory import Struct, element_type
 
@@ -83,40 +83,39 @@ def pointer_into(context: Any, builder: Any, buffer: Any, at: Any, count: int = 
     return builder.gep(builder.extract_value(buffer, 0), [at], inbounds=True)
 
 
-@intrinsic
-def _get_item(typing_context: Any, buffer: BufferType, at: Any) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        item = builder.load(pointer_into(context, builder, *args), align=1)
-        return context.cast(builder, item, buffer.stored, buffer.loaded)
-
-    return buffer.loaded(buffer, types.int64), codegen
+@type_callable(operator.getitem)
+def _type_get_item(context: Any) -> Any:
+    return lambda buffer, at: buffer.loaded(buffer, types.int64) if isinstance(buffer, BufferType) else None
 
 
-@intrinsic
-def _set_item(typing_context: Any, buffer: BufferType, at: Any, value: Any) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        item = context.cast(builder, args[2], buffer.loaded, buffer.stored)
-        builder.store(item, pointer_into(context, builder, args[0], args[1]), align=1)
-        return context.get_dummy_value()
+@type_callable(operator.setitem)
+def _type_set_item(context: Any) -> Any:
+    def typer(buffer: Any, at: Any, value: Any) -> Any:
+        return types.none(buffer, types.int64, buffer.loaded) if isinstance(buffer, BufferType) else None
 
-    return types.none(buffer, types.int64, buffer.loaded), codegen
+    return typer
 
 
-@intrinsic
-def _length(typing_context: Any, buffer: BufferType) -> Any:
-    return types.int64(buffer), lambda context, builder, signature, args: builder.extract_value(args[0], 1)
+@type_callable(len)
+def _type_length(context: Any) -> Any:
+    return lambda buffer: types.int64 if isinstance(buffer, BufferType) else None
 
 
-@overload(operator.getitem, strict=False)
-def _overload_get_item(buffer: Any, at: Any) -> Any:
-    return (lambda buffer, at: _get_item(buffer, at)) if isinstance(buffer, BufferType) else None
+@lower_builtin(operator.getitem, BufferType, types.int64)
+def _get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    buffer = signature.args[0]
+    item = builder.load(pointer_into(context, builder, *args), align=1)
+    return context.cast(builder, item, buffer.stored, buffer.loaded)
 
 
-@overload(operator.setitem, strict=False)
-def _overload_set_item(buffer: Any, at: Any, value: Any) -> Any:
-    return (lambda buffer, at, value: _set_item(buffer, at, value)) if isinstance(buffer, BufferType) else None
+@lower_builtin(operator.setitem, BufferType, types.int64, types.Any)
+def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    buffer = signature.args[0]
+    item = context.cast(builder, args[2], buffer.loaded, buffer.stored)
+    builder.store(item, pointer_into(context, builder, args[0], args[1]), align=1)
+    return context.get_dummy_value()
 
 
-@overload(len, strict=False)
-def _overload_length(buffer: Any) -> Any:
-    return (lambda buffer: _length(buffer)) if isinstance(buffer, BufferType) else None
+@lower_builtin(len, BufferType)
+def _length(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.extract_value(args[0], 1)

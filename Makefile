@@ -1,0 +1,35 @@
+# Every target sets up what it needs in .venv. `make run RANKS=4 ARGS="tree.nwk --hom height"` passes options.
+PYTHON ?= python3
+VENV ?= .venv
+RANKS ?= 16
+BIN = $(VENV)/bin
+
+.PHONY: run test test-bounds lint bench clean
+
+run: $(VENV)/has-mpich
+	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m bsp.run $(ARGS)
+
+test: $(VENV)/has-mpich $(VENV)/has-test
+	$(BIN)/python -m pytest -n 2 -q $(ARGS)
+
+# numba checks no bounds unless it is told to; this also shows that we do not need AVX2.
+test-bounds: $(VENV)/has-mpich $(VENV)/has-test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 -q -m kernels $(ARGS)
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/has-mpich $(VENV)/has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info benchmarks/data benchmarks/results
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@

@@ -1,0 +1,34 @@
+"""Measure Hillfold beside its peers, and print each figure beside its target."""
+
+import argparse
+import importlib
+import json
+
+from benchmarks.measure import RESULTS, Bench
+
+SUITES = ("core",)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="SUITE[.ROW]", help=f"from {', '.join(SUITES)}; default: all")
+    parser.add_argument("--scale", type=float, default=1, help="multiply every input's size, for a quick look")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each side, of which the best counts")
+    arguments = parser.parse_args()
+    bench = Bench(arguments.scale, arguments.repeats)
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    print("| Work | Result | Target | Met |\n|---|---|---|---|")
+    for name in arguments.names or SUITES:
+        suite, _, only = name.partition(".")
+        module = importlib.import_module(f"benchmarks.{suite}")
+        for measurement in [getattr(module, only)] if only else module.MEASUREMENTS:
+            rows = []
+            for row in measurement(bench):
+                met = {True: "yes", False: "**no**", None: ""}[row.is_met]
+                print(f"| {row.work} | {row.result} | {row.target} | {met} |", flush=True)
+                rows.append(row._asdict())
+            (RESULTS / f"{suite}.{measurement.__name__}.json").write_text(json.dumps(rows, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""The scanner, the fold and the supersteps."""
+
+from collections.abc import Iterator
+
+from benchmarks import inputs
+from benchmarks.measure import Bench, Row, at_most, check_agreement, faster, hillfold, peer, python, run_once, within
+
+NODES = 3e8
+
+
+def xml_size(bench: Bench) -> Iterator[Row]:
+    path = inputs.dblp(bench.size(1e9))
+    ours, theirs = bench.race(hillfold(path, "--hom", "size", ranks=2), peer("pugixml_number", path, "count(//*)"))
+    yield faster(
+        "`size` of 1 GB of tag-dense XML, two ranks, whole process", ours.seconds, theirs.seconds, 3, "pugixml"
+    )
+    yield at_most("Peak memory of a rank on that file", ours.megabytes, 400, "MB")
+    [larger] = bench.race(hillfold(inputs.dblp(bench.size(1e10)), "--hom", "size", ranks=2), repeats=1)
+    yield at_most("The same on 10 GB", larger.megabytes, 400, "MB")
+
+
+def bushy_trees(bench: Bench) -> Iterator[Row]:
+    for shape in ("shallow", "deep"):
+        path = inputs.tree(shape, bench.size(NODES))
+        rounds = [
+            [run_once(command) for command in (hillfold(path), hillfold(path, ranks=2), peer("bare_loop", path))]
+            for _ in range(bench.repeats)
+        ]
+        check_agreement([run._replace(answer=run.answer.split()[0]) for runs in rounds for run in runs])
+        one, two = (min(runs[side].total for runs in rounds) for side in (0, 1))
+        bare = min(float(runs[2].answer.split()[1]) for runs in rounds)
+        yield within(f"`max-path`, 3e8 nodes, {shape}, one rank", one, bare, 1.3, "a bare loop in memory")
+        yield faster("The same on two ranks", two, one, 1.7, "one")
+
+
+def chain(bench: Bench) -> Iterator[Row]:
+    nodes = bench.size(NODES)
+    words = (inputs.tree("monadic", nodes), "--algorithm", "mating", "--chunks", 64)
+    one, two = bench.race(hillfold(*words), hillfold(*words, ranks=2), by_total=True)
+    yield faster("The same, monadic, by `mating` in 64 chunks, two ranks", two.total, one.total, 1.2, "one")
+    yield at_most("Its peak memory over both ranks", two.all_ranks_bytes / nodes, 24, "bytes a node")
+
+
+def crowded(bench: Bench) -> Iterator[Row]:
+    path = inputs.tree("deep", bench.size(NODES))
+    two, sixteen = bench.race(hillfold(path, ranks=2), hillfold(path, ranks=16), by_total=True)
+    yield within("Sixteen ranks on two cores, deep", sixteen.total, two.total, 2, "two ranks")
+
+
+def own_copy(bench: Bench) -> Iterator[Row]:
+    path = inputs.tree("deep", bench.size(NODES))
+    ours, own = bench.race(
+        hillfold(path), hillfold(path, "--hom", "benchmarks/own_max_path.py:max_path"), by_total=True
+    )
+    yield within("A user's copy of `max-path`", own.total, ours.total, 1.2, "the built-in")
+
+
+def start_up(bench: Bench) -> Iterator[Row]:
+    ours, floor = bench.race(hillfold(inputs.tree("deep", 100, "xml")), python("benchmarks/one_kernel.py"), repeats=7)
+    yield within("A tiny file, whole process", ours.seconds, floor.seconds, 1.5, "the imports and one cached kernel")
+
+
+MEASUREMENTS = [xml_size, bushy_trees, chain, crowded, own_copy, start_up]

@@ -1,0 +1,69 @@
+"""Seeded inputs, made once and kept in the data folder."""
+
+import random
+import string
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.measure import DATA, python, run_once
+from bsp.files import whole_file
+
+POOL_BYTES = 16_000_000  # distinct records, which are then drawn at random
+
+
+def tree(shape: str, nodes: int, extension: str = "npy") -> Path:
+    path = DATA / f"{shape}-{nodes}.{extension}"
+    if not path.exists():
+        DATA.mkdir(parents=True, exist_ok=True)
+        run_once(python("-m", "bsp.generate", shape, nodes, path))
+    return path
+
+
+class Writer(random.Random):
+    def __init__(self) -> None:
+        super().__init__(1)
+        self._words = ["".join(self.choices(string.ascii_lowercase, k=self.randint(2, 11))) for _ in range(20_000)]
+
+    def words(self, least: int, most: int) -> str:
+        return " ".join(self.choices(self._words, k=self.randint(least, most)))
+
+
+def records(name: str, size: int, head: str, record: Callable[[Writer], str], tail: str, between: str = "") -> Path:
+    """Write at least `size` bytes of records."""
+    path = DATA / name.format(size)
+    if not path.exists():
+        DATA.mkdir(parents=True, exist_ok=True)
+        writer, pool, pooled = Writer(), [], 0
+        while pooled < min(size, POOL_BYTES):
+            pool.append((between + record(writer)).encode())
+            pooled += len(pool[-1])
+        with whole_file(str(path)) as file:
+            file.write((head + record(writer)).encode())
+            while file.tell() < size:
+                file.write(b"".join(writer.choices(pool, k=len(pool) // 100 + 1)))
+            file.write(tail.encode())
+    return path
+
+
+def _publication(writer: Writer) -> str:
+    kind, venue = writer.choice([("article", "journal"), ("inproceedings", "booktitle")])
+    key = f"{venue[:4]}/{writer.words(1, 1)}/{writer.words(1, 1).title()}{writer.randrange(100)}"
+    title = writer.words(3, 12).capitalize() + writer.choices(["", " &amp; more", " <i>in vivo</i>"], [96, 2, 2])[0]
+    access = writer.choice(["", "", ' type="oa"'])
+    fields = [
+        *(f"<author>{writer.words(2, 2).title()}</author>" for _ in range(writer.randint(1, 6))),
+        f"<title>{title}.</title>",
+        f"<pages>{(page := writer.randrange(900))}-{page + writer.randint(1, 30)}</pages>",
+        f"<year>{writer.randint(1990, 2025)}</year>",
+        *([f"<volume>{writer.randint(1, 90)}</volume>"] if kind == "article" else []),
+        f"<{venue}>{writer.words(1, 3).title()}</{venue}>",
+        f"<ee{access}>doi:10.{writer.randrange(10_000)}/{writer.randrange(10**8)}</ee>",
+        f"<url>db/{key}.html</url>",
+    ]
+    date = f"20{writer.randint(10, 25)}-0{writer.randint(1, 9)}-1{writer.randint(0, 9)}"
+    return "\n".join([f'<{kind} mdate="{date}" key="{key}">', *fields, f"</{kind}>\n"])
+
+
+def dblp(size: int) -> Path:
+    """Tag-dense XML, laid out as DBLP is."""
+    return records("dblp-{}.xml", size, '<?xml version="1.0" encoding="UTF-8"?>\n<dblp>\n', _publication, "</dblp>\n")

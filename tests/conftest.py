@@ -1,0 +1,54 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bsp.formats import reader
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("HILLFOLD_EXAMPLES", 40)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+def pytest_runtest_logreport(report):
+    """A failure on one rank would leave the others waiting in their next collective."""
+    mpi = sys.modules.get("mpi4py.MPI")
+    if report.failed and mpi and mpi.COMM_WORLD.size > 1:
+        os.write(2, f"rank {mpi.COMM_WORLD.rank}: {report.nodeid}\n{report.longreprtext}\n".encode())
+        mpi.COMM_WORLD.Abort(1)
+
+
+@pytest.fixture
+def corpus():
+    if "HILLFOLD_CORPUS" not in os.environ:
+        pytest.skip("HILLFOLD_CORPUS is not set")
+    return Path(os.environ["HILLFOLD_CORPUS"]).resolve()
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write a file into the test's folder, and return its path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture(params=[None, 8], ids=["usual windows", "tiny windows"])
+def windows(request, monkeypatch):
+    """Run once with limits so low that every token meets the end of a window."""
+    if request.param:
+        monkeypatch.setattr(reader, "BLOCK", request.param)
+        monkeypatch.setattr(reader, "LOOKAHEAD", request.param)
+        monkeypatch.setattr(reader, "PATIENCE", request.param)

@@ -1,0 +1,94 @@
+"""The real collectives. Run with `mpirun -n 3 python -m pytest --with-mpi tests/mpi`."""
+
+import random
+from contextlib import closing
+
+import numpy as np
+import pytest
+from forests import WRITERS, random_tree, reference, spelling, spelling_hash
+from support import assert_answer, corpus_lines, in_process
+
+import bsp
+from bsp import mating, supersteps
+from bsp.formats.sources import Opened
+from bsp.jobs import HomJob
+from bsp.plan import ALGORITHMS, Request
+from bsp.team import join_team
+from homs import Homomorphism
+
+pytestmark = pytest.mark.mpi(min_size=2)
+
+
+@pytest.fixture(autouse=True)
+def small_messages(monkeypatch):
+    from bsp import mpi_team
+
+    monkeypatch.setattr(mpi_team, "MESSAGE_LIMIT", 1000)
+    monkeypatch.setattr(mpi_team, "WORTH_A_MESSAGE", 16)
+    monkeypatch.setattr(supersteps, "BATCH", 4)
+
+
+@pytest.fixture
+def team(comm):
+    with closing(join_team(comm)) as team:
+        yield team
+
+
+def test_messages_beyond_the_limit_arrive_whole(team):
+    def item(rank):
+        return np.arange(700 * rank + 1), "x" * 2500
+
+    for received, rank in [*zip(team.allgather(item(team.rank)), range(team.size), strict=True)]:
+        np.testing.assert_equal(received, item(rank))
+    np.testing.assert_equal(team.broadcast(item(5 + team.rank)), item(5))
+    np.testing.assert_equal(team.gather(item(team.rank)), [] if team.rank else list(map(item, range(team.size))))
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_every_rank_gets_the_answer(share, extension, algorithm):
+    source = random.Random(extension + algorithm)
+    for nodes, chunks in [(1, None), (90, None), (90, 2), (90, 17), (9, 400)]:
+        forest = [random_tree(source, nodes, source.randint(1, 3))]
+        path = share(f"tree.{extension}", WRITERS[extension](forest, source.choice))
+        for hom in (spelling_hash, spelling):
+            found = bsp.reduce(hom, path, algorithm=algorithm, chunks=chunks, value="@v" * (extension == "xml") or None)
+            assert found == reference(hom, forest)
+
+
+def test_a_smaller_communicator(comm, share):
+    paths = [share("even.tokens", "1 2 / /"), share("odd.tokens", "5 /")]
+    assert bsp.reduce("sum", paths[comm.rank % 2], comm=comm.Split(comm.rank % 2)) == [3, 5][comm.rank % 2]
+
+
+def test_every_rank_raises_the_same_error(comm, share):
+    inverse = Homomorphism(leaf=lambda a: 1 / a, node=max, merge=max, unit=0, exact=True)
+    for hom, content, message in [
+        ("size", "1 " * 40 + "/ " * 41, "byte 160 .*closes no node"),
+        (inverse, "1 / " * 40 + "0 /", "ZeroDivisionError"),
+    ]:
+        with pytest.raises(bsp.Error, match=message) as raised:
+            bsp.reduce(hom, share("bad.tokens", content))
+        assert len(set(comm.allgather(repr(raised.value)))) == 1
+
+
+def test_no_rank_reads_the_file_or_holds_the_hills(team, share, monkeypatch):
+    nodes = 600_000
+    path = share("chain.tokens", "1 " * nodes + "/ " * nodes)
+    read, composed = [], []
+    read_into, collapse = Opened.read_into, supersteps.collapse
+    monkeypatch.setattr(Opened, "read_into", lambda *args: read.append(read_into(*args)) or read[-1])
+    monkeypatch.setattr(supersteps, "collapse", lambda *args: composed.append(len(args[2].counts)) or collapse(*args))
+    monkeypatch.setattr("bsp.mpi_team.MESSAGE_LIMIT", 1 << 16)
+    outcome = supersteps.run(Request(HomJob("max-path"), (str(path),), chunks=2 * team.size), team)
+    assert nodes > mating.WORTH_MATING
+    assert (outcome.answer, outcome.schedule.algorithm) == (nodes, "mating")
+    assert sum(read) < 1.5 * path.stat().st_size / team.size
+    assert sum(composed) == pytest.approx(nodes / team.size, rel=0.01)
+
+
+def test_the_corpus(comm, corpus, capfd):
+    for number, line in enumerate(corpus_lines("core")):
+        done = in_process(capfd, corpus / line["file"], *line["arguments"], "--algorithm", ALGORITHMS[number % 3])
+        if comm.rank == 0:
+            assert_answer(done, line)

@@ -1,0 +1,87 @@
+"""Ways to run the product from a test."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from bsp import command, run, supersteps
+from bsp.chunks import Chunk
+from bsp.formats.registry import identify
+from bsp.jobs import HomJob
+from bsp.plan import Request
+from bsp.team import Team
+
+ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
+FIGURE_1 = CASES / "paper_figure1.tokens"
+MPIRUN = os.environ.get("HILLFOLD_MPIRUN", str(Path(sys.executable).with_name("mpirun"))).split()
+
+
+@dataclass(frozen=True)
+class CutRequest(Request):
+    cuts: tuple = ()
+
+    def cut(self, workers):
+        source = identify(self.paths[0], self.format)
+        bounds = pairwise([0, *sorted(self.cuts), source.size])
+        return [Chunk(number, source, begin, end, number == 0) for number, (begin, end) in enumerate(bounds)]
+
+
+def run_cut(job, path, cuts=(), algorithm="mating"):
+    """Run a job on one rank with cuts at the given offsets, and return the outcome."""
+    return supersteps.run(CutRequest(job, (str(path),), algorithm=algorithm, cuts=tuple(cuts)), Team())
+
+
+def reduce_cut(hom, path, cuts=(), algorithm="mating", value=None):
+    return run_cut(HomJob(hom, value), path, cuts, algorithm).answer
+
+
+def every_cut(path):
+    """Yield no cut, each single cut, and all of them at once."""
+    offsets = range(1, os.path.getsize(path))
+    yield from ((), *([offset] for offset in offsets), offsets)
+
+
+def python(*words, ranks=None, **options):
+    """Run Python in a new process, or in several under mpirun."""
+    launcher = [*MPIRUN, "-n", str(ranks)] if ranks else []
+    options = {"capture_output": True, "text": True, "timeout": 200, **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run([*launcher, sys.executable, *map(str, words)], **options)
+
+
+def in_process(capfd, *words, module=run):
+    """Run a command in this process, as `python` would."""
+    status = command.status_of(module.PARSER, module.work, list(map(str, words)))
+    return subprocess.CompletedProcess(words, status, *capfd.readouterr())
+
+
+def the_error(done, status=1):
+    """Check that a command failed with one message and no answer, and return the message."""
+    errors = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
+    assert (done.returncode, done.stdout, len(errors)) == (status, "", 1), done
+    assert "Traceback" not in done.stderr
+    return errors[0].removeprefix("error: ")
+
+
+def corpus_lines(*needs):
+    folder = os.environ.get("HILLFOLD_CORPUS")
+    lines = map(json.loads, Path(folder, "answers.jsonl").read_text().splitlines()) if folder else ()
+    return [line for line in lines if not needs or line["needs"] in needs]
+
+
+def assert_answer(done, line):
+    assert done.returncode == 0, done.stderr
+    try:
+        expected = float(line["answer"])
+    except ValueError:
+        assert done.stdout == line["answer"] + "\n", line
+    else:
+        assert float(done.stdout) == pytest.approx(expected, rel=1e-9), line

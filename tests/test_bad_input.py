@@ -1,0 +1,107 @@
+"""Bad input gives one message, the same wherever the cuts fall."""
+
+import random
+
+import numpy as np
+import pytest
+from forests import WRITERS, as_npy, random_tree
+from support import every_cut, in_process, reduce_cut, the_error
+
+import bsp
+from bsp.formats import reader
+
+pytestmark = pytest.mark.kernels
+
+NPY = as_npy([(1, [(2, [])])])
+
+BAD = [
+    ("a.tokens", "1 2 / ", 6, "1 of its nodes still open"),
+    ("a.tokens", "1 2 / / / 3 /", 8, "closes no node"),
+    ("a.tokens", "1 2x / /", 2, "found '2x'"),
+    ("a.tokens", " \n", 2, "no tree"),
+    ("a.npy", NPY[:-3], len(NPY) - 3, "truncated"),
+    ("a.npy", NPY + b"x", len(NPY), "padded"),
+    ("a.npy", NPY[:-4] + NPY[-12:-8], len(NPY), "2 of its nodes still open"),
+    ("a.npy", NPY[:-12] + NPY[-4:] * 3, len(NPY) - 8, "no node to close"),
+    ("a.npy", "<html></html>", 0, "expected a NumPy array"),
+    ("a.xml", "<a><b></b>", 10, "still open"),
+    ("a.xml", "<a><b></b></a", 13, "ends inside a tag"),
+    ("a.xml", "<a></a></a>", 7, "</a> closes no element"),
+    ("a.xml", "<a><b><c/><c/></d></a>", 14, "</d> does not match the start tag <b> at byte 3"),
+    ("a.xml", "<a><b></a></b><", 6, "</a> does not match the start tag <b>"),
+    ("a.xml", "<a><!-- <b/> </a>", 3, "comment is never closed"),
+    ("a.xml", "<a><![CDATA[ </a>", 3, "CDATA section is never closed"),
+    ("a.xml", "<a><b/>1 < 2</a>", 10, "write '<' as &lt;"),
+    ("a.xml", '<a><b c="d></b></a>', 11, "is a quote missing?"),
+    ("a.xml", "<a><b c=d/></a>", 8, "a quoted value"),
+    ("a.xml", "<a/>\nrest<a/>", 5, "outside the root"),
+    ("a.xml", '<a><b v="1.2.3"/></a>', 9, "'1.2.3' is not a number"),
+    ("a.xml", '<!DOCTYPE a [<!ENTITY e "<b/>">]><a>&e;</a>', 24, "entity 'e' holds markup"),
+    ("a.xml", '<!DOCTYPE a [<!ENTITY e "&#60;b/>">]><a>&e;</a>', 24, "entity 'e' holds markup"),
+    ("a.nwk", "(a:1,b:1.2.3);", 7, "'1.2.3' is not a number"),
+    ("a.nwk", "(a,(b,c)", 8, "truncated"),
+    ("a.nwk", "(a,(b,c);", 8, "1 '(' still open"),
+    ("a.nwk", "(a,b));", 5, "closes no '('"),
+    ("a.nwk", "(a,b),c;", 5, "outside every parenthesis"),
+    ("a.nwk", "(a,b[c,d);", 4, "comment is never closed"),
+    ("a.nwk", "(a,'b,c);", 3, "label is never closed"),
+    ("a.nwk", "(a,b)(c,d);", 5, "expected ','"),
+    ("a.nwk", "[only a comment]", 16, "no tree"),
+]
+
+
+def outcome_of(path, cuts):
+    try:
+        return reduce_cut("sum", path, cuts, value="@v")
+    except bsp.InputError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize(("name", "content", "offset", "cause"), BAD, ids=[f"{bad[0]} {bad[3]}" for bad in BAD])
+def test_the_error_is_the_same_at_every_cut(write, windows, name, content, offset, cause):
+    path = write(name, content)
+    [message] = {outcome_of(path, cuts) for cuts in every_cut(path)}
+    assert message.startswith(f"{path}: byte {offset}")
+    assert cause in message
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+def test_damage_reads_the_same_at_any_cuts(write, monkeypatch, extension):
+    source = random.Random(7)
+    for _ in range(150):
+        data = bytearray(WRITERS[extension]([random_tree(source, 8)], source.choice))
+        for _ in range(source.randint(1, 2)):
+            at = source.randrange(128 if extension == "npy" else 0, len(data))
+            data[at : at + source.randint(0, 3)] = source.choice([b"", *(bytes([byte]) for byte in b"<>/()[]'\",;\0-")])
+        path = write(f"damaged.{extension}", bytes(data))
+        expected = outcome_of(path, ())
+        with monkeypatch.context() as patch:
+            patch.setattr(reader, "BLOCK", source.choice([8, 16, 1024]))
+            for count in (1, 3, 20):
+                assert outcome_of(path, source.choices(range(len(data)), k=count)) == pytest.approx(expected), data
+
+
+def test_the_message_has_the_line(write, capfd):
+    path = write("a.xml", "<a>\n<b>\n</c>\n</a>")
+    message = the_error(in_process(capfd, path))
+    assert message == f"{path}: byte 8 (line 3): the end tag </c> does not match the start tag <b> at byte 4"
+
+
+def test_files_that_cannot_be_read(write, tmp_path, capfd):
+    assert "No such file" in the_error(in_process(capfd, tmp_path / "missing.xml"))
+    assert "folder" in the_error(in_process(capfd, tmp_path))
+    assert "empty" in the_error(in_process(capfd, write("empty.nwk", "")))
+    assert "--format" in the_error(in_process(capfd, write("notes.txt", "Dear reader")))
+    np.save(tmp_path / "wide.npy", np.array([1, -(2**31)]))
+    assert "int32" in the_error(in_process(capfd, tmp_path / "wide.npy"))
+
+
+def test_a_tree_does_not_continue_in_the_next_file(write):
+    with pytest.raises(bsp.InputError, match=r"one\.tokens.*still open"):
+        bsp.reduce("size", [write("one.tokens", "1 2 /"), write("two.tokens", "/")])
+
+
+def test_a_token_past_the_limit_is_refused(write, monkeypatch):
+    monkeypatch.setattr(reader, "TOKEN_LIMIT", 1 << 20)
+    with pytest.raises(bsp.InputError, match="longer than the limit of 1 MiB"):
+        bsp.reduce("size", write("a.nwk", "(a,'" + "b" * (5 << 20) + "');"))

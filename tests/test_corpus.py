@@ -1,0 +1,35 @@
+"""Real files give the answers of independent libraries."""
+
+import os
+from itertools import cycle
+
+import pytest
+from support import assert_answer, corpus_lines, in_process, python
+
+from bsp.plan import ALGORITHMS
+
+LINES = corpus_lines("core")
+EVERYTHING = bool(os.environ.get("HILLFOLD_EXHAUSTIVE"))
+
+
+def name_of(line):
+    return " ".join([line["file"], *line["arguments"]])
+
+
+@pytest.mark.parametrize("line", LINES, ids=name_of)
+def test_in_one_process(corpus, capfd, line):
+    for algorithm, chunks in zip(ALGORITHMS, (1, 16, 3), strict=True):
+        words = [corpus / line["file"], *line["arguments"], "--algorithm", algorithm, "--chunks", chunks]
+        assert_answer(in_process(capfd, *words), line)
+
+
+if EVERYTHING:
+    LAUNCHES = [(line, ranks, algorithm) for line in LINES for ranks in (1, 2, 3, 16) for algorithm in ALGORITHMS]
+else:
+    LAUNCHES = list(zip(LINES[:: len(LINES) // 12 + 1], cycle((1, 2, 3, 16)), cycle(ALGORITHMS)))
+
+
+@pytest.mark.parametrize(("line", "ranks", "algorithm"), LAUNCHES)
+def test_under_mpirun(corpus, line, ranks, algorithm):
+    words = [corpus / line["file"], *line["arguments"], "--algorithm", algorithm]
+    assert_answer(python("-m", "bsp.run", *words, ranks=ranks), line)

@@ -1,0 +1,106 @@
+"""The answer does not depend on the cuts, the format or the algorithm."""
+
+import random
+
+import pytest
+from forests import WRITERS, forests, random_tree, reference, spelling, spelling_hash
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import CASES, FIGURE_1, every_cut, reduce_cut, run_cut
+
+import bsp
+from bsp.hill import Shape
+from bsp.jobs import HomJob
+from bsp.mating import schedule
+from homs import Homomorphism
+from homs.catalog import BUILT_INS
+
+pytestmark = pytest.mark.kernels
+
+
+def value_for(extension):
+    return "@v" if extension == "xml" else None
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+@settings(max_examples=settings().max_examples // 4)
+@given(forest=forests, random=st.randoms(use_true_random=True))
+def test_every_cut(write, windows, extension, forest, random):
+    path = write(f"tree.{extension}", WRITERS[extension](forest, random.choice))
+    job, expected = HomJob(spelling_hash, value_for(extension)), reference(spelling_hash, forest)
+    reduction = job([run_cut(job, path).chunks[0].source])
+    for cuts in every_cut(path):
+        assert run_cut(lambda _: reduction, path, cuts).answer == expected, cuts
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+@pytest.mark.parametrize("algorithm", ["mating", "simplified"])
+@given(random=st.randoms(use_true_random=True))
+def test_random_cuts_of_deep_trees(write, extension, algorithm, random):
+    forest = [random_tree(random, random.randint(1, 60), random.randint(1, 4)) for _ in range(random.randint(1, 2))]
+    path = write(f"tree.{extension}", WRITERS[extension](forest, random.choice))
+    for hom in (spelling_hash, spelling):
+        cuts = random.choices(range(path.stat().st_size), k=random.randint(1, 9))
+        assert reduce_cut(hom, path, cuts, algorithm, value_for(extension)) == reference(hom, forest)
+
+
+@pytest.mark.parametrize("name", BUILT_INS)
+def test_built_ins(write, name):
+    hom, source = BUILT_INS[name][0], random.Random(1)
+    for algorithm in ["mating", "simplified"] * 10:
+        forest = [random_tree(source, 40), random_tree(source, 5)]
+        path = write("tree.tokens", WRITERS["tokens"](forest))
+        assert bsp.reduce(name, path, chunks=source.randint(1, 9), algorithm=algorithm) == reference(hom, forest)
+
+
+def test_figure_1_of_the_paper():
+    starts = [offset for offset, byte in enumerate(b" " + FIGURE_1.read_bytes()) if byte == ord(" ")]
+    outcome = run_cut(HomJob("max-path"), FIGURE_1, starts[8::8])
+    assert outcome.answer == 17
+    assert [shape[:2] for shape in outcome.schedule.shapes] == [(0, 4), (0, 0), (2, 2), (4, 0)]
+    pairs = [(pair.opener + 1, pair.closer + 1, pair.first_open, pair.length) for pair in outcome.schedule.pairs]
+    assert pairs == [(1, 3, 2, 2), (3, 4, 0, 2), (1, 4, 0, 2)]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=30))
+def test_the_schedule_pairs_each_open_with_its_close(steps):
+    shapes, stack, expected = [], [], set()
+    for chunk, (closes, opens) in enumerate([*steps, (1000, 0)]):
+        shapes.append(Shape(min(closes, len(stack)), opens))
+        expected |= {(*stack.pop(), chunk, close) for close in range(shapes[-1].closes)}
+        stack += [(chunk, index) for index in range(opens)]
+    pairs = schedule(shapes)
+    assert len(pairs) <= 2 * len(shapes) - 3
+    assert expected == {
+        (pair.opener, pair.first_open + pair.length - 1 - i, pair.closer, pair.first_close + i)
+        for pair in pairs
+        for i in range(pair.length)
+    }
+
+
+@pytest.mark.parametrize("chunks", [1, 2, 5, 1000])
+def test_several_files_are_a_forest_in_order(write, chunks):
+    source = random.Random(chunks)
+    forest = [random_tree(source, 9) for _ in WRITERS]
+    paths = [write(f"tree.{kind}", WRITERS[kind]([tree])) for kind, tree in zip(WRITERS, forest, strict=True)]
+    assert bsp.reduce(spelling, paths * 2, chunks=chunks, value="@v") == reference(spelling, forest * 2)
+
+
+def test_a_wrong_guess_is_repaired_and_counted(write):
+    path = write("hidden.xml", "<r><!--" + "<a></b>" * 60_000 + "--><a/></r>")
+    outcome = run_cut(HomJob("size"), path, [1000, 200_000, 420_000])
+    assert outcome.answer == 2
+    path = write("hidden.xml", "<r><!--" + "<a></b>" * 60_000 + "-->" + "<a/>" * 9 + "</r>")
+    outcome = run_cut(HomJob("size"), path, [1000])
+    assert (outcome.answer, outcome.refolds) == (10, [1])
+
+
+def test_a_misread_label_cannot_raise(write):
+    inverse = Homomorphism(leaf=lambda a: 1 / a, node=lambda a, x: x, merge=lambda x, y: x + y, unit=0, exact=True)
+    path = write("hidden.xml", "<r><!--" + '<a v="0"/>' * 20_000 + '--><a v="4"/></r>')
+    assert reduce_cut(inverse, path, [100], "simplified", "@v") == 0.25
+
+
+@pytest.mark.parametrize(("name", "size"), [("markup_in_cdata.xml", 7), ("quoted_labels.nwk", 7), ("bare.nwk", 6)])
+def test_awkward_cases_at_every_cut(name, size):
+    assert {reduce_cut("size", CASES / name, cuts) for cuts in every_cut(CASES / name)} == {size}
