@@ -6,9 +6,11 @@ import numpy as np
 
 from bsp.errors import in_user_code
 from bsp.formats.events import Wants
+from bsp.formats.nesting import Nesting, list_closes
 from bsp.formats.reader import Reader
 from bsp.kernels import Chain, Operands, Stack
 from bsp.machine import machine_for
+from bsp.native.cache import kernel
 from bsp.native.memory import Array, Struct, trimmed
 from bsp.nodes import may_read_value
 from bsp.reduction import Forest, Reduction, Slope
@@ -22,6 +24,7 @@ class Fold(Reduction):
     def __init__(self, hom: Homomorphism, value_attribute: str | None = None) -> None:
         super().__init__()
         self.hom, self.machine = hom, machine_for(hom)
+        kernel(list_closes)
         reads_values = may_read_value(hom.label)
         self.wants = Wants(values=reads_values, value_attribute=value_attribute if reads_values else None)
         self.has_contexts = hom.context is not None
@@ -33,9 +36,9 @@ class Fold(Reduction):
     def _rows(self, count: int, width: int) -> Array:
         return np.empty((count, width), self.machine.dtype)
 
-    def _run(self, kernel: int, *arguments: Struct) -> None:
+    def _run(self, which: int, *arguments: Struct) -> None:
         try:
-            if self.machine.kernels[kernel](*arguments):
+            if self.machine.kernels[which](*arguments):
                 self.warnings.add(INEXACT)
         except Exception as error:
             raise in_user_code(error) from error
@@ -43,36 +46,31 @@ class Fold(Reduction):
     def fold(self, reader: Reader) -> tuple[Slope, Forest, Slope]:
         label_width, width = self.machine.label_width, self.machine.value_width
         at_close = reader.format.labels_at_close
-        stack = Stack(counts=np.zeros(1, np.uint8), forests=self._rows(1, width).ravel(), labels=self.empty.ravel())
-
-        def labelled() -> int:
-            return stack.floor if at_close else stack.level - stack.floor
-
+        stack, nesting = Stack(forests=self._rows(1, width).ravel(), labels=self.empty.ravel()), Nesting.flat()
         for events in reader.blocks():
-            stack.reserve("counts", stack.level + 1, events.count)
             stack.reserve("forests", (stack.row + 1) * width, events.count * width)
-            stack.reserve("labels", labelled() * label_width, events.count * label_width)
-            self._run(FOLD, stack, events)
-        floor, counts = stack.floor, trimmed(stack.counts, stack.level + 1)
-        forests = trimmed(stack.forests, (stack.row + 1) * width).reshape(stack.row + 1, width)[1:]
-        labels = trimmed(stack.labels, labelled() * label_width).reshape(labelled(), label_width)
+            stack.reserve("labels", stack.labelled * label_width, events.count * label_width)
+            self._run(FOLD, stack, events, nesting.read(events))
+        floor, counts = nesting.floor, trimmed(nesting.counts, nesting.level + 1)
+        forests = trimmed(stack.forests, (stack.row + 1) * width).reshape(-1, width)[1:]
+        labels = trimmed(stack.labels, stack.labelled * label_width).reshape(stack.labelled, label_width)
         middle = np.count_nonzero(counts[:floor])
         above = middle + int(counts[floor])
         closes = Slope(counts[:floor], forests[:middle], labels if at_close else None)
         return closes, forests[middle:above], Slope(counts[floor + 1 :], forests[above:], None if at_close else labels)
 
-    def _along(self, kernel: int, opens: Slope, closes: Slope, result: Array, has_inner: int = 0) -> Array:
+    def _along(self, which: int, opens: Slope, closes: Slope, result: Array, has_inner: int = 0) -> Array:
         labels = closes.labels if opens.labels is None else opens.labels
         assert labels is not None
         chain = Chain(labels=labels.ravel(), labels_at_close=opens.labels is None, has_inner=has_inner)
         chain.before_counts, chain.before, chain.before_rows = opens.counts, opens.forests.ravel(), len(opens.forests)
         chain.after_counts, chain.after, chain.result = closes.counts, closes.forests.ravel(), result.ravel()
-        self._run(kernel, chain)
+        self._run(which, chain)
         return result
 
-    def _binary(self, kernel: int, left: Array, right: Array) -> Forest:
+    def _binary(self, which: int, left: Array, right: Array) -> Forest:
         result = np.empty_like(right)
-        self._run(kernel, Operands(left=left.ravel(), right=right.ravel(), result=result.ravel()))
+        self._run(which, Operands(left=left.ravel(), right=right.ravel(), result=result.ravel()))
         return result
 
     def merge(self, left: Forest, right: Forest) -> Forest:

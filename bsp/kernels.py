@@ -3,24 +3,23 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from bsp.formats.events import LEAF, OPEN, Events
+from bsp.formats.events import Events
+from bsp.formats.nesting import FLAG_BITS, HAS_CHILDREN, HAS_SIBLINGS, OPENED_EARLIER, UNMATCHED, Nesting
 from bsp.native.memory import Bytes, Floats, Struct
 from bsp.native.primitives import conform, inline, is_huge, load, store
 
 
 class Stack(Struct):
-    """A hill as it grows. Levels below `floor` are its closes, and levels above are its opens.
+    """The values of a growing hill.
 
     A level has a row in `forests` only once it has a child, so a chain costs little more than its
     labels. Row 0 holds the unit.
     """
 
-    counts: Bytes
     forests: Floats
-    labels: Floats
-    floor: int
-    level: int
     row: int
+    labels: Floats
+    labelled: int
 
 
 class Chain(Struct):
@@ -64,48 +63,40 @@ def tree_kernels(functions: Functions, node_at: Callable[[Events, int], Any], a_
     label, leaf, node, merge, unit = functions[:5]
 
     @inline
-    def label_at(events: Events, index: int) -> Any:
-        return conform(label(node_at(events, index)), a_label)
+    def label_at(events: Events, step: int) -> Any:
+        return conform(label(node_at(events, step >> FLAG_BITS)), a_label)
 
-    def fold(stack: Stack, events: Events) -> int:
-        counts, forests, labels, kinds = stack.counts, stack.forests, stack.labels, events.kind
-        floor, level, row, at_close = stack.floor, stack.level, stack.row, events.labels_at_close
+    def fold(stack: Stack, events: Events, nesting: Nesting) -> int:
+        forests, labels, row, labelled = stack.forests, stack.labels, stack.row, stack.labelled
+        at_close, huge = events.labels_at_close, False
         store(forests, 0, unit)
-        huge = False
-        for index in range(events.count):
-            kind = kinds[index]
-            if kind == OPEN:
-                if not at_close:
-                    store(labels, level - floor, label_at(events, index))
-                level += 1
-                counts[level] = 0
-                continue
-            if kind == LEAF:
-                a = label_at(events, index)
-                tree = conform(leaf(a), unit)
-            elif level == floor:
+        for close in range(nesting.closes):
+            step = int(nesting.steps[close])
+            if step & UNMATCHED:
                 if at_close:
-                    store(labels, floor, label_at(events, index))
-                level = floor = floor + 1
-                counts[level] = 0
+                    store(labels, labelled, label_at(events, step))
+                    labelled += 1
                 continue
+            if step & OPENED_EARLIER and not at_close:
+                labelled -= 1
+                a = load(labels, labelled, a_label)
             else:
-                level -= 1
-                a = label_at(events, index) if at_close else load(labels, level - floor, a_label)
-                if counts[level + 1]:
-                    tree = conform(node(a, load(forests, row, unit)), unit)
-                    row -= 1
-                else:
-                    tree = conform(leaf(a), unit)
-            # Whether a node is a first child is a coin toss, so index the unit rather than branch.
-            has_siblings = int(counts[level])
+                a = label_at(events, step)
+            if step & HAS_CHILDREN:
+                tree = conform(node(a, load(forests, row, unit)), unit)
+                row -= 1
+            else:
+                tree = conform(leaf(a), unit)
+            # Whether a node is a first child is a coin toss too, so index the unit rather than branch.
+            has_siblings = step & HAS_SIBLINGS
             row += 1 - has_siblings
-            forest = conform(merge(load(forests, row * has_siblings, unit), tree), unit)
+            forest = conform(merge(load(forests, row & -has_siblings, unit), tree), unit)
             store(forests, row, forest)
-            counts[level] = 1
-            if is_huge(a) or is_huge(tree) or is_huge(forest):
-                huge = True
-        stack.floor, stack.level, stack.row = floor, level, row
+            huge |= is_huge(a) | is_huge(tree) | is_huge(forest)
+        pushed = 0 if at_close else nesting.opens
+        for height in range(pushed):
+            store(labels, labelled + height, label_at(events, nesting.opened[height + 1]))
+        stack.row, stack.labelled = row, labelled + pushed
         return huge
 
     def join(operands: Operands) -> int:

@@ -31,11 +31,11 @@ def run(request: Request, team: Team) -> Outcome:
         pair.number: collapse(reduction, chunks[pair.closer], opens, closes, schedule.composes)
         for pair, opens, closes in pairs
     }
-    middles, pieces = rank.gather(pieces)  # superstep 3
+    middles, gathered = rank.gather(pieces)  # superstep 3
 
     def conclude() -> Any:
-        raise_first(chunks, [shapes[-1].fault, *pieces.values()])
-        return reduction.answer(finish(reduction, chunks, schedule.pairs, middles, pieces))
+        raise_first(chunks, [shapes[-1].fault, *gathered.values()])
+        return reduction.answer(finish(reduction, chunks, schedule.pairs, middles, gathered))
 
     return rank.outcome(team.on_root(conclude), schedule)
 

@@ -136,5 +136,7 @@ def write_tree(
     with whole_file(path) as file:
         if format == "npy":
             np.lib.format.write_array_header_1_0(file, {"descr": "<i4", "fortran_order": False, "shape": (2 * nodes,)})
-        file.writelines(blocks if format == "npy" else _text_blocks(blocks, walk.values, format))
+            file.writelines(block.data for block in blocks)
+        else:
+            file.writelines(_text_blocks(blocks, walk.values, format))
     return walk.deepest
