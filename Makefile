@@ -4,7 +4,7 @@ VENV ?= .venv
 RANKS ?= 16
 BIN = $(VENV)/bin
 
-.PHONY: run test test-bounds lint bench clean
+.PHONY: run test test-bounds test-spark lint bench clean
 
 run: $(VENV)/has-mpich
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m bsp.run $(ARGS)
@@ -15,6 +15,9 @@ test: $(VENV)/has-mpich $(VENV)/has-test
 # numba checks no bounds unless it is told to; this also shows that we do not need AVX2.
 test-bounds: $(VENV)/has-mpich $(VENV)/has-test
 	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 -q -m kernels $(ARGS)
+
+test-spark: $(VENV)/has-test $(VENV)/has-spark
+	$(BIN)/python -m pytest -n 2 -q -m spark $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

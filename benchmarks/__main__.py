@@ -6,7 +6,7 @@ import json
 
 from benchmarks.measure import RESULTS, Bench
 
-SUITES = ("core",)
+SUITES = ("core", "rounds")
 
 
 def main() -> None:

@@ -67,3 +67,7 @@ def _publication(writer: Writer) -> str:
 def dblp(size: int) -> Path:
     """Tag-dense XML, laid out as DBLP is."""
     return records("dblp-{}.xml", size, '<?xml version="1.0" encoding="UTF-8"?>\n<dblp>\n', _publication, "</dblp>\n")
+
+
+def prose(size: int) -> Path:
+    return records("prose-{}.txt", size, "", lambda writer: writer.words(5, 15) + "\n", "")

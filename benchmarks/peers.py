@@ -14,6 +14,18 @@ def pugixml_number(path: str, query: str) -> float:
     return float(pugi.XPathQuery(query).evaluate_number(document))
 
 
+def counter(path: str, output: str) -> str:
+    from collections import Counter
+
+    counts: Counter[str] = Counter()
+    with open(path, encoding="utf-8") as file:
+        while lines := file.readlines(1 << 20):
+            counts.update("".join(lines).split())
+    with open(output, "w", encoding="utf-8") as file:
+        file.writelines(f"{word}\t{count}\n" for word, count in sorted(counts.items()))
+    return ""
+
+
 def bare_loop(path: str) -> str:
     """Time a stack loop for max-path alone, over an array that is already in memory."""
     import numba

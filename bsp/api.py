@@ -2,26 +2,30 @@
 
 import os
 import warnings
-from contextlib import closing
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from bsp import supersteps
 from bsp.jobs import HomJob
 from bsp.plan import Inputs, Outcome, Request, paths_of
-from bsp.team import join_team
+from bsp.team import Team, joined
 from homs import Homomorphism
 
 
-def deliver(outcome: Outcome) -> Any:
-    """Return the answer, after warning the caller of the public function. Only the root has warnings."""
-    for message in outcome.warnings:
-        warnings.warn(message, stacklevel=4)
-    return outcome.answer
+class Driver(NamedTuple):
+    """Passed as `comm`, this has a request run by something other than the supersteps."""
+
+    run: Callable[[Request, Team], Outcome]
+    comm: Any
 
 
 def _run(request: Request, comm: Any) -> Any:
-    with closing(join_team(comm)) as team:
-        return deliver(supersteps.run(request, team))
+    driver = comm if isinstance(comm, Driver) else Driver(supersteps.run, comm)
+    with joined(driver.comm) as team:
+        outcome = driver.run(request, team)
+    for message in outcome.warnings if team.rank == 0 else ():
+        warnings.warn(message, stacklevel=3 + isinstance(comm, Driver))
+    return outcome.answer
 
 
 def reduce(
@@ -54,5 +58,5 @@ def write_tree(
     """Write a random `shallow`, `deep` or `monadic` tree, and return its height. Collective; the root writes."""
     from bsp import trees
 
-    with closing(join_team(comm)) as team:
+    with joined(comm) as team:
         return team.on_root(lambda: trees.write_tree(shape, nodes, output, seed=seed, format=format))

@@ -42,12 +42,16 @@ def cut(sources: Sequence[Source], count: int | None, ranks: int) -> list[Chunk]
     return chunks
 
 
-def deal(chunks: Sequence[Chunk], ranks: int) -> list[int]:
+def sizes_of(chunks: Sequence[Chunk]) -> list[int]:
+    return [chunk.end - chunk.begin for chunk in chunks]
+
+
+def deal(sizes: Sequence[int], ranks: int) -> list[int]:
     """Give each chunk in turn to the rank with the fewest bytes: round-robin, if they are equal."""
     loads = [(0, rank) for rank in range(ranks)]
     holders = []
-    for chunk in chunks:
+    for size in sizes:
         load, rank = loads[0]
-        heapq.heapreplace(loads, (load + chunk.end - chunk.begin + 1, rank))
+        heapq.heapreplace(loads, (load + size + 1, rank))
         holders.append(rank)
     return holders

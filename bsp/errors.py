@@ -1,5 +1,7 @@
 """The errors that a run raises, alike on every rank."""
 
+UNEXPECTED = "the run failed with"
+
 
 class Error(Exception):
     """A run failed. The message is meant for the user."""
@@ -26,7 +28,7 @@ class InputError(Error):
         return f"{self.path}:{place}{':' if place else ''} {self.cause}"
 
 
-def as_error(error: BaseException, lead: str = "the run failed with") -> Error:
+def as_error(error: BaseException, lead: str = UNEXPECTED) -> Error:
     """Describe any exception in one line, in a form that can be sent to other ranks."""
     if isinstance(error, Error):
         return error

@@ -20,6 +20,11 @@ def writing(path: str) -> Iterator[None]:
         raise Error(f"cannot write {path}: {os.strerror(error.errno) if error.errno else error}") from None
 
 
+def print_whole(text: str, end: str = "\n") -> None:
+    with writing("standard output"):
+        print(text, end=end, flush=True)
+
+
 def check_destination(path: str, inputs: Iterable[str]) -> None:
     """Refuse, before any work is done, a file that cannot or must not be written."""
     if os.path.exists(path) and any(os.path.exists(other) and os.path.samefile(path, other) for other in inputs):

@@ -27,6 +27,7 @@ class Fold(Reduction):
         kernel(list_closes)
         reads_values = may_read_value(hom.label)
         self.wants = Wants(values=reads_values, value_attribute=value_attribute if reads_values else None)
+        self.identity = hom, self.wants
         self.has_contexts = hom.context is not None
         self.empty = self._rows(0, self.machine.value_width)
         if self.machine.why_interpreted:
@@ -48,7 +49,7 @@ class Fold(Reduction):
         at_close = reader.format.labels_at_close
         stack, nesting = Stack(forests=self._rows(1, width).ravel(), labels=self.empty.ravel()), Nesting.flat()
         for events in reader.blocks():
-            stack.reserve("forests", (stack.row + 1) * width, events.count * width)
+            stack.reserve("forests", (stack.row + 1) * width, (events.count + 2) * width)
             stack.reserve("labels", stack.labelled * label_width, events.count * label_width)
             self._run(FOLD, stack, events, nesting.read(events))
         floor, counts = nesting.floor, trimmed(nesting.counts, nesting.level + 1)

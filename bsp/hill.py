@@ -1,6 +1,6 @@
 """Fold one chunk into a hill."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,11 @@ def _bare_slope(length: int, reduction: Reduction) -> Slope:
 def flat_hill(reduction: Reduction, shape: Shape) -> Hill:
     """Return a hill that holds no values."""
     return Hill(shape, _bare_slope(shape.closes, reduction), reduction.empty, _bare_slope(shape.opens, reduction))
+
+
+def accepted_hill(reduction: Reduction, hill: Hill, number: int, shapes: Sequence[Shape]) -> Hill:
+    """Return a hill, or a flat one if the review dropped it."""
+    return hill if number < len(shapes) and shapes[number].start is not None else flat_hill(reduction, Shape())
 
 
 def _fold(reduction: Reduction, chunk: Chunk, reader: Reader, shape: Shape) -> Hill:

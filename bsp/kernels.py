@@ -58,8 +58,14 @@ class Functions(NamedTuple):
 # Each kernel returns whether it met a number too large for float64 to count in.
 
 
-def tree_kernels(functions: Functions, node_at: Callable[[Events, int], Any], a_label: Any) -> list[Callable[..., int]]:
-    """Return `fold`, `join` and `climb`. `a_label` shows how a label is nested."""
+def tree_kernels(
+    functions: Functions, node_at: Callable[[Events, int], Any], a_label: Any = None, is_straight: bool = False
+) -> list[Callable[..., int]]:
+    """Return `fold`, `join` and `climb`. `a_label` shows how a label is nested.
+
+    If `leaf` and `node` are straight-line arithmetic, which cannot raise or loop, it is quicker
+    to compute both than to guess which is needed.
+    """
     label, leaf, node, merge, unit = functions[:5]
 
     @inline
@@ -82,7 +88,13 @@ def tree_kernels(functions: Functions, node_at: Callable[[Events, int], Any], a_
                 a = load(labels, labelled, a_label)
             else:
                 a = label_at(events, step)
-            if step & HAS_CHILDREN:
+            if is_straight:
+                has_children = (step & HAS_CHILDREN) // HAS_CHILDREN
+                store(forests, row + 1, conform(leaf(a), unit))
+                store(forests, row + 2, conform(node(a, load(forests, row, unit)), unit))
+                tree = load(forests, row + 1 + has_children, unit)
+                row -= has_children
+            elif step & HAS_CHILDREN:
                 tree = conform(node(a, load(forests, row, unit)), unit)
                 row -= 1
             else:

@@ -54,7 +54,8 @@ def _compile(compiler: "Compiler", functions: Functions) -> ObjectCode:
     functions = functions._replace(unit=_map_numbers(float, functions.unit))
     label, unit, lift = functions.label, functions.unit, functions.lift
     a_label = compiler.zero_result(lambda events, index: label(compiled_node(events, index)), Events, int)
-    kernels = tree_kernels(functions, compiled_node, a_label)
+    is_straight = compiler.is_straight(functions.leaf, a_label) and compiler.is_straight(functions.node, a_label, unit)
+    kernels = tree_kernels(functions, compiled_node, a_label, is_straight)
     a_context = compiler.zero_result(lambda: lift(a_label, unit, unit)) if lift else 0
     kernels += context_kernels(functions, a_label, a_context) if lift else []
     return compiler.object_code(kernels, [_width(a_label), _width(unit), _width(a_context)])
@@ -80,5 +81,5 @@ def machine_for(hom: Homomorphism) -> Machine:
         if kernels:
             return Machine(kernels, np.float64, *notes)
         why_interpreted = notes
-    plain = tree_kernels(functions, interpreted_node, None) + context_kernels(functions, None, None)
+    plain = tree_kernels(functions, interpreted_node) + context_kernels(functions, None, None)
     return Machine(plain, why_interpreted=why_interpreted)

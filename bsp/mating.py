@@ -120,7 +120,7 @@ def collapse(reduction: Reduction, closer: Chunk, opens: Slope, closes: Slope, c
         return Fault(closer.number, closer.begin, as_error(error))
 
 
-def raise_first(chunks: Sequence[Chunk], outcomes: Sequence[Any]) -> None:
+def _raise_first(chunks: Sequence[Chunk], outcomes: Sequence[Any]) -> None:
     """Raise the first fault in file order, if any of the outcomes is one."""
     if faults := [outcome for outcome in outcomes if isinstance(outcome, Fault)]:
         chunk, _, error = min(faults, key=lambda fault: fault[:2])
@@ -155,3 +155,16 @@ def finish(
         if chunk is chunks[-1] or chunks[chunk.number + 1].is_first:
             whole, stack = merge(whole, reduction.close_input(stack[0])), [reduction.empty]
     return whole
+
+
+def conclude(
+    reduction: Reduction,
+    chunks: Sequence[Chunk],
+    shapes: Sequence[Shape],
+    pairs: Sequence[Pair],
+    middles: Mapping[int, Forest],
+    pieces: Mapping[int, Any],
+) -> Any:
+    """Return the answer, or raise the first fault among the shapes and the pieces."""
+    _raise_first(chunks, [shapes[-1].fault, *pieces.values()])
+    return reduction.answer(finish(reduction, chunks, pairs, middles, pieces))

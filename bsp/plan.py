@@ -86,6 +86,15 @@ class Schedule(NamedTuple):
         """After a fault the pairs still meet, but only to find an earlier mismatch."""
         return self.algorithm == "mating" and self.shapes[-1].fault is None
 
+    def owners(self, chunks: Sequence[Chunk], holders: Sequence[int]) -> list[int]:
+        """Return who gets each pair. Under mating the half with the labels is the heavier, and stays put."""
+        if self.algorithm == "simplified":
+            return [0] * len(self.pairs)
+        at_close = {name: format_class(name).labels_at_close for name in {chunk.source.format for chunk in chunks}}
+        return [
+            holders[pair.closer if at_close[chunks[pair.closer].source.format] else pair.opener] for pair in self.pairs
+        ]
+
 
 @dataclass
 class Outcome:

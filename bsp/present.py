@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from bsp.arguments import request_of
 from bsp.command import say
-from bsp.files import check_destination, whole_file, writing
+from bsp.files import check_destination, print_whole, whole_file
 from bsp.plan import Outcome, Request
 from bsp.report import report_text, spell, summary
 from bsp.team import Team
@@ -49,8 +49,7 @@ def _present(outcome: Outcome, arguments: Namespace) -> None:
             file.write(report_text(outcome))
     if not arguments.quiet:
         say(summary(outcome))
-    with writing("standard output"):
-        print(spell(outcome.answer), flush=True)
+    print_whole(spell(outcome.answer))
 
 
 def run_and_present(arguments: Namespace, team: Team, driver: Callable[[Request], Outcome]) -> None:

@@ -10,7 +10,8 @@ DELAY = 2.0
 class Progress:
     """Shows one rank's share of the bytes as the whole, since the shares are equal."""
 
-    def __init__(self, share: int, total: int, is_shown: bool) -> None:
+    def __init__(self, share: int, total: int, is_shown: bool, unit: str = "B") -> None:
+        self._style = {"unit": unit, "unit_scale": unit == "B", "leave": False}
         self._share, self._total, self._done = max(share, 1), total, 0
         self._due = time.monotonic() + DELAY if is_shown else float("inf")
         self._bar: Any = None
@@ -25,8 +26,11 @@ class Progress:
 
             # Under mpirun standard error is never a terminal, and may be a log: draw, but seldom.
             pause = 0.1 if sys.stderr.isatty() else 1.0
-            self._bar = tqdm(total=self._total, initial=done, unit="B", unit_scale=True, mininterval=pause, leave=False)
+            self._bar = tqdm(total=self._total, initial=done, mininterval=pause, **self._style)
 
-    def close(self) -> None:
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()

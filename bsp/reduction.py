@@ -48,6 +48,7 @@ class Reduction:
     """
 
     name = "the job"
+    identity: Any  # all that decides its results, for telling one job from another
     wants: Wants
     has_contexts: bool
     empty: Forest

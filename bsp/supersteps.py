@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from bsp.chunks import Chunk, deal
-from bsp.formats.registry import format_class
-from bsp.hill import Fault, Hill, Shape, build_hill, flat_hill
-from bsp.mating import CLOSES, OPENS, Pair, Piece, by_chunk, collapse, finish, halves, raise_first
+from bsp.chunks import Chunk, deal, sizes_of
+from bsp.hill import Fault, Hill, Shape, accepted_hill, build_hill
+from bsp.mating import CLOSES, OPENS, Pair, Piece, by_chunk, collapse, conclude, halves
 from bsp.meter import Meter, combine
 from bsp.plan import Outcome, Request, Schedule, prepare, sources_of
 from bsp.progress import Progress
@@ -32,12 +31,8 @@ def run(request: Request, team: Team) -> Outcome:
         for pair, opens, closes in pairs
     }
     middles, gathered = rank.gather(pieces)  # superstep 3
-
-    def conclude() -> Any:
-        raise_first(chunks, [shapes[-1].fault, *gathered.values()])
-        return reduction.answer(finish(reduction, chunks, schedule.pairs, middles, gathered))
-
-    return rank.outcome(team.on_root(conclude), schedule)
+    answer = team.on_root(lambda: conclude(reduction, chunks, shapes, schedule.pairs, middles, gathered))
+    return rank.outcome(answer, schedule)
 
 
 class Rank:
@@ -46,16 +41,14 @@ class Rank:
     def __init__(self, team: Team, reduction: Reduction, chunks: list[Chunk]) -> None:
         self.team, self.reduction, self.chunks = team, reduction, chunks
         self.meter = Meter(lambda: team.bytes_sent)
-        self.holders = deal(chunks, team.size)
+        self.holders = deal(sizes_of(chunks), team.size)
         self.hills: dict[int, Hill] = {}
         self.refolds: list[int] = []
 
     def build_hills(self, shows_progress: bool) -> None:
         mine = [chunk for chunk in self.chunks if self.holders[chunk.number] == self.team.rank]
-        share, total = (sum(chunk.end - chunk.begin for chunk in some) for some in (mine, self.chunks))
-        progress = Progress(share, total, shows_progress and self.team.rank == 0)
-        self.hills = {chunk.number: build_hill(self.reduction, chunk, None, progress.advance) for chunk in mine}
-        progress.close()
+        with Progress(sum(sizes_of(mine)), sum(sizes_of(self.chunks)), shows_progress and self.team.rank == 0) as bar:
+            self.hills = {chunk.number: build_hill(self.reduction, chunk, None, bar.advance) for chunk in mine}
         self.meter.lap("hills")
 
     def share_shapes(self) -> list[Shape]:
@@ -72,24 +65,16 @@ class Rank:
             self.refolds.append(len(refolds))
             fresh = [number for number in refolds if number in self.hills]
             self.hills |= {number: build_hill(self.reduction, self.chunks[number], refolds[number]) for number in fresh}
-        for number in self.hills:
-            if number >= len(accepted) or accepted[number].start is None:
-                self.hills[number] = flat_hill(self.reduction, Shape())
+        self.hills = {
+            number: accepted_hill(self.reduction, hill, number, accepted) for number, hill in self.hills.items()
+        }
         self.meter.lap("shapes")
         return accepted
-
-    def owner(self, pair: Pair, schedule: Schedule) -> int:
-        """Under mating, the half with the labels is the heavier, and stays where it is."""
-        if schedule.algorithm == "simplified":
-            return 0
-        at_close = format_class(self.chunks[pair.closer].source.format).labels_at_close
-        return self.holders[pair.closer if at_close else pair.opener]
 
     def _batches(self, schedule: Schedule) -> list[list[tuple[Pair, int]]]:
         batches: dict[int, list[tuple[Pair, int]]] = defaultdict(list)
         owned = [0] * self.team.size
-        for pair in schedule.pairs:
-            owner = self.owner(pair, schedule)
+        for pair, owner in zip(schedule.pairs, schedule.owners(self.chunks, self.holders), strict=True):
             batches[owned[owner] // BATCH].append((pair, owner))
             owned[owner] += min(pair.length, BATCH)
         return [batches[number] for number in sorted(batches)]
@@ -134,4 +119,5 @@ class Rank:
         gathered = self.team.gather((self.reduction.warnings, self.meter.reading()))
         warnings = sorted({warning for theirs, _ in gathered for warning in theirs})
         measures = combine([reading for _, reading in gathered]) if gathered else {}
+        measures["supersteps"] = 3 + len(self.refolds)
         return Outcome(self.reduction.name, answer, self.chunks, schedule, self.refolds, warnings, measures)

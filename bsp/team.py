@@ -1,11 +1,12 @@
 """The ranks that run a job together. Every method but `abort` is collective."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
-from bsp.errors import Error, as_error
+from bsp.errors import UNEXPECTED, Error, as_error
 
 T = TypeVar("T")
 
@@ -23,6 +24,10 @@ class Team:
 
     rank, size = 0, 1
     bytes_sent = 0
+
+    @property
+    def is_launched(self) -> bool:
+        return self.size > 1 or any(name in os.environ for name in LAUNCHER_SIZES)
 
     def allgather(self, item: T) -> list[T]:
         return [item]
@@ -51,17 +56,17 @@ class Team:
         result, error = _attempt(step) if self.rank == 0 else (None, None)
         return _settle(*self.broadcast((result, error)))
 
-    def on_each(self, step: Callable[[], T]) -> T:
+    def on_each(self, step: Callable[[], T], lead: str = UNEXPECTED) -> T:
         """Run a step on every rank. If it fails anywhere, all raise the same error."""
-        result, error = _attempt(step)
+        result, error = _attempt(step, lead)
         return _settle(result, next(filter(None, self.allgather(error)), None))
 
 
-def _attempt(step: Callable[[], T]) -> tuple[T | None, Error | None]:
+def _attempt(step: Callable[[], T], lead: str = UNEXPECTED) -> tuple[T | None, Error | None]:
     try:
         return step(), None
     except Exception as error:
-        return None, as_error(error)
+        return None, as_error(error, lead)
 
 
 def _settle(result: Any, error: Error | None) -> Any:
@@ -95,6 +100,23 @@ def join_team(comm: Any = None) -> Team:
     from bsp.mpi_team import MpiTeam
 
     return MpiTeam(comm)
+
+
+@contextlib.contextmanager
+def joined(comm: Any) -> Iterator[Team]:
+    """Yield a team. An `Error` reaches all its ranks alike; anything else would leave some waiting."""
+    team = join_team(comm)
+    try:
+        yield team
+    except Error:
+        team.close()
+        raise
+    except BaseException:
+        if team.size > 1:
+            sys.excepthook(*sys.exc_info())
+            team.abort(1)
+        raise
+    team.close()
 
 
 def is_first_launched() -> bool:

@@ -52,3 +52,24 @@ def windows(request, monkeypatch):
         monkeypatch.setattr(reader, "BLOCK", request.param)
         monkeypatch.setattr(reader, "LOOKAHEAD", request.param)
         monkeypatch.setattr(reader, "PATIENCE", request.param)
+
+
+@pytest.fixture(scope="session")
+def spark_context():
+    """One context for all the tests, as a notebook would have."""
+    from bsp.team import Team
+    from mapreduce_facade.engines import engine_for
+
+    engine = engine_for(Team(), "spark")
+    engine.start()
+    yield
+    engine.stop()
+
+
+# pytest-mpi would skip a test whose id is "mpi".
+@pytest.fixture(params=[pytest.param("mpi", id="one rank"), "local", pytest.param("spark", marks=pytest.mark.spark)])
+def engine(request):
+    """Each engine by name. Here `mpi` has one rank; tests/mpi runs these tests again on three."""
+    if request.param == "spark":
+        request.getfixturevalue("spark_context")
+    return request.param

@@ -7,6 +7,7 @@ import pytest
 from support import assert_answer, corpus_lines, in_process, python
 
 from bsp.plan import ALGORITHMS
+from mapreduce_facade import run as rounds
 
 LINES = corpus_lines("core")
 EVERYTHING = bool(os.environ.get("HILLFOLD_EXHAUSTIVE"))
@@ -21,6 +22,14 @@ def test_in_one_process(corpus, capfd, line):
     for algorithm, chunks in zip(ALGORITHMS, (1, 16, 3), strict=True):
         words = [corpus / line["file"], *line["arguments"], "--algorithm", algorithm, "--chunks", chunks]
         assert_answer(in_process(capfd, *words), line)
+
+
+def test_on_each_engine(corpus, capfd, engine):
+    # A Spark job takes a second or two, however small.
+    lines = LINES[::7] if engine == "spark" and not EVERYTHING else LINES
+    for line, algorithm in zip(lines, cycle(ALGORITHMS)):
+        words = [corpus / line["file"], *line["arguments"], "--algorithm", algorithm, "--chunks", 3, "--engine", engine]
+        assert_answer(in_process(capfd, *words, module=rounds), line)
 
 
 if EVERYTHING:

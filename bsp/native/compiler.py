@@ -7,7 +7,7 @@ from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba import types
+from numba import typeof, types
 from numba.core.registry import CPUDispatcher
 
 from bsp.native.linker import ObjectCode, target_machine
@@ -91,6 +91,16 @@ class Compiler:
             return tuple(map(zeros, kind)) if isinstance(kind, types.BaseTuple) else 0.0
 
         return zeros(self._compile(function, tuple(map(numba_type, annotations))).signature.return_type)
+
+    def is_straight(self, function: Callable[..., Any], *examples: Any) -> bool:
+        """Tell whether a function compiles to arithmetic alone, with no branch and no call."""
+        compiled = self._compile(lambda arguments: function(*arguments), (typeof(examples),))
+        blocks = list(
+            llvm.parse_assembly(compiled.library.get_llvm_str()).get_function(compiled.fndesc.mangled_name).blocks
+        )
+        steps = list(blocks[0].instructions)
+        calls = [str(step) for step in steps if step.opcode == "call"]
+        return len(blocks) == 1 and str(steps[-1]).strip() == "ret i32 0" and all("@llvm." in call for call in calls)
 
     def object_code(self, functions: Sequence[Callable[..., int]], notes: Any = None) -> ObjectCode:
         """Compile entry points, whose parameters are annotated as ints or structs."""

@@ -6,10 +6,11 @@ variables, globals and module attributes. What it cannot describe makes it None.
 
 import dataclasses
 import enum
+import functools
 import hashlib
 import sys
 from collections.abc import Iterator
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -52,9 +53,13 @@ def captured(function: FunctionType) -> list[Any]:
 
 
 class Reach:
-    """Walk from some values to all that they call or capture."""
+    """Walk from some values to all that they call or capture.
 
-    def __init__(self, *roots: Any) -> None:
+    The caller vouches for the code of `trusted` packages, so their globals are not followed.
+    """
+
+    def __init__(self, *roots: Any, trusted: tuple[str, ...] = ()) -> None:
+        self._trusted = trusted
         self.names: set[str] = set()
         self._digest = hashlib.sha256()
         self._seen: dict[int, int] = {}
@@ -84,7 +89,8 @@ class Reach:
         elif isinstance(value, _PLAIN):
             self._note(type(value).__name__, value)
         elif isinstance(value, tuple | list):
-            self._note(type(value).__name__, getattr(value, "_fields", ()), len(value))
+            self._note(len(value))
+            self._visit(type(value))
             for item in value:
                 self._visit(item)
         elif isinstance(value, frozenset | set):
@@ -116,13 +122,18 @@ class Reach:
             self._visit_class(value)
         elif dataclasses.is_dataclass(value):
             self._visit((type(value), vars(value)))
+        elif isinstance(value, functools.partial):
+            self._visit((value.func, value.args, value.keywords))
+        elif isinstance(value, MethodDescriptorType):
+            self._note(value)
         else:
             self._complete = False
 
     def _visit_function(self, function: FunctionType) -> None:
         names = sorted(set(names_in(function.__code__)))
         self.names.update(names)
-        reached = {name: function.__globals__[name] for name in names if name in function.__globals__}
+        scope = {} if self._is_trusted(function) else function.__globals__
+        reached = {name: scope[name] for name in names if name in scope}
         structs = [kind for kind in function.__annotations__.values() if _is_struct(kind)]
         self._note(getattr(function, "inline", False))
         self._visit((function.__code__, function.__defaults__, function.__kwdefaults__, structs))
@@ -136,9 +147,22 @@ class Reach:
         elif issubclass(kind, enum.Enum):
             self._visit(list(kind))
         elif issubclass(kind, tuple):
-            self._visit(getattr(kind, "_field_defaults", None))
-        elif not issubclass(kind, BaseException) and not kind.__module__.startswith("homs."):
+            methods = [] if self._is_trusted(kind) else _own_methods(kind)
+            self._visit((getattr(kind, "_field_defaults", None), methods))
+        elif not (issubclass(kind, BaseException) or kind.__module__.startswith("homs.") or self._is_trusted(kind)):
             self._complete = False
+
+    def _is_trusted(self, value: Any) -> bool:
+        return (value.__module__ or "").partition(".")[0] in self._trusted
+
+
+def _own_methods(kind: type) -> list[Any]:
+    """Return what the user wrote in the body of a named tuple."""
+    members = (member for base in kind.__mro__[:-2] for name, member in vars(base).items() if name != "__new__")
+    unwrapped = (getattr(member, "fget", getattr(member, "__func__", member)) for member in members)
+    return [
+        member for member in unwrapped if python_function(member) and member.__globals__["__name__"] != "collections"
+    ]
 
 
 def _is_struct(kind: Any) -> bool:

@@ -9,12 +9,13 @@ from forests import WRITERS, random_tree, reference, spelling, spelling_hash
 from support import assert_answer, corpus_lines, in_process
 
 import bsp
-from bsp import mating, supersteps
+from bsp import mating, run, supersteps
 from bsp.formats.sources import Opened
 from bsp.jobs import HomJob
 from bsp.plan import ALGORITHMS, Request
 from bsp.team import join_team
 from homs import Homomorphism
+from mapreduce_facade import run as rounds
 
 pytestmark = pytest.mark.mpi(min_size=2)
 
@@ -87,8 +88,11 @@ def test_no_rank_reads_the_file_or_holds_the_hills(team, share, monkeypatch):
     assert sum(composed) == pytest.approx(nodes / team.size, rel=0.01)
 
 
-def test_the_corpus(comm, corpus, capfd):
+@pytest.mark.parametrize("module", [run, rounds])
+def test_the_corpus(comm, corpus, capfd, module):
     for number, line in enumerate(corpus_lines("core")):
-        done = in_process(capfd, corpus / line["file"], *line["arguments"], "--algorithm", ALGORITHMS[number % 3])
+        done = in_process(
+            capfd, corpus / line["file"], *line["arguments"], "--algorithm", ALGORITHMS[number % 3], module=module
+        )
         if comm.rank == 0:
             assert_answer(done, line)

@@ -1,0 +1,48 @@
+"""Run BSP and MapReduce on the same chunks, and print one table."""
+
+import contextlib
+import json
+import sys
+from argparse import Namespace
+
+from bsp import command
+from bsp.arguments import job_parser, request_of
+from bsp.files import check_destination, print_whole, whole_file
+from bsp.present import inputs_or_sample
+from bsp.team import Team
+from mapreduce_facade import comparison
+from mapreduce_facade.arguments import add_engine_options, engine_of
+
+PARSER = job_parser("mapreduce_facade.compare", __doc__)
+PARSER.add_argument("--plot", metavar="FILE", help="draw the phases as stacked bars")
+PARSER.add_argument("--report", metavar="FILE", help="write the four reports as a JSON list")
+add_engine_options(PARSER, has_workdir=False)
+
+
+def work(arguments: Namespace, team: Team) -> None:
+    def check() -> None:
+        for path in filter(None, (arguments.plot, arguments.report)):
+            check_destination(path, arguments.inputs)
+        if arguments.plot:
+            comparison.require_plotting(arguments.plot)
+
+    def present() -> None:
+        for warning in sorted({warning for outcome in outcomes for warning in outcome.warnings}):
+            command.say(f"warning: {warning}")
+        print_whole(comparison.table(outcomes))
+        comparison.check_agreement(outcomes)
+        if arguments.plot:
+            comparison.plot(outcomes, arguments.plot)
+        if arguments.report:
+            with whole_file(arguments.report) as file:
+                file.write(json.dumps(comparison.reports_of(outcomes), indent=1).encode())
+
+    engine = engine_of(arguments, team)
+    team.on_root(check)
+    with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
+        outcomes = comparison.run_all(request_of(arguments, paths, "hybrid"), team, engine)
+    team.on_root(present)
+
+
+if __name__ == "__main__":
+    command.main(PARSER, work)

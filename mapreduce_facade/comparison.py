@@ -1,0 +1,102 @@
+"""Run both models by both algorithms on the same chunks, and set the results side by side."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from bsp import supersteps
+from bsp.chunks import default_count
+from bsp.errors import Error
+from bsp.files import whole_file
+from bsp.plan import Outcome, Request, sources_of
+from bsp.report import byte_count, report, spell
+from bsp.team import Team
+from mapreduce_facade import tree
+from mapreduce_facade.engines import Engine
+
+PHASES = ("hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish")
+TOLERANCE = 1e-9
+
+
+def run_all(request: Request, team: Team, engine: Engine) -> list[Outcome]:
+    """Collective. Only the root's outcomes hold measures."""
+    size = team.on_root(lambda: sum(source.size for source in sources_of(request.cut(1))))
+    chunks = request.chunks or default_count(size, max(team.size, 2))
+    requests = [replace(request, algorithm=algorithm, chunks=chunks) for algorithm in ("mating", "simplified")]
+    supersteps.run(requests[0], team)  # or the first run alone would pay for reading the disk
+    outcomes = [supersteps.run(each, team) for each in requests]
+    return outcomes + engine.lead(lambda: [tree.drive(each, engine) for each in requests])
+
+
+def reports_of(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
+    models = ("BSP", "BSP", "MapReduce", "MapReduce")
+    return [{"model": model, **report(outcome)} for model, outcome in zip(models, outcomes, strict=True)]
+
+
+def _agree(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_agree(one[key], other[key]) for key in one)
+    if isinstance(one, tuple | list) and isinstance(other, tuple | list):
+        return len(one) == len(other) and all(map(_agree, one, other))
+    if isinstance(one, int | float) and isinstance(other, int | float) and one != other:
+        return math.isclose(one, other, rel_tol=TOLERANCE) or (one != one and other != other)
+    return bool(one == other)
+
+
+def check_agreement(outcomes: Sequence[Outcome]) -> None:
+    if not all(_agree(outcomes[0].answer, outcome.answer) for outcome in outcomes):
+        raise Error(f"the answers differ by more than a relative {TOLERANCE}")
+
+
+def _heading(facts: dict[str, Any]) -> str:
+    return f"{facts['model']} {facts['algorithm']}"
+
+
+def table(outcomes: Sequence[Outcome]) -> str:
+    reports = reports_of(outcomes)
+    rows = [
+        ["", *map(_heading, reports)],
+        ["answer", *(spell(outcome.answer).replace("\n", "; ").replace("\t", " ") for outcome in outcomes)],
+        ["workers", *(f"{facts['ranks']} ({facts.get('engine', 'mpi')})" for facts in reports)],
+        ["chunks", *(str(facts["chunks"]) for facts in reports)],
+        ["supersteps or rounds", *(str(facts.get("supersteps") or facts["rounds"]) for facts in reports)],
+        ["bytes moved", *(byte_count(facts["bytes_sent"]) for facts in reports)],
+    ]
+    for phase in (*PHASES, "total"):
+        seconds = (facts["seconds"].get(phase) for facts in reports)
+        rows.append([f"{phase} (s)", *("-" if time is None else f"{time:.3f}" for time in seconds)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+
+
+def require_plotting(path: str) -> None:
+    try:
+        from matplotlib.backend_bases import FigureCanvasBase
+    except ImportError:
+        raise Error("a plot needs matplotlib: run `pip install 'hillfold[plot]'`") from None
+    if os.path.splitext(path)[1][1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise Error(f"cannot tell how to draw {path}: use .png, .svg or .pdf")
+
+
+def plot(outcomes: Sequence[Outcome], path: str) -> None:
+    from matplotlib.figure import Figure
+
+    reports = reports_of(outcomes)
+    figure = Figure((8, 3), layout="constrained")
+    axes, left = figure.subplots(), [0.0] * len(reports)
+    for phase in PHASES:
+        seconds = [facts["seconds"].get(phase, 0) for facts in reports]
+        bars = axes.barh(range(len(reports)), seconds, left=left, label=phase)
+        left = [start + time for start, time in zip(left, seconds, strict=True)]
+    axes.bar_label(bars, [f"{total:.3g} s" for total in left], padding=3)
+    axes.set_yticks(range(len(reports)), list(map(_heading, reports)))
+    axes.set(xlabel="seconds", xlim=(0, 1.15 * max(left)))
+    axes.set_title(
+        f"{reports[0]['job']}, {byte_count(reports[0]['bytes'])}, {reports[0]['chunks']} chunks", parse_math=False
+    )
+    axes.invert_yaxis()
+    figure.legend(loc="outside right center", frameon=False)
+    with whole_file(path) as file:
+        figure.savefig(file, format=os.path.splitext(path)[1][1:].lower(), dpi=150)

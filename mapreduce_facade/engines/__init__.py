@@ -1,0 +1,95 @@
+"""Where tasks run, and how their output moves."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from bsp.chunks import deal
+from bsp.errors import UsageError
+from bsp.meter import Meter, combine
+from bsp.progress import Progress
+from bsp.team import Team
+from mapreduce_facade.tasks import Pairs, Resident, Round
+
+T = TypeVar("T")
+ENGINES = ("mpi", "local", "spark")
+ATTEMPTS = 3
+
+
+class Engine:
+    """Only `lead` is collective. The rest is called by the driver that it runs."""
+
+    name: str
+    workers: int
+    workdir: Any = None
+    shows_progress = False
+
+    def __init__(self, team: Team, workers: int | None, master: str | None) -> None:
+        self.team, self.warnings = team, set[str]()
+        self.bytes_sent = self.rounds = self._residents = 0
+        self.meter = Meter(lambda: self.bytes_sent)
+
+    def lead(self, driver: Callable[[], T]) -> T:
+        """Run the driver on the root, and return its result on every rank."""
+
+        def run() -> T:
+            try:
+                self.start()
+                return driver()
+            finally:
+                self.stop()
+
+        return self.team.on_root(run)
+
+    def start(self) -> None:
+        pass
+
+    def stop(self) -> None:
+        pass
+
+    def warm_up(self, step: Callable[[], Any]) -> None:
+        """Run a step on each worker that can be reached, and then start the clock."""
+        self.meter, self.rounds = Meter(lambda: self.bytes_sent), 0
+
+    def keep(self, read: Callable[[Any], Any], splits: Sequence[Any], sizes: Sequence[int] = ()) -> Resident:
+        self._residents += 1
+        return Resident(self._residents, read, splits, deal(sizes or [1] * len(splits), self.workers))
+
+    def forget(self) -> None:
+        """Free all resident data."""
+        raise NotImplementedError
+
+    def run(self, round: Round, residents: Sequence[Resident]) -> Pairs:
+        """Run one round over some resident data, and return its results in no set order."""
+        raise NotImplementedError
+
+    def progress(self, tasks: int) -> Progress:
+        return Progress(tasks, tasks, self.shows_progress and self.team.rank == 0, unit="task")
+
+    def readings(self) -> list[dict[str, Any]]:
+        return [self.meter.reading()]
+
+    def measures(self) -> dict[str, Any]:
+        return combine(self.readings()) | {"ranks": self.workers, "engine": self.name, "rounds": self.rounds}
+
+
+def engine_for(
+    team: Team,
+    engine: str | None = None,
+    workers: int | None = None,
+    master: str | None = None,
+    workdir: Any = None,
+    shows_progress: bool = False,
+) -> Engine:
+    from mapreduce_facade.engines.spark import is_submitted
+
+    name = engine or ("spark" if master or is_submitted() else "mpi" if team.is_launched else "local")
+    if name not in ENGINES:
+        raise UsageError(f"unknown engine {name!r}; choose from {', '.join(ENGINES)}")
+    if master and name != "spark":
+        raise UsageError("a master is for the spark engine only")
+    if workers is not None and (name != "local" or workers < 1):
+        raise UsageError("the number of workers is for the local engine only, and must be 1 or more")
+    chosen = getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())(team, workers, master)
+    chosen.name, chosen.workdir, chosen.shows_progress = name, workdir, shows_progress
+    return chosen

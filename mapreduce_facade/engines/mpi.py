@@ -1,0 +1,119 @@
+"""Tasks on MPI ranks, with an all-to-all as the shuffle. The root is the driver, and works too."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from bsp.errors import Error, in_user_code
+from bsp.meter import Meter
+from bsp.team import Team
+from mapreduce_facade.engines import Engine
+from mapreduce_facade.tasks import Pairs, Resident, Round
+
+T = TypeVar("T")
+
+
+class Mpi(Engine):
+    def __init__(self, team: Team, workers: int | None, master: str | None) -> None:
+        super().__init__(team, workers, master)
+        self.workers, self.meter = team.size, Meter(lambda: team.bytes_sent)
+        self._kept: dict[int, Resident] = {}
+        self._data: dict[tuple[int, int], Any] = {}
+
+    def lead(self, driver: Callable[[], T]) -> T:
+        while self.team.rank and (order := self.team.broadcast(None)):
+            try:
+                self._obey(partial(cloudpickle.loads, order))
+            except Error:
+                continue  # the driver has it too, and will end the job with it
+        return super().lead(driver)
+
+    def stop(self) -> None:
+        self.team.broadcast(None)
+
+    def _obey(self, order: Callable[[], Any]) -> Any:
+        method, arguments = self.team.on_each(order)
+        return getattr(self, method)(*arguments)
+
+    def _everywhere(self, method: Callable[..., T], *arguments: Any) -> T:
+        """Have every rank call one of the collective methods below."""
+        order = method.__name__, arguments
+        self.team.broadcast(cloudpickle.dumps(order) if self.workers > 1 else None)
+        return self._obey(lambda: order)
+
+    def warm_up(self, step: Callable[[], Any]) -> None:
+        self.rounds = 0
+        self._everywhere(self._warm_up, step)
+
+    def keep(self, read: Callable[[Any], Any], splits: Sequence[Any], sizes: Sequence[int] = ()) -> Resident:
+        resident = super().keep(read, splits, sizes)
+        self._everywhere(self._keep, resident)
+        return resident
+
+    def forget(self) -> None:
+        self._everywhere(self._forget)
+
+    def run(self, round: Round, residents: Sequence[Resident]) -> Pairs:
+        self.rounds += 1
+        return self._everywhere(self._run, round, [resident.number for resident in residents])
+
+    def readings(self) -> list[dict[str, Any]]:
+        return self._everywhere(self._readings)
+
+    def _warm_up(self, step: Callable[[], Any]) -> None:
+        self.team.on_each(step)
+        self.meter = Meter(lambda: self.team.bytes_sent)
+
+    def _keep(self, resident: Resident) -> None:
+        self._kept[resident.number] = resident
+
+    def _forget(self) -> None:
+        self._kept, self._data = {}, {}
+
+    def _readings(self) -> list[dict[str, Any]]:
+        return self.team.gather(self.meter.reading())
+
+    def _read(self, task: tuple[int, int]) -> Any:
+        if task not in self._data:
+            resident = self._kept[task[0]]
+            self._data[task] = resident.read(resident.splits[task[1]])
+        return self._data[task]
+
+    def _run(self, round: Round, numbers: list[int]) -> Pairs:
+        team = self.team
+        holders = {(number, split): rank for number in numbers for split, rank in enumerate(self._kept[number].holders)}
+        mine = [task for task, rank in holders.items() if rank == team.rank]
+        parcels: dict[int, list[Any]] = {rank: [] for rank in range(team.size)}
+        failure = None
+        with self.progress(len(mine)) as progress:
+            for task in mine:
+                try:
+                    for partition, pairs in round.map_task(task, partial(self._read, task)).items():
+                        parcels[partition % team.size].append((partition, task, pairs))
+                except Exception as error:
+                    failure = task, in_user_code(error, "a task")
+                    break
+                progress.advance(1)
+        self.meter.lap(round.phases[0])
+        if failures := list(filter(None, team.allgather(failure))):
+            raise min(failures, key=lambda failure: failure[0])[1]
+        buckets = defaultdict(list)
+        for parcel in team.exchange(parcels, range(team.size)).values():
+            for partition, task, pairs in parcel:
+                buckets[partition].append((task, pairs))
+        self.meter.lap(round.phases[1])
+        results = team.on_each(
+            lambda: [
+                result
+                for partition in sorted(buckets)
+                for result in round.reduce_task(partition, buckets.pop(partition))
+            ],
+            "a task raised",
+        )
+        self.meter.lap(round.phases[2])
+        gathered = [result for theirs in team.gather(results) for result in theirs]
+        self.meter.lap(round.phases[3])
+        return gathered

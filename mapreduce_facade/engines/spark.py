@@ -1,0 +1,165 @@
+"""Tasks on PySpark, which does the shuffle and the retries."""
+
+import contextlib
+import os
+import pickle
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bsp.errors import Error, in_user_code
+from bsp.team import Team
+from mapreduce_facade.engines import ATTEMPTS, Engine
+from mapreduce_facade.tasks import Pairs, Resident, Round
+
+LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
+FAILURE = "hillfold-failure:"  # marks a task's own error within Java's report of it
+
+
+def is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+class Shipment(NamedTuple):
+    """An object that is unpacked where relative paths and imports mean what they do to the driver."""
+
+    folder: str
+    import_path: list[str]
+    pickled: bytes
+
+    @classmethod
+    def of(cls, value: Any) -> "Shipment":
+        import cloudpickle
+
+        return cls(os.getcwd(), list(map(os.path.abspath, sys.path)), cloudpickle.dumps(value))
+
+    def unpack(self) -> Any:
+        with contextlib.suppress(OSError):
+            os.chdir(self.folder)
+        sys.path += [folder for folder in self.import_path if folder not in sys.path]
+        return pickle.loads(self.pickled)
+
+
+def _attempt(step: Callable[[], Any]) -> Any:
+    """Return bad input's error as a result, since another try cannot help. Let Spark retry the rest."""
+    try:
+        return step()
+    except Error as error:
+        return error
+    except Exception as error:
+        raise RuntimeError(FAILURE + str(in_user_code(error, "a task")).encode(errors="replace").hex()) from error
+
+
+def _read(read: Any, number: int, numbered_split: tuple[int, bytes]) -> tuple[tuple[int, int], bytes]:
+    index, split = numbered_split
+    return (number, index), pickle.dumps(_attempt(lambda: read.value.unpack()(pickle.loads(split))), 5)
+
+
+def _map(round: Any, resident: tuple[tuple[int, int], bytes]) -> list[tuple[int, Any]]:
+    task, steps = resident[0], round.value.unpack()
+    data = pickle.loads(resident[1])
+    output = data if isinstance(data, Error) else _attempt(lambda: steps.map_task(task, lambda: data))
+    if isinstance(output, Error):
+        return [(partition, (task, output)) for partition in range(steps.partitions)]
+    return [(partition, (task, pickle.dumps(pairs, 5))) for partition, pairs in output.items()]
+
+
+def _reduce(round: Any, partition: int, shuffled: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, bytes]]:
+    buckets = sorted((bucket for _, bucket in shuffled), key=lambda bucket: bucket[0])
+    if errors := [pairs for _, pairs in buckets if isinstance(pairs, Error)]:
+        yield 0, pickle.dumps(errors[0])
+    elif buckets:
+        loaded = ((task, pickle.loads(pairs)) for task, pairs in buckets)
+        results = _attempt(lambda: round.value.unpack().reduce_task(partition, loaded))
+        yield sum(len(pairs) for _, pairs in buckets), pickle.dumps(results, 5)
+
+
+def _cause(error: Exception) -> Error:
+    report = str(error)
+    if own := re.search(FAILURE + "([0-9a-f]+)", report):
+        return Error(bytes.fromhex(own[1]).decode())
+    lines = [
+        line.strip(" :") for line in report.splitlines() if line.strip() and not line.startswith("An error occurred")
+    ]
+    return Error(f"Spark failed: {(lines or [repr(error)])[0][:500]}")
+
+
+class Spark(Engine):
+    def __init__(self, team: Team, workers: int | None, master: str | None) -> None:
+        super().__init__(team, workers, master)
+        self._master = master
+        self._owns_context = False
+        self._datasets: dict[int, Any] = {}
+
+    def start(self) -> None:
+        try:
+            from pyspark import SparkConf, SparkContext
+        except ImportError:
+            raise Error("the spark engine needs PySpark: run `pip install 'hillfold[spark]'`") from None
+        home = os.environ.get("JAVA_HOME")
+        if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
+            raise Error("the spark engine needs Java 17 or later, and none was found: install it, or set JAVA_HOME")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # or workers start outside this environment
+        settings = SparkConf().setAppName("hillfold").set("spark.ui.showConsoleProgress", str(self.shows_progress))
+        master = self._master or (None if is_submitted() else f"local[*,{ATTEMPTS}]")
+        if master:
+            settings.setMaster(master)
+        if not is_submitted():
+            settings.set("spark.driver.extraJavaOptions", f"-Dlog4j2.configurationFile={LOG_SETTINGS.as_uri()}")
+            settings.set("spark.driver.maxResultSize", "0")
+        if master and master.startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+            settings.set("spark.ui.enabled", "false")
+        self._owns_context = SparkContext._active_spark_context is None
+        try:
+            self._context = SparkContext.getOrCreate(settings)
+        except Exception as error:
+            self._owns_context = False
+            raise Error(f"Spark did not start; it needs Java 17 or later and a valid master. {_cause(error)}") from None
+        self.workers = self._context.defaultParallelism
+
+    def stop(self) -> None:
+        self.forget()
+        if self._owns_context:
+            self._context.stop()
+
+    def keep(self, read: Callable[[Any], Any], splits: Sequence[Any], sizes: Sequence[int] = ()) -> Resident:
+        import cloudpickle
+        from pyspark import StorageLevel
+
+        resident = super().keep(read, splits, sizes)
+        numbered = list(enumerate(map(cloudpickle.dumps, splits)))
+        dataset = self._context.parallelize(numbered, max(1, min(len(splits), 64 * self.workers)))
+        reader = partial(_read, self._context.broadcast(Shipment.of(read)), resident.number)
+        self._datasets[resident.number] = dataset.map(reader).persist(StorageLevel.MEMORY_AND_DISK)
+        return resident
+
+    def forget(self) -> None:
+        while self._datasets:
+            self._datasets.popitem()[1].unpersist()
+
+    def run(self, round: Round, residents: Sequence[Resident]) -> Pairs:
+        from py4j.protocol import Py4JError
+        from pyspark.errors import PySparkException
+
+        self.rounds += 1
+        shipped = self._context.broadcast(Shipment.of(round))
+        datasets = [self._datasets[resident.number].flatMap(partial(_map, shipped)) for resident in residents]
+        shuffled = reduce(lambda one, other: one.union(other), datasets).partitionBy(round.partitions, int)
+        try:
+            reduced = shuffled.mapPartitionsWithIndex(partial(_reduce, shipped)).collect()
+        except (Py4JError, PySparkException) as error:
+            raise _cause(error) from None
+        shipped.destroy()
+        results = []
+        for shuffled_bytes, pickled in reduced:
+            self.bytes_sent += shuffled_bytes + len(pickled)
+            if isinstance(part := pickle.loads(pickled), Error):
+                raise part
+            results += part
+        self.meter.lap(round.phases[0])  # Spark does not say when the map ended
+        return results

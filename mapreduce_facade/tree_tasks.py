@@ -1,0 +1,126 @@
+"""The tree reduction's map and reduce functions. Each wraps one step of `bsp`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from bsp.chunks import Chunk
+from bsp.hill import Fault, Hill, Start, accepted_hill, build_hill
+from bsp.mating import CLOSES, OPENS, Pair, by_chunk, collapse, conclude, halves
+from bsp.plan import Request, Schedule, prepare, sources_of
+from bsp.reduction import Reduction
+from bsp.repair import review
+from mapreduce_facade.workdir import Workdir
+
+_reductions: dict[bytes, Reduction] = {}  # this process's, for the latest run
+
+
+class Built(NamedTuple):
+    number: int
+    start: Start | None
+    hill: Hill
+    warnings: set[str]
+
+
+class Plan(NamedTuple):
+    """The schedule, indexed for the tasks of round two."""
+
+    schedule: Schedule
+    touching: dict[int, list[Pair]]
+    owners: list[int]
+
+    @classmethod
+    def of(cls, schedule: Schedule, chunks: Sequence[Chunk], holders: Sequence[int]) -> "Plan":
+        return cls(schedule, by_chunk(schedule.pairs), schedule.owners(chunks, holders))
+
+    def partition(self, key: tuple[str, int], partitions: int) -> int:
+        return self.owners[key[1]] if key[0] == "pair" else 0
+
+
+@dataclass(frozen=True)
+class TreeTasks:
+    run: bytes
+    request: Request
+    chunks: list[Chunk]
+    workers: int
+    workdir: Workdir
+
+    def adopt(self, reduction: Reduction) -> None:
+        _reductions.clear()
+        _reductions[self.run] = reduction
+
+    def warm_up(self) -> None:
+        if self.run not in _reductions:
+            self.adopt(prepare(self.request.recipe, sources_of(self.chunks)))
+
+    @property
+    def reduction(self) -> Reduction:
+        self.warm_up()
+        return _reductions[self.run]
+
+    def build(self, split: tuple[int, Start | None]) -> Built:
+        number, start = split
+        name = f"hill-{number}" + (
+            f"-from-{start.boundary.offset}-{start.boundary.state}-{start.depth}" if start else ""
+        )
+        return self.workdir.remember(
+            name,
+            lambda: Built(
+                number, start, build_hill(self.reduction, self.chunks[number], start), self.reduction.warnings
+            ),
+            lambda built: built.hill.shape.fault is None,
+        )
+
+    @staticmethod
+    def if_current(starts: dict[int, Start], map: Callable[[Built], Iterator[Any]], built: Built) -> Iterator[Any]:
+        """Skip a hill whose chunk has since been folded from a better start."""
+        if starts.get(built.number) == built.start:
+            yield from map(built)
+
+    def shape(self, built: Built) -> Iterator[tuple[int, Any]]:
+        yield 0, (built.number, built.hill.shape, built.warnings)
+
+    def schedule(self, _: int, shapes: list[tuple[int, Any, set[str]]]) -> tuple[Any, set[str]]:
+        self.reduction.warnings.update(*(warnings for _, _, warnings in shapes))
+        refolds, accepted = review(self.chunks, [shape for _, shape, _ in sorted(shapes)])
+        schedule = None if refolds else Schedule.of(accepted, self.request.algorithm, self.reduction, self.workers)
+        return (refolds, schedule), self.reduction.warnings
+
+    def halves(self, plan: Plan, built: Built) -> Iterator[tuple[tuple[str, int], Any]]:
+        hill = accepted_hill(self.reduction, built.hill, built.number, plan.schedule.shapes)
+        yield ("middle", built.number), hill.middle
+        for (pair, side), half in halves(hill, built.number, plan.touching.get(built.number, [])):
+            yield ("pair", pair), (side, half)
+
+    def collapse(self, plan: Plan, key: tuple[str, int], values: list[Any]) -> tuple[Any, set[str]]:
+        if key[0] == "middle":
+            return values[0], set()
+        sides, composes = dict(values), plan.schedule.composes
+        closer = self.chunks[plan.schedule.pairs[key[1]].closer]
+
+        def compute() -> tuple[Any, set[str]]:
+            return collapse(self.reduction, closer, sides[OPENS], sides[CLOSES], composes), self.reduction.warnings
+
+        # Without composing, a piece is its halves again, and not worth keeping.
+        workdir = self.workdir if composes else Workdir()
+        return workdir.remember(f"pair-{key[1]}", compute, lambda result: not isinstance(result[0], Fault))
+
+    def whole_hill(self, built: Built) -> Iterator[tuple[int, Built]]:
+        yield 0, built
+
+    def merge_hills(self, _: int, hills: list[Built]) -> tuple[Any, set[str]]:
+        """The one-round form: a single reducer does all that follows the folds."""
+        (refolds, schedule), warnings = self.schedule(0, [next(self.shape(built))[1] for built in hills])
+        if refolds:
+            return (refolds, None), warnings
+        plan = Plan.of(schedule, self.chunks, [0] * len(self.chunks))
+        grouped: dict[str, dict[int, list[Any]]] = {"middle": {}, "pair": {}}
+        for built in hills:
+            for (kind, number), value in self.halves(plan, built):
+                grouped[kind].setdefault(number, []).append(value)
+        middles, pieces = (
+            {number: self.collapse(plan, (kind, number), values)[0] for number, values in groups.items()}
+            for kind, groups in grouped.items()
+        )
+        answer = conclude(self.reduction, self.chunks, schedule.shapes, schedule.pairs, middles, pieces)
+        return ({}, (schedule, answer)), warnings

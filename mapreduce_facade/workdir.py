@@ -1,0 +1,83 @@
+"""Keep finished tasks, so that a killed job can resume."""
+
+import contextlib
+import hashlib
+import os
+import pickle
+import sys
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bsp.files import whole_file, writing
+from bsp.formats.sources import examine
+from bsp.native.reach import Reach
+
+T = TypeVar("T")
+PACKAGES = ("bsp", "homs", "mapreduce_facade")
+UNKEYED = "the job reaches objects whose changes cannot be detected, so nothing is kept in the workdir"
+
+
+@cache
+def _version() -> bytes:
+    files = (path for package in PACKAGES for path in sorted(Path(__file__).parents[1].joinpath(package).rglob("*.py")))
+    return b"".join(path.read_bytes() for path in files) + f"{sys.version} {np.__version__}".encode()
+
+
+def _stamp(path: str) -> tuple[Any, ...]:
+    source = examine(path)
+    # The change time gives away an edit whose modification time was set back.
+    return path, os.path.realpath(path), source.size, source.modified, os.stat(path).st_ctime_ns
+
+
+@dataclass(frozen=True)
+class Workdir:
+    """A folder for one job on one input. Without a folder, nothing is kept."""
+
+    folder: str | None = None
+    prefix: str = ""
+
+    @classmethod
+    def open(cls, parent: Any, job: Any, inputs: Iterable[str], warn: Callable[[str], None]) -> "Workdir":
+        if parent is None:
+            return cls()
+        fingerprint = Reach(job, [_stamp(path) for path in inputs], trusted=PACKAGES).fingerprint
+        if fingerprint is None:
+            warn(UNKEYED)
+            return cls()
+        folder = os.path.join(
+            os.path.abspath(parent), hashlib.sha256(_version() + fingerprint.encode()).hexdigest()[:24]
+        )
+        with writing(os.fspath(parent)):
+            os.makedirs(folder, 0o700, exist_ok=True)  # entries are pickles, so nobody else may write here
+        for partial in Path(folder).glob(".*.partial"):
+            partial.unlink(missing_ok=True)
+        return cls(folder)
+
+    def within(self, name: str) -> "Workdir":
+        return Workdir(self.folder, f"{self.prefix}{name}-")
+
+    def remember(self, name: str, compute: Callable[[], T], is_good: Callable[[T], bool] = lambda _: True) -> T:
+        """Return the kept result of a task, or compute and keep it. Only a good result is kept or reused."""
+        if self.folder is None:
+            return compute()
+        path = os.path.join(self.folder, self.prefix + name)
+
+        def checksum(body: Any) -> bytes:
+            return zlib.crc32(body, zlib.crc32(os.fsencode(os.path.relpath(path, Path(path).parents[1])))).to_bytes(4)
+
+        with contextlib.suppress(OSError):
+            entry = memoryview(Path(path).read_bytes())
+            if len(entry) > 4 and entry[:4] == checksum(entry[4:]) and is_good(kept := pickle.loads(entry[4:])):
+                return kept
+        result = compute()
+        if is_good(result):
+            body = pickle.dumps(result, 5)
+            with whole_file(path) as file:
+                file.writelines([checksum(body), body])
+        return result

@@ -1,0 +1,80 @@
+"""The MapReduce commands."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from support import FIGURE_1, in_process, python, the_error
+
+import mapreduce_facade as mr
+from bsp import run as supersteps
+from mapreduce_facade import compare, run
+
+
+def test_it_takes_every_option_of_bsp_run():
+    assert supersteps.PARSER._option_string_actions.keys() < run.PARSER._option_string_actions.keys()
+
+
+def test_the_default_engine():
+    assert " workers, " in python("-m", "mapreduce_facade.run", FIGURE_1, "--workers", 3).stderr
+    done = python("-m", "mapreduce_facade.run", FIGURE_1, ranks=2)
+    assert (done.stdout, "2 ranks" in done.stderr) == ("17\n", True)
+
+
+def test_compare(tmp_path):
+    done = python("-m", "mapreduce_facade.compare", FIGURE_1, "--chunks", 4, "--plot", tmp_path / "a.png", ranks=2)
+    rows = {line[:20].strip(): line[20:].split() for line in done.stdout.splitlines()}
+    assert (rows["answer"], rows["chunks"], rows["supersteps or rounds"]) == (["17"] * 4, ["4"] * 4, list("3321"))
+    assert {"bytes moved", "hills (s)", "total (s)"} < rows.keys()
+    assert Image.open(tmp_path / "a.png").size == (1200, 450)
+    assert [facts["answer"] for facts in mr.compare_models("leaves", FIGURE_1)] == [9] * 4
+
+
+def test_compare_fails_when_the_answers_differ(write, capfd):
+    source = (
+        "import homs, dataclasses\nc = iter(range(9))\nh = dataclasses.replace(homs.size, finish=lambda x: next(c))"
+    )
+    write("drifting.py", source)
+    done = in_process(
+        capfd, FIGURE_1, "--hom", f"{write('h.py', 'from drifting import h')}:h", "--engine", "mpi", module=compare
+    )
+    assert (done.returncode, "answers differ" in done.stderr) == (1, True)
+
+
+def test_without_pyspark(capfd, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+    assert "hillfold[spark]" in the_error(in_process(capfd, FIGURE_1, "--engine", "spark", module=run))
+
+
+@pytest.mark.spark
+def test_without_java(capfd, monkeypatch):
+    monkeypatch.setenv("JAVA_HOME", "/nowhere")
+    assert "Java 17" in the_error(in_process(capfd, FIGURE_1, "--engine", "spark", module=run))
+
+
+@pytest.mark.spark
+def test_on_a_local_cluster_with_a_relative_path():
+    done = python(
+        "-m", "mapreduce_facade.run", FIGURE_1.name, "--master", "local-cluster[2,1,1024]", cwd=FIGURE_1.parent
+    )
+    assert done.stdout == "17\n", done.stderr
+
+
+@pytest.mark.spark
+def test_under_spark_submit():
+    folder = Path(sys.executable).parent
+    scope = {**os.environ, "PATH": f"{folder}:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
+    words = [
+        folder / "spark-submit",
+        "--master",
+        "local[3,2]",
+        "--conf",
+        "spark.ui.enabled=false",
+        run.__file__,
+        FIGURE_1,
+    ]
+    done = subprocess.run(words, env=scope, capture_output=True, text=True, timeout=200)
+    assert (done.stdout.splitlines()[-1], "3 workers" in done.stdout + done.stderr) == ("17", True), done.stderr
