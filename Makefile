@@ -2,9 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 RANKS ?= 16
+NODES ?= 3e8
 BIN = $(VENV)/bin
 
-.PHONY: run test test-bounds test-spark lint bench clean
+.PHONY: run test test-bounds test-spark test-slurm test-hosts test-wheel lint paper bench clean
 
 run: $(VENV)/has-mpich
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m bsp.run $(ARGS)
@@ -19,10 +20,24 @@ test-bounds: $(VENV)/has-mpich $(VENV)/has-test
 test-spark: $(VENV)/has-test $(VENV)/has-spark
 	$(BIN)/python -m pytest -n 2 -q -m spark $(ARGS)
 
+# These two need root and some Debian packages; see docs/clusters.md.
+test-slurm: $(VENV)/has-mpich $(VENV)/has-test
+	tests/clusters/with-slurm $(BIN)/python -m pytest -n 3 -q -m slurm $(ARGS)
+
+test-hosts: $(VENV)/has-mpich $(VENV)/has-test
+	$(BIN)/python -m pytest -n 2 -q -m hosts $(ARGS)
+
+test-wheel:
+	PYTHON=$(PYTHON) tests/clusters/check-wheel
+
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# `make paper NODES=3e6` for a quick look. The tables and figures go to benchmarks/results.
+paper: $(VENV)/has-mpich $(VENV)/has-paper
+	$(BIN)/python -m benchmarks paper --scale $$($(BIN)/python -c 'print($(NODES) / 3e8)') $(ARGS)
 
 bench: $(VENV)/has-mpich $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)

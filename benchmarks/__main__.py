@@ -6,7 +6,7 @@ import json
 
 from benchmarks.measure import RESULTS, Bench
 
-SUITES = ("core", "rounds")
+SUITES = ("core", "rounds", "paper")
 
 
 def main() -> None:

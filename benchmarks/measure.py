@@ -107,3 +107,7 @@ def within(work: str, ours: float, theirs: float, target: float, other: str) -> 
 
 def at_most(work: str, figure: float, target: float, unit: str) -> Row:
     return Row(work, f"{figure:.3g} {unit}", f"{target} {unit}", figure <= target)
+
+
+def markdown(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (headings, ["---"] * len(headings), *rows))

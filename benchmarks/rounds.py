@@ -56,7 +56,8 @@ def kmeans(bench: Bench) -> Iterator[Row]:
         np.save(path, random.normal(size=(count := bench.size(2e6) + 8, 4)) + 4 * random.integers(0, 2, (count, 4)))
 
         def run(job: Job) -> Any:
-            assert (iteration := job.iteration)
+            iteration = job.iteration
+            assert iteration
 
             def advance(state: Any, results: Any) -> Any:
                 path.unlink(missing_ok=True)

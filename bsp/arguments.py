@@ -38,6 +38,7 @@ def run_parser(module: str, description: str) -> Parser:
     add = parser.add_argument
     add("--algorithm", choices=ALGORITHMS, default="hybrid", help="default: hybrid, which chooses from the shapes")
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
+    add("--explain", action="store_true", help="show each chunk's shape, the mating pairs, and why the algorithm ran")
     return parser
 
 

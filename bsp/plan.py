@@ -44,8 +44,11 @@ class Request:
         if self.chunks is not None and self.chunks not in range(1, CHUNK_LIMIT + 1):
             raise UsageError(f"the number of chunks must be from 1 to {CHUNK_LIMIT:,}, not {self.chunks}")
 
+    def sources(self) -> list[Source]:
+        return [identify(path, self.format) for path in self.paths]
+
     def cut(self, workers: int) -> list[Chunk]:
-        return cut([identify(path, self.format) for path in self.paths], self.chunks, workers)
+        return cut(self.sources(), self.chunks, workers)
 
 
 def paths_of(inputs: Inputs) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from bsp.arguments import request_of
 from bsp.command import say
 from bsp.files import check_destination, print_whole, whole_file
 from bsp.plan import Outcome, Request
-from bsp.report import report_text, spell, summary
+from bsp.report import explanation, report_text, spell, summary
 from bsp.team import Team
 
 SAMPLE_NODES = 10_000_000
@@ -47,6 +47,8 @@ def _present(outcome: Outcome, arguments: Namespace) -> None:
     if arguments.report:
         with whole_file(arguments.report) as file:
             file.write(report_text(outcome))
+    if arguments.explain:
+        say(explanation(outcome))
     if not arguments.quiet:
         say(summary(outcome))
     print_whole(spell(outcome.answer))

@@ -68,3 +68,19 @@ def summary(outcome: Outcome) -> str:
         f"{counted(facts['chunks'], 'chunk')}, {counted(facts['mating_pairs'], 'mating pair')}, {facts['algorithm']}\n"
         f"seconds: {', '.join(f'{phase} {seconds:.3f}' for phase, seconds in phases)}"
     )
+
+
+def explanation(outcome: Outcome) -> str:
+    """List the chunks, numbered from 1, with their shapes; then the pairs, and the choice of algorithm."""
+    lines = []
+    for chunk, shape in zip(outcome.chunks, outcome.schedule.shapes, strict=True):
+        lines += [chunk.source.path] * chunk.is_first
+        lines.append(
+            f"  chunk {chunk.number + 1}: bytes {chunk.begin} to {chunk.end}, shape ({shape.closes}, {shape.opens})"
+        )
+    lines.append(f"{counted(len(outcome.schedule.pairs), 'mating pair')}")
+    lines += [
+        f"  chunks {pair.opener + 1} and {pair.closer + 1}: {counted(pair.length, 'node')}"
+        for pair in outcome.schedule.pairs
+    ]
+    return "\n".join([*lines, f"{outcome.schedule.algorithm}, because {outcome.schedule.reason}"])

@@ -10,7 +10,7 @@ from bsp import supersteps
 from bsp.chunks import default_count
 from bsp.errors import Error
 from bsp.files import whole_file
-from bsp.plan import Outcome, Request, sources_of
+from bsp.plan import Outcome, Request
 from bsp.report import byte_count, report, spell
 from bsp.team import Team
 from mapreduce_facade import tree
@@ -22,7 +22,7 @@ TOLERANCE = 1e-9
 
 def run_all(request: Request, team: Team, engine: Engine) -> list[Outcome]:
     """Collective. Only the root's outcomes hold measures."""
-    size = team.on_root(lambda: sum(source.size for source in sources_of(request.cut(1))))
+    size = team.on_root(lambda: sum(source.size for source in request.sources()))
     chunks = request.chunks or default_count(size, max(team.size, 2))
     requests = [replace(request, algorithm=algorithm, chunks=chunks) for algorithm in ("mating", "simplified")]
     supersteps.run(requests[0], team)  # or the first run alone would pay for reading the disk

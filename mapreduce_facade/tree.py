@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from bsp.chunks import deal, sizes_of
+from bsp.chunks import cut, deal, default_count, sizes_of
 from bsp.hill import Start
 from bsp.mating import conclude
 from bsp.plan import Outcome, Request, Schedule, prepare, sources_of
@@ -14,6 +14,7 @@ from mapreduce_facade.tasks import Round
 from mapreduce_facade.tree_tasks import Plan, TreeTasks
 from mapreduce_facade.workdir import Workdir
 
+LARGEST_TASK = 1 << 28  # bounds what a fault costs, and what Spark must serialise at once
 ROUND_ONE = ("hills", "shapes", "shapes", "shapes")
 ROUND_TWO = ("schedule", "exchange", "contexts", "gather")
 ONLY_ROUND = ("hills", "gather", "finish", "finish")
@@ -36,7 +37,11 @@ def drive(request: Request, engine: Engine) -> Outcome:
 
 
 def _set_up(request: Request, engine: Engine) -> TreeTasks:
-    chunks = request.cut(engine.workers)
+    sources = request.sources()
+    total = sum(source.size for source in sources)
+    chunks = cut(
+        sources, request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK)), engine.workers
+    )
     reduction = prepare(request.recipe, sources_of(chunks))
     job = reduction.identity, request.format, request.algorithm, request.chunks
     workdir = Workdir.open(engine.workdir, job, request.paths, engine.warnings.add)

@@ -110,7 +110,9 @@ class Spark(Engine):
             settings.setMaster(master)
         if not is_submitted():
             settings.set("spark.driver.extraJavaOptions", f"-Dlog4j2.configurationFile={LOG_SETTINGS.as_uri()}")
-            settings.set("spark.driver.maxResultSize", "0")
+            # Spark's default of 1 GB cannot hold a deep tree's hills; a quarter of the memory is Java's own default.
+            memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 22
+            settings.set("spark.driver.memory", f"{max(memory, 1024)}m").set("spark.driver.maxResultSize", "0")
         if master and master.startswith("local"):
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
             settings.set("spark.ui.enabled", "false")
