@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -36,8 +37,11 @@ def status_of(parser: ArgumentParser, work: Callable[[Namespace, Team], None], w
     except Error as error:
         if team.rank == 0 if team else is_first_launched():
             say(f"error: {error}")
+        # A launcher may end the job at the first failure, so wait until the message is out.
         if team:
-            team.allgather(None)  # a launcher may end the job at the first failure, message and all
+            team.allgather(None)
+        elif not is_first_launched():
+            time.sleep(5)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT

@@ -79,22 +79,34 @@ def launched_ranks() -> int:
     return next((int(os.environ[name]) for name in LAUNCHER_SIZES if name in os.environ), 1)
 
 
+def _world(launched: int) -> Any:
+    import mpi4py
+
+    if "mpi4py.MPI" not in sys.modules:  # a library may crash when it starts under the wrong launcher, so look at it first
+        mpi4py.rc(initialize=False, finalize=True)
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise Error(f"{NO_LIBRARY} ({str(error).splitlines()[0]})") from None
+    vendor = MPI.get_vendor()[0]
+    if not ("OMPI_COMM_WORLD_SIZE" in os.environ and vendor == "MPICH"):
+        if not MPI.Is_initialized():
+            MPI.Init_thread(MPI.THREAD_SERIALIZED)
+        if MPI.COMM_WORLD.size > 1 or launched == 1:
+            return MPI.COMM_WORLD
+    raise Error(
+        f"the launcher does not match the MPI library, {vendor}, so its {launched} ranks cannot find each other. "
+        "Use that library's own mpirun, or give srun --mpi=pmi2 or --mpi=pmix"
+    )
+
+
 def join_team(comm: Any = None) -> Team:
     """Return the team of a communicator, or of all the ranks that were launched. Collective."""
     if comm is None:
         launched = launched_ranks()
         if launched == 1 and "mpi4py.MPI" not in sys.modules and "PMIX_RANK" not in os.environ:
             return Team()  # starting MPI would take longer than a small job
-        try:
-            from mpi4py import MPI
-        except (ImportError, RuntimeError) as error:
-            raise Error(f"{NO_LIBRARY} ({str(error).splitlines()[0]})") from None
-        comm = MPI.COMM_WORLD
-        if comm.size == 1 < launched:
-            raise Error(
-                f"{launched} ranks were launched, but each is alone: the launcher does not match the MPI library, "
-                f"{MPI.get_vendor()[0]}. Use that library's own mpirun, or give srun --mpi=pmi2 or --mpi=pmix"
-            )
+        comm = _world(launched)
     if comm.size == 1:
         return Team()
     from bsp.mpi_team import MpiTeam

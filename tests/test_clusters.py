@@ -32,6 +32,10 @@ hom = dataclasses.replace(homs.total, leaf=leaf, exact=True)
 """
 
 
+def heed_interrupts():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore them
+
+
 def test_sixteen_ranks_compile_once_and_a_damaged_kernel_is_not_loaded(tmp_path):
     scope = {**os.environ, "HILLFOLD_CACHE": str(tmp_path)}
     done = python("-c", COUNTING, FIGURE_1, ranks=16, env=scope)
@@ -72,7 +76,7 @@ def test_the_job_ends_without_an_answer(write, tmp_path, module, ranks, event):
     words = [*launcher, sys.executable, "-m", module, path, "--hom", "stalling.py:hom", "--chunks", "4"]
     words += [] if ranks else ["--workers", "2"]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(words, cwd=tmp_path, text=True, **pipes) as job:
+    with subprocess.Popen(words, cwd=tmp_path, text=True, preexec_fn=heed_interrupts, **pipes) as job:
         try:
             while not (stalled := list(tmp_path.glob("stalled-*"))):
                 assert job.poll() is None

@@ -28,7 +28,7 @@ def test_three_hosts(tmp_path):
     bsp.write_tree("monadic", 3_000_000, path := tmp_path / "chain.npy")
     done = call(ROOT / "tests/clusters/three-hosts", sys.executable, "-m", "bsp.run", path, "--chunks", 10)
     assert (done.stdout, "3 ranks" in done.stderr) == (f"{bsp.reduce('max-path', path)}\n", True), done.stderr
-    assert [int(count) > 500_000 for count in re.findall(r"link bytes (\d+)", done.stderr)] == [True] * 3
+    assert sum(map(int, re.findall(r"link bytes (\d+)", done.stderr))) > 2_000_000
 
 
 def test_a_read_only_install_and_home(tmp_path):
