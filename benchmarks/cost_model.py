@@ -1,7 +1,8 @@
 """The BSP cost model, fed with what does not depend on cores: each rank's CPU time and bytes.
 
 A superstep costs w + g h + l: the most work of any rank, the most bytes to or from any rank,
-and a barrier. Each of w and h is fitted as a / p + b + c p, with no negative term.
+and a barrier. Each w and h is fitted, with no negative term, to what it follows in the code: a
+rank's share of the input and of the chunks, or else the number of chunks.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
+
+from bsp.chunks import default_count
 
 SECONDS_PER_BYTE = 1 / 1.25e9  # g: 10 Gbit/s Ethernet
 SECONDS_PER_HOP = 1e-3  # l is this for each level of a binary tree; a waiting rank naps for as long
@@ -34,28 +37,39 @@ def costs(report: dict[str, Any]) -> Costs:
     )
 
 
-def _terms(ranks: int) -> list[float]:
-    return [1 / ranks, 1, ranks]
+def _fitted(terms: Sequence[Sequence[float]], measured: Sequence[float]) -> np.ndarray:
+    # Relative errors, or the largest measurements would decide everything.
+    return nnls(np.array(terms) / np.maximum(measured, 1e-6)[:, None], np.ones(len(measured)))[0]
+
+
+def _terms(size: int, ranks: int) -> tuple[list[list[float]], list[list[float]]]:
+    """Return what each w and each h may grow with."""
+    chunks = default_count(size, ranks)
+    own, whole = [1 / ranks, chunks / ranks, 1], [chunks, 1]
+    return [own, [*whole, 1 / ranks], own, whole], [whole, own, whole]
 
 
 class Model(NamedTuple):
-    work: np.ndarray
-    traffic: np.ndarray
+    size: int
+    work: list[np.ndarray]
+    traffic: list[np.ndarray]
 
     @classmethod
     def fit(cls, reports: Sequence[dict[str, Any]]) -> "Model":
-        terms = np.array([_terms(report["ranks"]) for report in reports])
-
-        def summed(measured: Sequence[list[float]]) -> np.ndarray:
-            # Relative errors, or the runs on few ranks would decide everything.
-            columns = np.maximum(np.array(measured).T, 1e-6)
-            return np.sum([nnls(terms / column[:, None], np.ones(len(column)))[0] for column in columns], 0)
-
-        return cls(*map(summed, zip(*map(costs, reports), strict=True)))
+        size = reports[0]["bytes"]
+        terms, measured = [_terms(size, report["ranks"]) for report in reports], list(map(costs, reports))
+        work, traffic = (
+            [
+                _fitted([each[kind][index] for each in terms], [each[kind][index] for each in measured])
+                for index in range(count)
+            ]
+            for kind, count in enumerate((4, 3))
+        )
+        return cls(size, work, traffic)
 
     def seconds(self, ranks: int) -> float:
-        network = self.traffic @ _terms(ranks) * SECONDS_PER_BYTE + 3 * SECONDS_PER_HOP * ceil(log2(ranks))
-        return float(self.work @ _terms(ranks) + (network if ranks > 1 else 0))
+        work, traffic = (sum(map(np.dot, *pair)) for pair in zip(self[1:], _terms(self.size, ranks), strict=True))
+        return float(work + (traffic * SECONDS_PER_BYTE + 3 * SECONDS_PER_HOP * ceil(log2(ranks)) if ranks > 1 else 0))
 
     def speed_up(self, ranks: int) -> float:
         return self.seconds(1) / self.seconds(ranks)

@@ -71,3 +71,32 @@ def dblp(size: int) -> Path:
 
 def prose(size: int) -> Path:
     return records("prose-{}.txt", size, "", lambda writer: writer.words(5, 15) + "\n", "")
+
+
+def _page(writer: Writer) -> str:
+    length = min(int(writer.expovariate(1 / 25)) + 1, 300)
+    text = "\n".join(
+        f"{writer.words(8, 30)} [[{writer.words(1, 2)}]] &lt;ref&gt;{writer.words(2, 6)}&lt;/ref&gt;"
+        for _ in range(length)
+    )
+    return f"""  <page>
+    <title>{writer.words(1, 4).title()}</title>
+    <ns>{writer.choice([0, 0, 0, 1, 4, 14])}</ns>
+    <id>{writer.randrange(10**7)}</id>
+    <revision>
+      <id>{writer.randrange(10**9)}</id>
+      <contributor><username>{writer.words(1, 1)}</username><id>{writer.randrange(10**6)}</id></contributor>
+      <comment>{writer.words(1, 9)}</comment>
+      <text bytes="{len(text)}" xml:space="preserve">{text}</text>
+    </revision>
+  </page>
+"""
+
+
+def wiki(size: int) -> Path:
+    """XML that is mostly text, laid out as a MediaWiki dump is."""
+    return records("wiki-{}.xml", size, "<mediawiki>\n", _page, "</mediawiki>\n")
+
+
+def long_text(size: int) -> Path:
+    return records("text-{}.xml", size, "<r><t>", lambda writer: writer.words(50, 99) + "\n", "needle!</t></r>\n")

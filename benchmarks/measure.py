@@ -7,7 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -111,3 +112,37 @@ def at_most(work: str, figure: float, target: float, unit: str) -> Row:
 
 def markdown(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (headings, ["---"] * len(headings), *rows))
+
+
+@cache
+def memory_speed() -> float:
+    """Return the bytes a second that two processes read from memory together."""
+    return float(run_once(peer("memory_speed")).answer)
+
+
+def against(
+    bench: Bench, work: str, words: Sequence[object], rival: str, command: Command, target: float
+) -> Iterator[Row]:
+    """Race one rank and two against a peer, as whole processes. `words` starts with the input."""
+    one, two, theirs = bench.race(hillfold(*words), hillfold(*words, ranks=2), command)
+    share = two.report["bytes"] / two.seconds / memory_speed()
+    result = (
+        f"{theirs.seconds / two.seconds:.1f} times as fast as {rival} ({theirs.seconds:.1f} s, {theirs.megabytes:,.0f} MB). "
+        f"One rank {one.seconds:.2f} s, two {two.seconds:.2f} s; {two.megabytes:.0f} MB a rank; {share:.0%} of memory speed"
+    )
+    figures = {"rival": rival, "theirs": theirs.seconds, "one": one.seconds, "two": two.seconds, "answer": two.answer}
+    yield Row(work, result, f"{target} times", theirs.seconds / two.seconds >= target, figures)
+
+
+def beside(rival: str, command: Command, row: Row) -> Row:
+    """Run one more peer, once, on the work of a row."""
+    theirs = run_once(command)
+    check_agreement([theirs, theirs._replace(answer=row.figures["answer"])])
+    ratio = theirs.seconds / row.figures["two"]
+    return Row(
+        f"The same beside {rival}", f"{ratio:.1f} times as fast ({theirs.seconds:.1f} s, {theirs.megabytes:,.0f} MB)"
+    )
+
+
+def check_tables(ours: Path, theirs: Path) -> None:
+    run_once(peer("check_tables", ours, theirs))

@@ -61,7 +61,7 @@ def many_ranks(bench: Bench) -> Iterator[Row]:
     for shape in SHAPES:
         words = inputs.tree(shape, bench.size(NODES)), "--algorithm", "mating"
         counts = (2, 4, 8, 16, 32, 64)
-        runs = bench.race(*(hillfold(*words, "--chunks", 8 * ranks, ranks=ranks) for ranks in counts), repeats=1)
+        runs = bench.race(*(hillfold(*words, ranks=ranks) for ranks in counts), repeats=1)
         reports: dict[int, Any] = {run.report["ranks"]: run.report for run in runs}
         busy = [sum(rank["cpu_seconds"].values()) for rank in reports[16]["per_rank"]]
         yield at_most(f"The busiest of 16 ranks' CPU time, {shape}", max(busy) * 16 / sum(busy), 1.5, "times the mean")

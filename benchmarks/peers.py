@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 
@@ -12,6 +14,63 @@ def pugixml_number(path: str, query: str) -> float:
     result = document.load_file(path)
     assert result, result.description()
     return float(pugi.XPathQuery(query).evaluate_number(document))
+
+
+def lxml_number(path: str, query: str) -> float:
+    from lxml import etree
+
+    return float(etree.parse(path, etree.XMLParser(huge_tree=True, collect_ids=False)).xpath(query))
+
+
+def saxon_number(path: str, query: str) -> str:
+    from saxonche import PySaxonProcessor
+
+    with PySaxonProcessor(license=False) as saxon:
+        xpath = saxon.new_xpath_processor()
+        xpath.set_context(xdm_item=saxon.parse_xml(xml_file_name=path))
+        return str(xpath.evaluate_single(query))
+
+
+def _to_parquet(rows: Iterator[tuple[Any, ...]], names: list[str], output: str) -> str:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    writer = None
+    while batch := list(islice(rows, 1 << 16)):
+        table = pa.table(dict(zip(names, zip(*batch, strict=True), strict=True)))
+        writer = writer or pq.ParquetWriter(output, table.schema)
+        writer.write_table(table)
+    assert writer
+    writer.close()
+    return ""
+
+
+def lxml_records(path: str, output: str) -> str:
+    from lxml import etree
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for _, record in etree.iterparse(path, tag=("article", "inproceedings"), collect_ids=False):
+            title = record.find("title")
+            yield record.get("key"), "".join(title.itertext()) if len(title) else title.text, record.findtext("year")
+            record.clear()
+            if record.getprevious() is not None:
+                del record.getparent()[0]
+
+    return _to_parquet(rows(), ["key", "title", "year"], output)
+
+
+def spark_records(path: str, output: str) -> str:
+    """Spark's reader takes one tag at a time."""
+    from pyspark.sql import SparkSession
+
+    builder = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
+    spark = (
+        builder.config("spark.driver.bindAddress", "127.0.0.1").config("spark.driver.host", "127.0.0.1").getOrCreate()
+    )
+    schema = "_key string, title string, year string"
+    one, other = (spark.read.xml(path, rowTag=tag, schema=schema) for tag in ("article", "inproceedings"))
+    one.union(other).write.mode("overwrite").parquet(output)
+    return ""
 
 
 def counter(path: str, output: str) -> str:
@@ -50,6 +109,38 @@ def bare_loop(path: str) -> str:
     start = time.perf_counter()
     answer = max_path(tokens, *stacks)
     return f"{answer} {time.perf_counter() - start}"
+
+
+def _read_memory(_: int) -> float:
+    import numpy as np
+
+    words, times = np.ones(1 << 27, np.int64), []
+    for _ in range(20):
+        start = time.perf_counter()
+        words.sum()
+        times.append(time.perf_counter() - start)
+    return words.nbytes / float(np.median(times))
+
+
+def memory_speed() -> float:
+    from multiprocessing import Pool
+
+    with Pool(2) as pool:
+        return sum(pool.map(_read_memory, range(2)))
+
+
+def check_tables(ours: str, theirs: str) -> str:
+    """Compare the columns that the peer wrote. This runs apart, so that the harness stays small."""
+    import numpy as np
+    import pyarrow.parquet as pq
+
+    expected, found = pq.read_table(theirs), pq.read_table(ours)
+    for name in expected.column_names:
+        if expected[name].type == "double":
+            np.testing.assert_allclose(found[name], expected[name], 1e-9, 1e-9)
+        else:
+            assert found[name].equals(expected[name].cast(found[name].type)), f"the column {name} differs"
+    return ""
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from bsp import supersteps
 from bsp.jobs import HomJob
 from bsp.plan import Inputs, Outcome, Request, paths_of
+from bsp.query.job import QueryJob
+from bsp.rows.output import Destination
 from bsp.team import Team, joined
 from homs import Homomorphism
 
@@ -28,6 +30,10 @@ def _run(request: Request, comm: Any) -> Any:
     return outcome.answer
 
 
+def _destination(output: Any, verbatim: bool) -> Destination:
+    return Destination.of(output, not verbatim) if output else Destination(kind="arrow")
+
+
 def reduce(
     hom: Homomorphism | str,
     inputs: Inputs,
@@ -44,6 +50,30 @@ def reduce(
     The other options are those of `python -m bsp.run`.
     """
     return _run(Request(HomJob(hom, value), paths_of(inputs), format, algorithm, chunks), comm)
+
+
+def xpath(
+    expression: str,
+    inputs: Inputs,
+    *,
+    columns: Mapping[str, str] | None = None,
+    aggregate: str | None = None,
+    namespaces: Mapping[str, str] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    verbatim: bool = False,
+    format: str | None = None,
+    algorithm: str = "hybrid",
+    chunks: int | None = None,
+    comm: Any = None,
+) -> Any:
+    """Answer an XPath query. Collective, as `reduce` is.
+
+    Return a number, a string or a boolean; or, for selected nodes, a `pyarrow.Table` of the columns,
+    or of one column `value`. With `output`, write the rows there and return how many there are.
+    """
+    destination = _destination(output, verbatim)
+    job = QueryJob("xpath", expression, dict(columns or {}), aggregate, dict(namespaces or {}), destination)
+    return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 
 
 def write_tree(

@@ -7,6 +7,8 @@ from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
 from bsp.jobs import HomJob
 from bsp.plan import ALGORITHMS, Recipe, Request
+from bsp.query.job import AGGREGATES, QueryJob
+from bsp.rows.output import Destination
 
 
 class Parser(argparse.ArgumentParser):
@@ -24,9 +26,15 @@ def job_parser(module: str, description: str) -> Parser:
     parser = Parser(f"python -m {module}", description)
     add = parser.add_argument
     add("inputs", nargs="*", metavar="INPUT", help="files, which form a forest; with none, a generated tree")
-    job = parser.add_argument_group("job").add_argument
+    group = parser.add_argument_group("job")
+    job, detail = group.add_mutually_exclusive_group().add_argument, group.add_argument
     job("--hom", metavar="NAME", help="a built-in, file.py:name or module:name (default: max-path, or size for XML)")
-    job("--value", metavar="@ATTR", help="the attribute that holds an XML element's number")
+    job("--xpath", metavar="EXPR", help="print a value, or write the selected nodes")
+    detail("--column", action="append", metavar="NAME=EXPR", help="give a row for each selected node; repeatable")
+    detail("--aggregate", choices=AGGREGATES, help="give one number over the selected nodes")
+    detail("--ns", action="append", metavar="PREFIX=URI", help="match a prefix by its namespace; repeatable")
+    detail("--value", metavar="@ATTR", help="the attribute that holds an XML element's number")
+    parser.set_defaults(output=None, verbatim=False)
     add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
     add("--chunks", type=int, metavar="N", help="cut the input into N equal byte ranges")
     add("--quiet", action="store_true", help="print only the answer, warnings and errors")
@@ -37,16 +45,43 @@ def run_parser(module: str, description: str) -> Parser:
     parser = job_parser(module, description)
     add = parser.add_argument
     add("--algorithm", choices=ALGORITHMS, default="hybrid", help="default: hybrid, which chooses from the shapes")
+    add(
+        "--output",
+        metavar="FILE",
+        help="write rows to .csv, .tsv, .jsonl or .parquet (default: CSV to standard output)",
+    )
+    add("--verbatim", action="store_true", help="put no apostrophe before CSV and TSV text that looks like a formula")
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
     add("--explain", action="store_true", help="show each chunk's shape, the mating pairs, and why the algorithm ran")
     return parser
 
 
-def recipe_of(arguments: argparse.Namespace) -> Recipe:
+def _assignments(words: list[str] | None, flag: str) -> dict[str, str]:
+    assigned: dict[str, str] = {}
+    for word in words or ():
+        name, _, value = (part.strip() for part in word.partition("="))
+        if not name or not value or name in assigned:
+            raise UsageError(f"{flag} {word!r} " + ("repeats a name" if name in assigned else "must be NAME=VALUE"))
+        assigned[name] = value
+    return assigned
+
+
+def _refuse(arguments: argparse.Namespace, names: str, job: str) -> None:
+    for name in names.split():
+        if getattr(arguments, name):
+            raise UsageError(f"--{name} does not go with {job}")
+
+
+def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe:
+    if arguments.xpath is not None:
+        _refuse(arguments, "value", "a query")
+        columns, namespaces = _assignments(arguments.column, "--column"), _assignments(arguments.ns, "--ns")
+        return QueryJob("xpath", arguments.xpath, columns, arguments.aggregate, namespaces, destination)
+    _refuse(arguments, "column aggregate ns output", "a homomorphism, which gives one value")
     return HomJob(arguments.hom, arguments.value)
 
 
-def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str) -> Request:
-    return Request(
-        recipe_of(arguments), tuple(paths), arguments.format, algorithm, arguments.chunks, not arguments.quiet
-    )
+def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:
+    destination = Destination.of(arguments.output, not arguments.verbatim) if keeps_rows else Destination(kind="none")
+    options = arguments.format, algorithm, arguments.chunks, not arguments.quiet, arguments.output
+    return Request(recipe_of(arguments, destination), tuple(paths), *options)

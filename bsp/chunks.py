@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from bsp.formats.sources import Source
 
-CHUNKS_PER_RANK = 8  # dealt in turn, these even out a file whose parts differ, as a chain's do
-SMALLEST_CHUNK = 1 << 20
+# Several chunks to a rank even out a file whose parts differ, as a chain's halves do. But each
+# costs the root a little, so: how many a rank gets, if each then has this many bytes.
+CHUNKS_PER_RANK = ((8, 1 << 24), (4, 1 << 24), (2, 1 << 20), (1, 0))
 
 
 class Chunk(NamedTuple):
@@ -21,7 +22,7 @@ class Chunk(NamedTuple):
 
 
 def default_count(total: int, ranks: int) -> int:
-    return 1 if ranks == 1 else ranks * max(1, min(CHUNKS_PER_RANK, total // (ranks * SMALLEST_CHUNK)))
+    return 1 if ranks == 1 else next(ranks * count for count, size in CHUNKS_PER_RANK if total >= ranks * count * size)
 
 
 def cut(sources: Sequence[Source], count: int | None, ranks: int) -> list[Chunk]:

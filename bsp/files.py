@@ -25,10 +25,15 @@ def print_whole(text: str, end: str = "\n") -> None:
         print(text, end=end, flush=True)
 
 
+def _is_same(one: str, other: str) -> bool:
+    both_exist = os.path.exists(one) and os.path.exists(other)
+    return os.path.samefile(one, other) if both_exist else os.path.realpath(one) == os.path.realpath(other)
+
+
 def check_destination(path: str, inputs: Iterable[str]) -> None:
     """Refuse, before any work is done, a file that cannot or must not be written."""
-    if os.path.exists(path) and any(os.path.exists(other) and os.path.samefile(path, other) for other in inputs):
-        raise UsageError(f"{path} is an input, and would be overwritten")
+    if not is_special(path) and any(_is_same(path, other) for other in inputs):
+        raise UsageError(f"{path} is an input or another output, and would be overwritten")
     if os.path.isdir(path):
         raise UsageError(f"cannot write {path}: it is a folder")
     if not os.path.isdir(os.path.dirname(path) or "."):
@@ -58,3 +63,10 @@ def whole_file(path: str) -> Iterator[BinaryIO]:
         finally:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(partial)
+
+
+def copy_range(path: str, begin: int, end: int, output: BinaryIO) -> None:
+    with open(path, "rb") as source:
+        source.seek(begin)
+        for at in range(begin, end, 1 << 20):
+            output.write(source.read(min(1 << 20, end - at)))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bsp.chunks import Chunk
 from bsp.errors import in_user_code
 from bsp.formats.events import Wants
 from bsp.formats.nesting import Nesting, list_closes
@@ -13,7 +14,7 @@ from bsp.machine import machine_for
 from bsp.native.cache import kernel
 from bsp.native.memory import Array, Struct, trimmed
 from bsp.nodes import may_read_value
-from bsp.reduction import Forest, Reduction, Slope
+from bsp.reduction import Folded, Forest, Reduction, Slope
 from homs import Homomorphism
 
 FOLD, JOIN, CLIMB, COLLAPSE, FILL = range(5)
@@ -44,7 +45,7 @@ class Fold(Reduction):
         except Exception as error:
             raise in_user_code(error) from error
 
-    def fold(self, reader: Reader) -> tuple[Slope, Forest, Slope]:
+    def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         label_width, width = self.machine.label_width, self.machine.value_width
         at_close = reader.format.labels_at_close
         stack, nesting = Stack(forests=self._rows(1, width).ravel(), labels=self.empty.ravel()), Nesting.flat()
@@ -58,7 +59,9 @@ class Fold(Reduction):
         middle = np.count_nonzero(counts[:floor])
         above = middle + int(counts[floor])
         closes = Slope(counts[:floor], forests[:middle], labels if at_close else None)
-        return closes, forests[middle:above], Slope(counts[floor + 1 :], forests[above:], None if at_close else labels)
+        return Folded(
+            closes, forests[middle:above], Slope(counts[floor + 1 :], forests[above:], None if at_close else labels)
+        )
 
     def _along(self, which: int, opens: Slope, closes: Slope, result: Array, has_inner: int = 0) -> Array:
         labels = closes.labels if opens.labels is None else opens.labels

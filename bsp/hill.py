@@ -1,7 +1,7 @@
 """Fold one chunk into a hill."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,8 @@ class Shape(NamedTuple):
     depths: tuple[int, int] = (0, FAR)  # the least and most at which the chunk may start
     is_certain: bool = False  # whether it was folded from a known boundary and depth
     fault: Fault | None = None
+    note: Any = None
+    needs_root: bool = False
 
 
 class Hill(NamedTuple):
@@ -63,8 +65,9 @@ def accepted_hill(reduction: Reduction, hill: Hill, number: int, shapes: Sequenc
 
 def _fold(reduction: Reduction, chunk: Chunk, reader: Reader, shape: Shape) -> Hill:
     try:
-        hill = Hill(shape, *reduction.fold(reader))
-        shape = shape._replace(stop=reader.boundary)
+        folded = reduction.fold(reader, chunk)
+        hill = Hill(shape, *folded[:3])
+        shape = shape._replace(stop=reader.boundary, note=folded.note, needs_root=folded.needs_root)
     except Error as error:
         own_offset = error.offset if isinstance(error, InputError) else None
         offset = reader.events.origin + reader.events.start if own_offset is None else own_offset

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from bsp.chunks import Chunk, cut
 from bsp.errors import UsageError
+from bsp.files import check_destination
 from bsp.formats.registry import EXTENSIONS, format_class, identify
 from bsp.formats.sources import Source
 from bsp.formats.tags import first_mismatch
@@ -33,6 +34,7 @@ class Request:
     algorithm: str = "hybrid"
     chunks: int | None = None
     shows_progress: bool = False
+    output: str | None = None
 
     def __post_init__(self) -> None:
         if not self.paths:
@@ -45,6 +47,8 @@ class Request:
             raise UsageError(f"the number of chunks must be from 1 to {CHUNK_LIMIT:,}, not {self.chunks}")
 
     def sources(self) -> list[Source]:
+        if self.output:
+            check_destination(self.output, self.paths)
         return [identify(path, self.format) for path in self.paths]
 
     def cut(self, workers: int) -> list[Chunk]:
@@ -82,7 +86,11 @@ class Schedule(NamedTuple):
         if asked == "mating" and not reduction.has_contexts:
             reduction.warnings.add("this job has no contexts, so it runs by the simplified algorithm, not by mating")
         pairs = schedule(shapes)
-        return cls(shapes, pairs, *choose(asked, reduction.has_contexts, pairs, workers))
+        return cls(
+            shapes,
+            pairs,
+            *choose(asked, reduction.has_contexts and not any(shape.needs_root for shape in shapes), pairs, workers),
+        )
 
     @property
     def composes(self) -> bool:

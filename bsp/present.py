@@ -11,6 +11,7 @@ from bsp.command import say
 from bsp.files import check_destination, print_whole, whole_file
 from bsp.plan import Outcome, Request
 from bsp.report import explanation, report_text, spell, summary
+from bsp.rows.output import RowCount
 from bsp.team import Team
 
 SAMPLE_NODES = 10_000_000
@@ -28,14 +29,14 @@ def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
 
     with contextlib.ExitStack() as stack:
         # Ranks on other hosts can see the working folder, but not this host's temporary one.
-        shared = "." if len(set(team.allgather(os.uname().nodename))) > 1 else None
+        shared = "." if team.is_spread() else None
 
         def generate() -> str:
             if not arguments.quiet:
                 say(f"no input was given, so this run is on a generated deep tree of {SAMPLE_NODES:,} nodes")
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hillfold-", dir=shared))
             path = os.path.join(os.path.abspath(folder), "sample")
-            write_tree("deep", SAMPLE_NODES, path, format=arguments.format or "npy")
+            write_tree("deep", SAMPLE_NODES, path, format=arguments.format or ("xml" if arguments.xpath else "npy"))
             return path
 
         yield [team.on_root(generate)]
@@ -51,12 +52,13 @@ def _present(outcome: Outcome, arguments: Namespace) -> None:
         say(explanation(outcome))
     if not arguments.quiet:
         say(summary(outcome))
-    print_whole(spell(outcome.answer))
+    if not isinstance(outcome.answer, RowCount):
+        print_whole(spell(outcome.answer))
 
 
 def run_and_present(arguments: Namespace, team: Team, driver: Callable[[Request], Outcome]) -> None:
     if arguments.report:
-        team.on_root(lambda: check_destination(arguments.report, arguments.inputs))
+        team.on_root(lambda: check_destination(arguments.report, [*arguments.inputs, arguments.output or ""]))
     # What a user's function prints must not be taken for the answer.
     with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
         outcome = driver(request_of(arguments, paths, arguments.algorithm))

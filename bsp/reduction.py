@@ -1,10 +1,11 @@
 """What the steps of the algorithm ask of a job, whatever it computes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp.chunks import Chunk
 from bsp.formats.events import Wants
 from bsp.formats.reader import Reader
 from bsp.formats.registry import format_class
@@ -12,6 +13,7 @@ from bsp.formats.scanner import Format
 from bsp.formats.sources import Opened, Source
 from bsp.formats.tags import TagList
 from bsp.native.memory import Array
+from bsp.rows.output import Destination
 
 #: The value of some adjacent trees, as rows. It has no rows if there are no trees.
 Forest = Array
@@ -40,6 +42,18 @@ class Slope(NamedTuple):
         return int(self.counts[start:stop].sum(dtype=np.int64)) if len(self.forests) and start < stop else 0
 
 
+class Folded(NamedTuple):
+    closes: Slope
+    middle: Forest
+    opens: Slope
+    note: Any = None  # small, for `begin_finish`
+    needs_root: bool = False  # whether it holds something that no context can carry
+
+
+#: Call a reduction's method once for each of some arguments, spread over the workers.
+Visit = Callable[[str, Sequence[Any]], list[Any]]
+
+
 class Reduction:
     """A job in the form that supersteps and rounds run.
 
@@ -52,6 +66,9 @@ class Reduction:
     wants: Wants
     has_contexts: bool
     empty: Forest
+    needs_scratch = goes_down = False
+    scratch = ""
+    destination: Destination | None = None
 
     def __init__(self) -> None:
         self.warnings: set[str] = set()  # whoever runs a step carries these to the user
@@ -63,7 +80,14 @@ class Reduction:
             self._latest = opened.source, format_class(opened.source.format)(opened, self.wants)
         return self._latest[1]
 
-    def fold(self, reader: Reader) -> tuple[Slope, Forest, Slope]:
+    def use_scratch(self, folder: str) -> None:
+        self.scratch = folder
+
+    def files_of(self, note: Any, chunk: int) -> list[str]:
+        """Name the scratch files that a fold may have written."""
+        return []
+
+    def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         """Reduce a chunk's events to its closes, its middle and its opens."""
         raise NotImplementedError
 
@@ -82,9 +106,16 @@ class Reduction:
     def apply(self, context: Array, tree: Forest) -> Forest:
         raise NotImplementedError
 
+    def begin_finish(self, chunks: Sequence[Chunk], notes: Sequence[Any]) -> None:
+        """Called on the root before it finishes, with the note of each accepted fold."""
+
     def close_input(self, forest: Forest) -> Forest:
         """Finish the forest of one whole input."""
         return forest
 
     def answer(self, forest: Forest) -> Any:
+        raise NotImplementedError
+
+    def deliver(self, answer: Any, visit: Visit) -> Any:
+        """If the job `goes_down`, have the workers write its rows. Called on the root."""
         raise NotImplementedError

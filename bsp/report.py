@@ -5,14 +5,15 @@ import math
 from typing import Any
 
 from bsp.plan import Outcome, sources_of
+from bsp.rows.output import RowCount
 
 
 def spell(answer: Any) -> str:
     """Write an answer as it is printed. Whole numbers have no point."""
     if isinstance(answer, bool):
         return str(answer).lower()
-    if isinstance(answer, float) and answer.is_integer():
-        return str(int(answer))
+    if isinstance(answer, float) and (answer.is_integer() or math.isnan(answer)):
+        return "NaN" if math.isnan(answer) else str(int(answer))
     if isinstance(answer, tuple):
         return f"({', '.join(map(spell, answer))})"
     return str(answer)
@@ -63,8 +64,9 @@ def summary(outcome: Outcome) -> str:
     facts = report(outcome)
     *phases, (_, total) = facts["seconds"].items()
     workers = counted(facts["ranks"], "rank" if facts.get("engine", "mpi") == "mpi" else "worker")
+    rows = f"{counted(outcome.answer, 'row')} from " if isinstance(outcome.answer, RowCount) else ""
     return (
-        f"{outcome.job}: {byte_count(facts['bytes'])} in {total:.3f} s; {workers}, "
+        f"{outcome.job}: {rows}{byte_count(facts['bytes'])} in {total:.3f} s; {workers}, "
         f"{counted(facts['chunks'], 'chunk')}, {counted(facts['mating_pairs'], 'mating pair')}, {facts['algorithm']}\n"
         f"seconds: {', '.join(f'{phase} {seconds:.3f}' for phase, seconds in phases)}"
     )

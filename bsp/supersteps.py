@@ -1,10 +1,13 @@
 """The paper's algorithm as three BSP supersteps. Every function here is collective."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any
 
+from bsp import scratch
 from bsp.chunks import Chunk, deal, sizes_of
+from bsp.errors import Error
 from bsp.hill import Fault, Hill, Shape, accepted_hill, build_hill
 from bsp.mating import CLOSES, OPENS, Pair, Piece, by_chunk, collapse, conclude, halves
 from bsp.meter import Meter, combine
@@ -20,18 +23,27 @@ BATCH = 1 << 23  # nodes that a rank receives before it stops to collapse them
 def run(request: Request, team: Team) -> Outcome:
     chunks = team.on_root(lambda: request.cut(team.size))
     reduction = team.on_each(lambda: prepare(request.recipe, sources_of(chunks)))
-    rank = Rank(team, reduction, chunks)
+    with ExitStack() as cleanup:
+        if reduction.needs_scratch:
+            is_spread = team.is_spread()
+            folder = team.on_root(lambda: cleanup.enter_context(scratch.scratch_folder(reduction, is_spread)))
+            team.on_each(lambda: scratch.enter(reduction, folder))
+        return _supersteps(Rank(team, reduction, chunks), request)
+
+
+def _supersteps(rank: "Rank", request: Request) -> Outcome:
+    reduction, chunks = rank.reduction, rank.chunks
 
     rank.build_hills(request.shows_progress)
     shapes = rank.share_shapes()  # superstep 1
-    schedule = Schedule.of(shapes, request.algorithm, reduction, team.size)
+    schedule = Schedule.of(shapes, request.algorithm, reduction, rank.team.size)
     pairs = rank.exchange(schedule)  # superstep 2
     pieces = {
         pair.number: collapse(reduction, chunks[pair.closer], opens, closes, schedule.composes)
         for pair, opens, closes in pairs
     }
     middles, gathered = rank.gather(pieces)  # superstep 3
-    answer = team.on_root(lambda: conclude(reduction, chunks, shapes, schedule.pairs, middles, gathered))
+    answer = rank.finish(lambda: conclude(reduction, chunks, shapes, schedule.pairs, middles, gathered))
     return rank.outcome(answer, schedule)
 
 
@@ -44,6 +56,7 @@ class Rank:
         self.holders = deal(sizes_of(chunks), team.size)
         self.hills: dict[int, Hill] = {}
         self.refolds: list[int] = []
+        self.visits = 0
 
     def build_hills(self, shows_progress: bool) -> None:
         mine = [chunk for chunk in self.chunks if self.holders[chunk.number] == self.team.rank]
@@ -113,11 +126,35 @@ class Rank:
         self.meter.lap("gather")
         return middles, pieces
 
+    def finish(self, conclude: Callable[[], Any]) -> Any:
+        """Finish on the root. A job that gives rows then goes back down, in one superstep for each visit."""
+        team = self.team
+
+        def serve(method: str, tasks: Sequence[Any]) -> list[Any]:
+            self.visits += 1
+            mine = team.on_each(lambda: list(map(getattr(self.reduction, method), tasks[team.rank :: team.size])))
+            results = team.gather(mine)
+            return [results[index % team.size][index // team.size] for index in range(len(tasks) if results else 0)]
+
+        def lead() -> Any:
+            try:
+                answer = conclude()
+                self.meter.lap("finish")
+                return self.reduction.deliver(answer, lambda *order: serve(*team.broadcast(order)))
+            finally:
+                team.broadcast(None)
+
+        while self.reduction.goes_down and team.rank and (order := team.broadcast(None)):
+            with suppress(Error):  # the root has it too, and ends the job with it
+                serve(*order)
+        answer = team.on_root(lead if self.reduction.goes_down else conclude)
+        self.meter.lap("rows" if self.reduction.goes_down else "finish")
+        return answer
+
     def outcome(self, answer: Any, schedule: Schedule) -> Outcome:
         """Collect warnings and measures on the root."""
-        self.meter.lap("finish")
         gathered = self.team.gather((self.reduction.warnings, self.meter.reading()))
         warnings = sorted({warning for theirs, _ in gathered for warning in theirs})
         measures = combine([reading for _, reading in gathered]) if gathered else {}
-        measures["supersteps"] = 3 + len(self.refolds)
+        measures["supersteps"] = 3 + len(self.refolds) + self.visits
         return Outcome(self.reduction.name, answer, self.chunks, schedule, self.refolds, warnings, measures)

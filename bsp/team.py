@@ -51,6 +51,10 @@ class Team:
         received = self.exchange({0: item}, () if self.rank else range(self.size))
         return [received[rank] for rank in sorted(received)]
 
+    def is_spread(self) -> bool:
+        """Tell whether the ranks are on several hosts."""
+        return len(set(self.allgather(os.uname().nodename))) > 1
+
     def on_root(self, step: Callable[[], T]) -> T:
         """Run a step on the root. Every rank gets its result, or raises its error."""
         result, error = _attempt(step) if self.rank == 0 else (None, None)
@@ -82,7 +86,9 @@ def launched_ranks() -> int:
 def _world(launched: int) -> Any:
     import mpi4py
 
-    if "mpi4py.MPI" not in sys.modules:  # a library may crash when it starts under the wrong launcher, so look at it first
+    if (
+        "mpi4py.MPI" not in sys.modules
+    ):  # a library may crash when it starts under the wrong launcher, so look at it first
         mpi4py.rc(initialize=False, finalize=True)
     try:
         from mpi4py import MPI

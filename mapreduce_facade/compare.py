@@ -40,7 +40,7 @@ def work(arguments: Namespace, team: Team) -> None:
     engine = engine_of(arguments, team)
     team.on_root(check)
     with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
-        outcomes = comparison.run_all(request_of(arguments, paths, "hybrid"), team, engine)
+        outcomes = comparison.run_all(request_of(arguments, paths, "hybrid", keeps_rows=False), team, engine)
     team.on_root(present)
 
 

@@ -16,7 +16,7 @@ from bsp.team import Team
 from mapreduce_facade import tree
 from mapreduce_facade.engines import Engine
 
-PHASES = ("hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish")
+PHASES = ("hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish", "rows")
 TOLERANCE = 1e-9
 
 
@@ -66,7 +66,8 @@ def table(outcomes: Sequence[Outcome]) -> str:
     ]
     for phase in (*PHASES, "total"):
         seconds = (facts["seconds"].get(phase) for facts in reports)
-        rows.append([f"{phase} (s)", *("-" if time is None else f"{time:.3f}" for time in seconds)])
+        cells = ["-" if time is None else f"{time:.3f}" for time in seconds]
+        rows += [[f"{phase} (s)", *cells]] if set(cells) != {"-"} else []
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
 
@@ -86,7 +87,7 @@ def plot(outcomes: Sequence[Outcome], path: str) -> None:
     reports = reports_of(outcomes)
     figure = Figure((8, 3), layout="constrained")
     axes, left = figure.subplots(), [0.0] * len(reports)
-    for phase in PHASES:
+    for phase in filter(reports[0]["seconds"].__contains__, PHASES):
         seconds = [facts["seconds"].get(phase, 0) for facts in reports]
         bars = axes.barh(range(len(reports)), seconds, left=left, label=phase)
         left = [start + time for start, time in zip(left, seconds, strict=True)]

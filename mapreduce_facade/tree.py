@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from bsp.chunks import cut, deal, default_count, sizes_of
 from bsp.hill import Start
 from bsp.mating import conclude
-from bsp.plan import Outcome, Request, Schedule, prepare, sources_of
+from bsp.plan import Outcome, Request, Schedule, prepare
+from bsp.scratch import scratch_folder
 from mapreduce_facade.engines import Engine
-from mapreduce_facade.tasks import Round
+from mapreduce_facade.tasks import Pairs, Round
 from mapreduce_facade.tree_tasks import Plan, TreeTasks
 from mapreduce_facade.workdir import Workdir
 
@@ -22,34 +25,43 @@ ONLY_ROUND = ("hills", "gather", "finish", "finish")
 
 def drive(request: Request, engine: Engine) -> Outcome:
     """Run a request from the driver."""
-    tasks = _set_up(request, engine)
-    hills = Hills(engine, tasks)
-    if request.algorithm == "simplified" or not tasks.reduction.has_contexts:
-        schedule, answer = hills.settle(tasks.whole_hill, tasks.merge_hills, ONLY_ROUND)
-    else:
-        schedule = hills.settle(tasks.shape, tasks.schedule, ROUND_ONE)
-        middles, pieces = hills.mate(schedule)
-        answer = conclude(tasks.reduction, tasks.chunks, schedule.shapes, schedule.pairs, middles, pieces)
-    engine.meter.lap("finish")
-    engine.forget()
-    warnings = sorted(tasks.reduction.warnings | engine.warnings)
-    return Outcome(tasks.reduction.name, answer, tasks.chunks, schedule, hills.refolds, warnings, engine.measures())
+    with _set_up(request, engine) as tasks:
+        hills, reduction = Hills(engine, tasks), tasks.reduction
+        if request.algorithm == "simplified" or not reduction.has_contexts:
+            schedule, answer = hills.settle(tasks.whole_hill, tasks.merge_hills, ONLY_ROUND)
+        else:
+            schedule = hills.settle(tasks.shape, tasks.schedule, ROUND_ONE)
+            middles, pieces = hills.mate(schedule)
+            answer = conclude(reduction, tasks.chunks, schedule.shapes, schedule.pairs, middles, pieces)
+        engine.meter.lap("finish")
+        engine.forget()
+        if reduction.goes_down:
+            answer = reduction.deliver(answer, hills.visit)
+            engine.meter.lap("rows")
+    warnings = sorted(reduction.warnings | engine.warnings)
+    return Outcome(reduction.name, answer, tasks.chunks, schedule, hills.refolds, warnings, engine.measures())
 
 
-def _set_up(request: Request, engine: Engine) -> TreeTasks:
+@contextmanager
+def _set_up(request: Request, engine: Engine) -> Iterator[TreeTasks]:
     sources = request.sources()
     total = sum(source.size for source in sources)
-    chunks = cut(
-        sources, request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK)), engine.workers
-    )
-    reduction = prepare(request.recipe, sources_of(chunks))
+    count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))
+    reduction = prepare(request.recipe, sources)
     job = reduction.identity, request.format, request.algorithm, request.chunks
-    workdir = Workdir.open(engine.workdir, job, request.paths, engine.warnings.add)
-    chunks = workdir.remember("chunks", lambda: chunks)  # a resumed job keeps its first cuts
-    tasks = TreeTasks(os.urandom(8), request, chunks, engine.workers, workdir)
-    tasks.adopt(reduction)
-    engine.warm_up(tasks.warm_up)
-    return tasks
+    workdir = Workdir.open(engine.workdir, job, [*request.paths, *_dtds_beside(request.paths)], engine.warnings.add)
+    chunks = workdir.remember("chunks", lambda: cut(sources, count, engine.workers))  # a resumed job keeps its cuts
+    with scratch_folder(reduction, engine.is_spread) as scratch:
+        tasks = TreeTasks(os.urandom(8), request, chunks, engine.workers, workdir, scratch)
+        tasks.adopt(reduction)
+        engine.warm_up(tasks.warm_up)
+        yield tasks
+
+
+def _dtds_beside(paths: Sequence[str]) -> list[str]:
+    """A document's entities may come from such a file."""
+    folders = {os.path.dirname(path) or "." for path in paths}
+    return sorted(str(path) for folder in folders for path in Path(folder).glob("*.[dD][tT][dD]"))
 
 
 class Hills:
@@ -66,7 +78,9 @@ class Hills:
     def run(self, map: Callable[..., Iterator[Any]], reduce: Callable[..., Any], **options: Any) -> dict[Any, Any]:
         """Run a round whose reducer returns a result and its warnings."""
         round = Round(map=partial(self.tasks.if_current, self.starts, map), reduce=reduce, **options)
-        results = self.engine.run(round, self.residents)
+        return self._results(self.engine.run(round, self.residents))
+
+    def _results(self, results: Pairs) -> dict[Any, Any]:
         self.tasks.reduction.warnings.update(*(warnings for _, (_, warnings) in results))
         return {key: result for key, (result, _) in results}
 
@@ -90,3 +104,12 @@ class Hills:
             for wanted in ("middle", "pair")
         )
         return middles, pieces
+
+    def visit(self, method: str, arguments: Sequence[Any]) -> list[Any]:
+        """A round of the way back down, whose tasks need only the scratch files."""
+        resident = self.engine.keep(tuple, list(enumerate(arguments)))
+        round = Round(
+            map=partial(self.tasks.visit, method), reduce=lambda _, one: one[0], partitions=1, phases=("rows",) * 4
+        )
+        results = self._results(self.engine.run(round, [resident]))
+        return [results[index] for index in range(len(arguments))]

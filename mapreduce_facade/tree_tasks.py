@@ -10,6 +10,7 @@ from bsp.mating import CLOSES, OPENS, Pair, by_chunk, collapse, conclude, halves
 from bsp.plan import Request, Schedule, prepare, sources_of
 from bsp.reduction import Reduction
 from bsp.repair import review
+from bsp.scratch import enter
 from mapreduce_facade.workdir import Workdir
 
 _reductions: dict[bytes, Reduction] = {}  # this process's, for the latest run
@@ -20,6 +21,7 @@ class Built(NamedTuple):
     start: Start | None
     hill: Hill
     warnings: set[str]
+    files: dict[str, int]  # the checksums of its scratch files in the workdir
 
 
 class Plan(NamedTuple):
@@ -44,8 +46,10 @@ class TreeTasks:
     chunks: list[Chunk]
     workers: int
     workdir: Workdir
+    scratch: str
 
     def adopt(self, reduction: Reduction) -> None:
+        enter(reduction, self.scratch)
         _reductions.clear()
         _reductions[self.run] = reduction
 
@@ -63,13 +67,16 @@ class TreeTasks:
         name = f"hill-{number}" + (
             f"-from-{start.boundary.offset}-{start.boundary.state}-{start.depth}" if start else ""
         )
-        return self.workdir.remember(
-            name,
-            lambda: Built(
-                number, start, build_hill(self.reduction, self.chunks[number], start), self.reduction.warnings
-            ),
-            lambda built: built.hill.shape.fault is None,
-        )
+
+        def compute() -> Built:
+            hill = build_hill(self.reduction, self.chunks[number], start)
+            files = self.reduction.files_of(hill.shape.note, number) if hill.shape.note and self.scratch else []
+            return Built(number, start, hill, self.reduction.warnings, self.workdir.keep_files(self.scratch, files))
+
+        def is_good(built: Built) -> bool:
+            return built.hill.shape.fault is None and self.workdir.restore_files(self.scratch, built.files)
+
+        return self.workdir.remember(name, compute, is_good)
 
     @staticmethod
     def if_current(starts: dict[int, Start], map: Callable[[Built], Iterator[Any]], built: Built) -> Iterator[Any]:
@@ -124,3 +131,6 @@ class TreeTasks:
         )
         answer = conclude(self.reduction, self.chunks, schedule.shapes, schedule.pairs, middles, pieces)
         return ({}, (schedule, answer)), warnings
+
+    def visit(self, method: str, task: tuple[int, Any]) -> Iterator[tuple[int, Any]]:
+        yield task[0], (getattr(self.reduction, method)(task[1]), self.reduction.warnings)

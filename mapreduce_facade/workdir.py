@@ -81,3 +81,26 @@ class Workdir:
             with whole_file(path) as file:
                 file.writelines([checksum(body), body])
         return result
+
+    def keep_files(self, folder: str, names: Iterable[str]) -> dict[str, int]:
+        """Copy here those of some files that exist, and return their checksums."""
+        present = [name for name in names if self.folder and os.path.exists(os.path.join(folder, name))]
+        return {name: _copy(os.path.join(folder, name), os.path.join(self.folder or "", name)) for name in present}
+
+    def restore_files(self, folder: str, checksums: dict[str, int]) -> bool:
+        """Copy kept files back, and tell whether all were whole."""
+        missing = [name for name in checksums if not os.path.exists(os.path.join(folder, name))]
+        kept = {name: os.path.join(self.folder or "", name) for name in missing}
+        return all(
+            os.path.exists(path) and _copy(path, os.path.join(folder, name)) == checksums[name]
+            for name, path in kept.items()
+        )
+
+
+def _copy(source: str, target: str) -> int:
+    checksum = 0
+    with open(source, "rb") as original, whole_file(target) as copy:
+        while block := original.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+            copy.write(block)
+    return checksum

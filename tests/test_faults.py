@@ -86,17 +86,17 @@ def test_a_worker_that_keeps_dying_ends_the_job():
 
 
 def test_a_killed_mpi_job_resumes_on_other_ranks(witness, folded, write, tmp_path):
-    path = write("leaves.tokens", "".join(f"{value} /".ljust(1 << 20) for value in range(1, 9)))
+    path = write("leaves.tokens", "".join(f"{value} /".ljust(1 << 20) for value in range(1, 5)))
     words = ["-m", "mapreduce_facade.run", path, "--hom", witness, "--workdir", tmp_path / "work"]
-    write("fuse-7", "")
+    write("fuse-3", "")
     killed = python(*words, ranks=2)
     assert killed.returncode != 0
-    assert "36" not in killed.stdout.split("\n")
+    assert "10" not in killed.stdout.split("\n")
     kept = {int(entry.name.split("-")[1]) + 1 for entry in (tmp_path / "work").glob("*/hill-*")}
-    assert {1, 3, 5} <= kept <= folded().keys()
+    assert {1} <= kept <= folded().keys()
     resumed = python(*words, ranks=3)
-    assert (resumed.stdout, folded()) == ("36\n", dict.fromkeys(set(range(1, 9)) - kept, 1))
-    assert "3 ranks, 8 chunks" in resumed.stderr
+    assert (resumed.stdout, folded()) == ("10\n", dict.fromkeys({1, 2, 3, 4} - kept, 1))
+    assert "3 ranks, 4 chunks" in resumed.stderr
 
 
 def test_what_changed_or_is_damaged_is_never_reused(engine, witness, folded, eight_leaves, tmp_path):

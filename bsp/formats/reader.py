@@ -21,6 +21,8 @@ PATIENCE = 1 << 22  # how far past its end a chunk reads on the strength of a gu
 TOKEN_LIMIT = 1 << 28
 PADDING = 2 * LANES
 FAR = 1 << 62
+FOUND = re.compile(rb".{0,16}[\x80-\xbf]{0,3}", re.DOTALL)
+REFERENCE = re.compile(rb"[^;<\s]*;?")
 WORD = re.compile(rb"[^\s(),;\[\]{}<>\"'/]{0,32}")
 
 
@@ -128,13 +130,24 @@ class Reader:
 
     def failure(self, code: int, at: int) -> InputError:
         """Word a kernel's error. What it quotes must not depend on where the window ends."""
-        scanner, encoding = self.scanner, self.format.encoding
-        ahead = self.events.window[max(at, 0) : scanner.size][:32].tobytes()
-        ahead += self._opened.read(self.events.origin + scanner.size, 32 - len(ahead))
-        word = WORD.match(ahead)
-        fields = {
-            "found": repr(ahead[:16].decode(encoding, "replace")) if ahead else "the end of the input",
-            "word": repr(((word and word[0]) or ahead[:1]).decode(encoding, "replace")),
-            "depth": scanner.least + scanner.opens - scanner.closes,
-        }
-        return self.error(message_of(code).format(**fields, **self.format.details(scanner)), at)
+        scanner = self.scanner
+        ahead = self.events.window[max(at, 0) : scanner.size][:64].tobytes()
+        ahead += self._opened.read(self.events.origin + scanner.size, 64 - len(ahead))
+        depth = scanner.least + scanner.opens - scanner.closes
+        return self.error(describe(code, ahead, depth=depth, **self.format.details(scanner)), at)
+
+    def onward(self) -> "Reader":
+        """Return a reader of all that follows this one's chunk."""
+        return Reader(self._opened, self.format, self.boundary, FAR, None)
+
+
+def describe(cause: int | str, ahead: bytes, **fields: object) -> str:
+    """Fill in a message, or the one that has this code, from the bytes at its place."""
+
+    def quoted(pattern: re.Pattern[bytes]) -> str:
+        found = pattern.match(ahead)
+        return repr(((found and found[0]) or ahead[:1]).decode(errors="backslashreplace")).replace("\\\\x", "\\x")
+
+    found = quoted(FOUND) if ahead else "the end of the input"
+    message = cause if isinstance(cause, str) else message_of(cause)
+    return message.format(found=found, word=quoted(WORD), reference=quoted(REFERENCE), **fields)

@@ -19,6 +19,10 @@ class Source(NamedTuple):
     size: int
     modified: int
 
+    @property
+    def is_rereadable(self) -> bool:
+        return True
+
     def check_unchanged(self, status: os.stat_result) -> None:
         if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
             raise InputError(self.path, "the file changed during the run")

@@ -123,6 +123,10 @@ def load(build: "Callable[[Compiler], ObjectCode]", *sources: Any) -> tuple[list
 
 
 @cache
+def kernels(*functions: Callable[..., int]) -> list[Kernel]:
+    """Return some of our own functions as machine code. What they share is compiled once."""
+    return load(lambda compiler: compiler.object_code(functions), *functions)[0]
+
+
 def kernel(function: Callable[..., int]) -> Kernel:
-    """Return one of our own functions as machine code."""
-    return load(lambda compiler: compiler.object_code([function]), function)[0][0]
+    return kernels(function)[0]

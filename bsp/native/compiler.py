@@ -8,6 +8,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from numba import typeof, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler as Pipeline
 from numba.core.registry import CPUDispatcher
 
 from bsp.native.linker import ObjectCode, target_machine
@@ -20,6 +22,26 @@ class _Dispatcher(CPUDispatcher):
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # numba would compile a function again for each constant that is passed to it.
         return super().get_call_template([types.unliteral(arg) for arg in args], kws)
+
+
+class _Unfinished(JITCodeLibrary):
+    """A function's code, left for `object_code` to optimise and emit."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Deferring(Pipeline):
+    """numba would optimise and emit each function anew with all that it calls, and we run none of that."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        context = self.state.targetctx
+        self.state.library = _Unfinished(context.codegen(), "kernel")
+        context.get_executable = lambda library, *_: library.finalize() or [].append  # a distinct built-in, as a key
 
 
 class Compiler:
@@ -68,7 +90,9 @@ class Compiler:
             "error_model": "numpy" if ours else "python",
             "boundscheck": not ours,
         }
-        self._copies[function] = _Dispatcher(copy, targetoptions=options)
+        self._copies[function] = _Dispatcher(
+            copy, targetoptions=options, pipeline_class=_Deferring if ours else Pipeline
+        )
         for name in set(names_in(function.__code__)) & function.__globals__.keys():
             scope[name] = self._convert(function.__globals__[name])
         for cell, value in zip(cells, captured(function), strict=True):
@@ -95,9 +119,9 @@ class Compiler:
     def is_straight(self, function: Callable[..., Any], *examples: Any) -> bool:
         """Tell whether a function compiles to arithmetic alone, with no branch and no call."""
         compiled = self._compile(lambda arguments: function(*arguments), (typeof(examples),))
-        blocks = list(
-            llvm.parse_assembly(compiled.library.get_llvm_str()).get_function(compiled.fndesc.mangled_name).blocks
-        )
+        module = llvm.parse_assembly(compiled.library.get_llvm_str())
+        _optimise(module)
+        blocks = list(module.get_function(compiled.fndesc.mangled_name).blocks)
         steps = list(blocks[0].instructions)
         calls = [str(step) for step in steps if step.opcode == "call"]
         return len(blocks) == 1 and str(steps[-1]).strip() == "ret i32 0" and all("@llvm." in call for call in calls)
@@ -115,15 +139,20 @@ class Compiler:
         for symbol in (*module.functions, *module.global_variables):
             if not symbol.is_declaration and symbol.name not in entries:
                 symbol.linkage = "internal"
-        machine = target_machine()
-        builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
-        builder.getModulePassManager().run(module, builder)
+        _optimise(module)
         imports = [
             symbol.name
             for symbol in (*module.functions, *module.global_variables)
             if symbol.is_declaration and not symbol.name.startswith("llvm.")
         ]
-        return ObjectCode(machine.emit_object(module), entries, imports, portable, notes)
+        return ObjectCode(target_machine().emit_object(module), entries, imports, portable, notes)
+
+
+def _optimise(module: Any) -> None:
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    builder = llvm.create_pass_builder(machine := target_machine(), options)
+    module.data_layout, module.triple = str(machine.target_data), machine.triple
+    builder.getModulePassManager().run(module, builder)
 
 
 def why_not(error: Exception) -> str:

@@ -70,7 +70,8 @@ def _start_numba_runtime() -> None:
 
 def link(compiled: ObjectCode) -> list[Kernel]:
     """Return a callable for each entry point. It takes ints and structs, and returns an int."""
-    if not all(hasattr(ctypes.pythonapi, name) and not name.startswith("Py") for name in compiled.imports):
+    imports = set(compiled.imports) - {"PyObject_CallNoArgs", "Py_DecRef"}
+    if not all(hasattr(ctypes.pythonapi, name) and not name.startswith("Py") for name in imports):
         _start_numba_runtime()  # a user's function allocates, or calls a helper of numba's
     machine = target_machine()
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
@@ -82,7 +83,7 @@ def link(compiled: ObjectCode) -> list[Kernel]:
 
 
 def _callable(address: int) -> Kernel:
-    function = ctypes.CFUNCTYPE(ctypes.c_int32)(address)
+    function = ctypes.PYFUNCTYPE(ctypes.c_int32)(address)  # holds the GIL, and raises what `call_python` met
 
     def call(*arguments: int | Struct) -> int:
         result, raised = ctypes.c_int64(), ctypes.POINTER(_Raised)()

@@ -123,6 +123,17 @@ def _strtod(context: Any, builder: Any, text: Any) -> Any:
     return builder.call(function, [builder.extract_value(text, 0), pointer(None)])
 
 
+@_lowers(primitives.call_python, types.none)
+def _call_python(context: Any, builder: Any, function: Any) -> None:
+    pointer = BYTE.as_pointer()
+    call = cgutils.get_or_insert_function(builder.module, ir.FunctionType(pointer, [pointer]), "PyObject_CallNoArgs")
+    release = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), [pointer]), "Py_DecRef")
+    result = builder.call(call, [builder.inttoptr(function, pointer)])
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+        context.call_conv.return_exc(builder)
+    builder.call(release, [result])
+
+
 _lowers(primitives.trailing_zeros, types.int64)(lambda _, builder, x: builder.cttz(x, cgutils.false_bit))
 _lowers(primitives.leading_zeros, types.int64)(lambda _, builder, x: builder.ctlz(x, cgutils.false_bit))
 _lowers(primitives.count_ones, types.int64)(lambda _, builder, x: builder.ctpop(x))

@@ -87,6 +87,11 @@ def strtod(text: Array) -> float:
     raise NotImplementedError
 
 
+def call_python(function: int) -> None:
+    """Call the Python function that has this `id`. An exception in it ends the kernel, and is raised."""
+    raise NotImplementedError
+
+
 # The last four also run interpreted, where a row is one Python object. Compiled, a value is a
 # number or nested tuples of numbers, a row is its float64s, and `like` gives the nesting.
 

@@ -22,7 +22,7 @@ class Engine:
     name: str
     workers: int
     workdir: Any = None
-    shows_progress = False
+    shows_progress = is_spread = False
 
     def __init__(self, team: Team, workers: int | None, master: str | None) -> None:
         self.team, self.warnings = team, set[str]()

@@ -24,6 +24,7 @@ class Mpi(Engine):
         self._data: dict[tuple[int, int], Any] = {}
 
     def lead(self, driver: Callable[[], T]) -> T:
+        self.is_spread = self.team.is_spread()
         while self.team.rank and (order := self.team.broadcast(None)):
             try:
                 self._obey(partial(cloudpickle.loads, order))

@@ -122,7 +122,7 @@ class Spark(Engine):
         except Exception as error:
             self._owns_context = False
             raise Error(f"Spark did not start; it needs Java 17 or later and a valid master. {_cause(error)}") from None
-        self.workers = self._context.defaultParallelism
+        self.workers, self.is_spread = self._context.defaultParallelism, not self._context.master.startswith("local")
 
     def stop(self) -> None:
         self.forget()

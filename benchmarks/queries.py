@@ -1,0 +1,89 @@
+"""XPath and extraction, beside their peers."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import inputs
+from benchmarks.measure import (
+    DATA,
+    Bench,
+    Row,
+    against,
+    at_most,
+    beside,
+    check_tables,
+    hillfold,
+    peer,
+    python,
+    run_once,
+)
+
+AUTHORS = "count(/dblp/article[year>2015]/author)"
+OPEN_ACCESS = "count(//inproceedings[contains(title,'abc')]/ee[@type='oa'])"
+TITLES = "count(/mediawiki/page[ns=0]/title)"
+RECORDS = ("--xpath", "/dblp/*", "--column", "key=@key", "--column", "title=title", "--column", "year=year")
+
+
+def _race(bench: Bench, query: str, path: Path, note: str, target: float) -> Iterator[Row]:
+    return against(
+        bench, f"`{query}`, {note}", (path, "--xpath", query), "pugixml", peer("pugixml_number", path, query), target
+    )
+
+
+def authors(bench: Bench) -> Iterator[Row]:
+    path = inputs.dblp(bench.size(1e9))
+    [row] = _race(bench, AUTHORS, path, "1 GB", 5)
+    yield row
+    yield beside("lxml", peer("lxml_number", path, AUTHORS), row)
+    yield beside("Saxon-HE", peer("saxon_number", path, AUTHORS), row)
+
+
+def open_access(bench: Bench) -> Iterator[Row]:
+    return _race(bench, OPEN_ACCESS, inputs.dblp(bench.size(1e9)), "1 GB", 4)
+
+
+def titles(bench: Bench) -> Iterator[Row]:
+    return _race(bench, TITLES, inputs.wiki(bench.size(4e9)), "4 GB of mostly text", 2)
+
+
+def records(bench: Bench) -> Iterator[Row]:
+    path = inputs.dblp(bench.size(1e9))
+    with TemporaryDirectory(dir=DATA) as folder:
+        ours, theirs = Path(folder, "ours.parquet"), Path(folder, "theirs.parquet")
+        words, command = (path, *RECORDS, "--output", ours), peer("lxml_records", path, theirs)
+        [row] = against(bench, "Three columns of every record to Parquet, 1 GB", words, "lxml `iterparse`", command, 10)
+        check_tables(ours, theirs)
+        yield row
+        yield beside("Spark's XML reader", peer("spark_records", path, Path(folder, "spark")), row)
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    path = inputs.dblp(bench.size(1e10))
+    yield at_most(
+        "Peak memory of a rank for a number, 10 GB",
+        run_once(hillfold(path, "--xpath", AUTHORS, ranks=2)).megabytes,
+        400,
+        "MB",
+    )
+    with TemporaryDirectory(dir=DATA) as folder:
+        run = run_once(hillfold(path, *RECORDS, "--output", Path(folder, "a.parquet"), ranks=2))
+    yield at_most("The same for rows", run.megabytes, 600, "MB")
+    run = run_once(
+        hillfold(inputs.long_text(bench.size(5e8)), "--xpath", "count(//t[contains(., 'needle!')])", ranks=2)
+    )
+    assert run.answer == "1"
+    yield at_most("The same for a search of one 500 MB text node", run.megabytes, 400, "MB")
+
+
+def new_query(bench: Bench) -> Iterator[Row]:
+    path, fresh = inputs.dblp(10_000), f"count(//*[@key != '{os.urandom(4).hex()}'][not(volume)]/author[2])"
+    run_once(hillfold(path, "--xpath", AUTHORS))
+    script = "import sys, bsp; bsp.xpath(*sys.argv[1:]); print('numba' in sys.modules)"
+    run = run_once(python("-c", script, fresh, path))
+    result = f"{run.seconds:.2f} s on a tiny file; numba {'was' if run.answer == 'True' else 'was not'} imported"
+    yield Row("A query never seen before", result, "no compilation", run.answer == "False")
+
+
+MEASUREMENTS = [authors, open_access, titles, records, memory, new_query]

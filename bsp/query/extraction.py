@@ -1,0 +1,134 @@
+"""Run a query that gives rows.
+
+A query's steps must fit one word, and a wide table's do not. So its columns are dealt into lanes:
+queries that select the same nodes, and run abreast over the same events.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bsp.chunks import Chunk
+from bsp.formats.events import Wants
+from bsp.formats.reader import Reader
+from bsp.native.cache import kernel, kernels
+from bsp.query import cells, chains, values
+from bsp.query.reduction import Query
+from bsp.query.state import ENTRY, LABEL
+from bsp.reduction import Folded, Forest, Reduction, Slope, Visit
+from bsp.rows.output import Destination, Part
+from homs.query import form
+from homs.query.tables import Tables
+
+
+def lanes_of(query: form.Query, namespaces: Mapping[str, str]) -> list[Tables]:
+    try:
+        return [Tables(query, namespaces)]
+    except form.QueryError:
+        if len(query.columns) == 1:
+            raise
+    items = list(query.columns.items())
+    halves = items[: len(items) // 2], items[len(items) // 2 :]
+    return [tables for half in halves for tables in lanes_of(replace(query, columns=dict(half)), namespaces)]
+
+
+def _marked(forests: Sequence[Forest]) -> Forest:
+    """Put the lanes' entries together, each followed by the number of its lane."""
+    return np.concatenate(
+        [np.column_stack([forest, np.full(len(forest), lane)]) for lane, forest in enumerate(forests)]
+    )
+
+
+def _in_lane(forest: Forest, lane: int) -> Forest:
+    return np.ascontiguousarray(forest[forest[:, ENTRY] == lane, :ENTRY])
+
+
+def _levels(slope: Slope) -> Any:
+    return np.repeat(np.arange(len(slope.counts)), slope.counts)
+
+
+def _woven(slopes: Sequence[Slope]) -> Slope:
+    by_level = np.argsort(np.concatenate(list(map(_levels, slopes))), kind="stable")
+    labels = [slope.labels for slope in slopes if slope.labels is not None]
+    counts = np.sum([slope.counts for slope in slopes], 0)
+    return Slope(counts, _marked([slope.forests for slope in slopes])[by_level], np.hstack(labels) if labels else None)
+
+
+def _strand(slope: Slope, lane: int) -> Slope:
+    counts = np.bincount(_levels(slope)[slope.forests[:, ENTRY] == lane], minlength=len(slope.counts))
+    labels = None if slope.labels is None else slope.labels[:, lane * LABEL :][:, :LABEL]
+    return Slope(counts, _in_lane(slope.forests, lane), labels)
+
+
+def _zipped(lanes: Sequence[Iterator[list[Any]]]) -> Iterator[list[Any]]:
+    """Join batches side by side, though the lanes end theirs at different rows."""
+    held = [next(lane, []) for lane in lanes]
+    while all(held):
+        count = min(len(arrays[0]) for arrays in held)
+        yield [array[:count] for arrays in held for array in arrays]
+        rests = ([array[count:] for array in arrays] for arrays in held)
+        held = [rest if len(rest[0]) else next(lane, []) for rest, lane in zip(rests, lanes, strict=True)]
+
+
+class Extraction(Reduction):
+    needs_scratch = goes_down = True
+    has_contexts = False
+
+    def __init__(self, lanes: Sequence[Tables], destination: Destination) -> None:
+        super().__init__()
+        self.lanes, self.destination = [Query(tables, lane) for lane, tables in enumerate(lanes)], destination
+        self.wants = Wants(text=any(lane.wants.text for lane in self.lanes))
+        self.empty = np.empty((0, ENTRY + 1), np.int64)
+        self._types = {
+            name: values.type_of(column) for tables in lanes for name, column in tables.query.columns.items()
+        }
+        kernels(cells.select, cells.spell), kernel(chains.accept), kernel(chains.follow_leaders)
+
+    def use_scratch(self, folder: str) -> None:
+        for reduction in (super(), *self.lanes):
+            reduction.use_scratch(folder)
+
+    def fold(self, reader: Reader, chunk: Chunk) -> Folded:
+        walks = [lane.start(reader, chunk) for lane in self.lanes]
+        for events in reader.blocks():
+            for walk in walks:
+                walk.feed(events)
+        closes, middles, opens, notes, _ = zip(*(walk.finish() for walk in walks), strict=True)
+        return Folded(_woven(closes), _marked(middles), _woven(opens), notes)
+
+    def files_of(self, note: Any, chunk: int) -> list[str]:
+        return [name for lane, spool in zip(self.lanes, note, strict=True) for name in lane.files_of(spool, chunk)]
+
+    def begin_finish(self, chunks: Sequence[Chunk], notes: Sequence[Any]) -> None:
+        for index, lane in enumerate(self.lanes):
+            lane.begin_finish(chunks, [note and note[index] for note in notes])
+
+    def merge(self, left: Forest, right: Forest) -> Forest:
+        return _marked([lane.merge(_in_lane(left, i), _in_lane(right, i)) for i, lane in enumerate(self.lanes)])
+
+    def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
+        return _marked(
+            [lane.climb(_strand(opens, i), _strand(closes, i), _in_lane(inner, i)) for i, lane in enumerate(self.lanes)]
+        )
+
+    def close_input(self, forest: Forest) -> Forest:
+        return _marked([lane.close_input(_in_lane(forest, i)) for i, lane in enumerate(self.lanes)])
+
+    def answer(self, forest: Forest) -> Any:
+        by_chunk = zip(*(lane.answer(_in_lane(forest, i)) for i, lane in enumerate(self.lanes)), strict=True)
+        return [(chunk, spools) for chunk, spools in enumerate(by_chunk) if spools[0]]
+
+    def deliver(self, answer: Any, visit: Visit) -> Any:
+        return self.destination.join(self._types, visit("write_part", answer), self.warnings)
+
+    def write_part(self, task: tuple[int, Any]) -> Part:
+        chunk, spools = task
+        lanes = []
+        for lane, spool in zip(self.lanes, spools, strict=True):
+            lane.machine.pages.open(lane.prefix, -1)
+            columns = list(lane.tables.query.columns.values())
+            lanes.append(values.batches(lane.machine.pages, columns, chunk, spool.rows_end, spool.declarations))
+        return self.destination.write_part(os.path.join(self.scratch, f"part-{chunk}"), self._types, _zipped(lanes))

@@ -1,0 +1,174 @@
+"""Run a query as a reduction."""
+
+import os
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from bsp.chunks import Chunk
+from bsp.errors import Error, InputError, UsageError
+from bsp.formats.events import Wants
+from bsp.formats.reader import Reader, describe
+from bsp.formats.sources import open_source
+from bsp.native.cache import kernel
+from bsp.native.memory import Array
+from bsp.query import chains
+from bsp.query.machine import Machine
+from bsp.query.pages import CHUNK_LIMIT, adopt, chunk_at
+from bsp.query.state import (
+    ENTRY,
+    FAULTY,
+    LABEL,
+    MASK,
+    NEEDS,
+    ORDER,
+    PROBE,
+    ROW,
+    SMALL_NUMBER,
+    START,
+    TAG,
+    TAINTED,
+    VALUE,
+    Unanswerable,
+)
+from bsp.query.values import single_value
+from bsp.query.walk import Spool, Walk
+from bsp.query.walker import OFFSET_MASK
+from bsp.reduction import Folded, Forest, Reduction, Slope
+from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_ROW, NEEDS_STRING, Tables, bits_of
+
+REBOUND = "this element binds a namespace anew, which changes what --ns matches; match the prefix as it is written"
+UNDECLARED = "the selected elements would lack {found}, a namespace declared below the root; extract columns instead"
+
+
+class Query(Reduction):
+    """A forest's value is a few entries, and a context is what the chain does to each kind of entry."""
+
+    def __init__(self, tables: Tables, lane: int = 0) -> None:
+        super().__init__()
+        self.tables, self.machine, self._lane = tables, Machine(tables), lane
+        self.wants, self.empty = Wants(text=tables.reads_text), np.empty((0, ENTRY), np.int64)
+        kept = NEEDS_STRING | NEEDS_NAME | NEEDS_MARKUP | NEEDS_ROW
+        self.needs_scratch = any(needs & kept for needs in tables.needs)
+        self.has_contexts = tables.hole_steps is not None and not self.needs_scratch
+        self._chunks: Sequence[Chunk] = ()
+        self._undecided: list[Array] = []  # the rows that the root must give a verdict
+        self.spools: list[Spool | None] = []
+
+    @property
+    def prefix(self) -> str:
+        return os.path.join(self.scratch, f"lane-{self._lane}-")
+
+    def start(self, reader: Reader, chunk: Chunk) -> Walk:
+        if chunk.number >= CHUNK_LIMIT - 1:
+            raise UsageError(f"a query can have at most {CHUNK_LIMIT - 1:,} chunks")
+        return Walk(self.machine, self.prefix, reader, chunk)
+
+    def fold(self, reader: Reader, chunk: Chunk) -> Folded:
+        walk = self.start(reader, chunk)
+        for events in reader.blocks():
+            walk.feed(events)
+        return walk.finish()
+
+    def files_of(self, note: Spool, chunk: int) -> list[str]:
+        return [f"{note.prefix}{chunk}.{space}" for space in range(3)]
+
+    def begin_finish(self, chunks: Sequence[Chunk], notes: Sequence[Any]) -> None:
+        self._chunks, self.spools, self._undecided = chunks, list(notes), []
+        for number, spool in enumerate(notes if self.needs_scratch else ()):
+            if spool:
+                adopt(os.path.join(self.scratch, spool.prefix), self.prefix, number)
+        self.machine.pages.open(self.prefix, len(chunks))
+
+    def _rows_in(self, forest: Forest) -> Forest:
+        is_row = forest[:, MASK] & self.tables.paths[self.tables.rows_path][0] != 0
+        return forest[is_row & (forest[:, TAG] & FAULTY == 0)]
+
+    def _note_rows(self, *forests: Forest) -> None:
+        if self.tables.rows_path >= 0:
+            self._undecided += [self._rows_in(forest)[:, VALUE] for forest in forests]
+
+    def merge(self, left: Forest, right: Forest) -> Forest:
+        self._note_rows(left, right)
+        state = self.machine.new_state(left, right)
+        self.machine.join(state, 0, left.size)
+        return state.entries[: state.top].reshape(-1, ENTRY).copy()
+
+    def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
+        assert opens.labels is not None
+        self._note_rows(opens.forests, closes.forests, inner)
+        self._undecided.append(opens.labels[opens.labels[:, NEEDS] & NEEDS_ROW != 0, ROW])
+        state = self.machine.new_state(opens.forests, inner, nodes=len(opens.counts), more=closes.forests.size)
+        labels = np.concatenate([np.zeros((1, LABEL), np.int64), opens.labels])
+        labels[1:, START] = ENTRY * (np.cumsum(opens.counts) - opens.counts)
+        state.labels, state.label = labels.ravel(), labels.size - LABEL
+        self.machine.join(state, int(labels[-1, START]), opens.forests.size)
+        try:
+            self.machine.climb(state, chains.Closes(counts=closes.counts, entries=closes.forests.ravel()))
+        except Unanswerable:
+            raise Error("the query reads or selects the document node, the root's parent; write `parent::*`") from None
+        return state.entries[: state.top].reshape(-1, ENTRY).copy()
+
+    def _entries(self, keys: Sequence[tuple[int, int]]) -> Forest:
+        one = int(np.float64(1).view(np.int64))
+        return np.array([(mask, tag, 0, one, 0) for mask, tag in keys], np.int64).reshape(-1, ENTRY)
+
+    def compose(self, opens: Slope, closes: Slope) -> Any:
+        """Send a probe for each step through the chain, once for each way that the hole can sway its conditions."""
+        free = ~self.tables.predicated & (1 << len(self.tables.tests)) - 1
+        probes = [(1 << step, PROBE | step) for step in bits_of(free)]
+        holes = product(*((0, 1 << step) for step in self.tables.hole_steps or ()))
+        return {
+            sum(hole): self.climb(opens, closes, self._entries(probes + [(bit, 0) for bit in hole if bit]))
+            for hole in holes
+        }
+
+    def apply(self, context: Any, tree: Forest) -> Forest:
+        outcome = context[int(np.bitwise_or.reduce(tree[:, MASK])) & self.tables.predicated]
+        is_probe = outcome[:, TAG] & PROBE != 0
+        moves = np.zeros(64, np.int64)
+        moves[outcome[is_probe, TAG] & SMALL_NUMBER] = outcome[is_probe, MASK]
+        moved = tree.copy()
+        moved[:, MASK] = [np.bitwise_or.reduce(moves[list(bits_of(mask))]) for mask in tree[:, MASK].tolist()]
+        return self.merge(outcome[~is_probe], moved[moved[:, MASK] != 0])
+
+    def close_input(self, forest: Forest) -> Forest:
+        bare = Slope(np.zeros(1, np.int64), self.empty, None)
+        return self.climb(bare._replace(labels=self.machine.document[None]), bare, forest)
+
+    def _error_at(self, place: int, cause: int | str) -> InputError:
+        source, offset = self._chunks[chunk_at(place)].source, place & OFFSET_MASK
+        ahead = b""
+        if source.is_rereadable:
+            with open_source(source) as opened:
+                ahead = opened.read(offset, 64)
+        return InputError(source.path, describe(cause, ahead), offset, source.line_at(offset))
+
+    def _check(self, forest: Forest) -> None:
+        """Raise what could only be judged from the top."""
+        reached = forest[forest[:, MASK] & self.tables.top != 0]
+        rebound = self.tables.paths[self.tables.rebound_path][0] if self.tables.rebound_path >= 0 else 0
+        for culprits, cause in [
+            (reached[:, TAG] & FAULTY, None),
+            (reached[:, MASK] & rebound, REBOUND),
+            (reached[:, TAG] & TAINTED, UNDECLARED),
+        ]:
+            if culprits.any():
+                first = min(reached[culprits != 0].tolist(), key=lambda entry: entry[ORDER])
+                raise self._error_at(first[ORDER], cause or first[VALUE])
+
+    def answer(self, forest: Forest) -> Any:
+        """Return the one value, or settle every row that the hills left undecided and return the spools."""
+        self._check(forest)
+        machine = self.machine
+        if self.tables.rows_path < 0:
+            state = machine.new_state(forest)
+            cell = state.entries[machine.evaluate(state, 0, 0, 0) + ORDER :][:3]
+            return single_value(self.tables.query.columns["value"], cell, machine.pages, self.warnings)
+        for row in self._rows_in(forest[forest[:, MASK] & self.tables.top != 0])[:, VALUE].tolist():
+            kernel(chains.accept)(machine.pages, row)
+        kernel(chains.follow_leaders)(machine.pages, chains.Closes(rows=np.unique(np.concatenate(self._undecided))))
+        machine.pages.flush()
+        return self.spools

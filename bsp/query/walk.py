@@ -1,0 +1,84 @@
+"""Fold one chunk for a query."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bsp.chunks import Chunk
+from bsp.errors import InputError
+from bsp.formats.events import Events
+from bsp.formats.reader import Reader
+from bsp.native.memory import Array, trimmed
+from bsp.query.machine import Machine
+from bsp.query.pages import ROWS
+from bsp.query.state import ENTRY, FAULT, FAULTY, INHERITED, LABEL, START, STEPS, TAG
+from bsp.query.walker import Refused, Walker
+from bsp.reduction import Folded, Slope
+
+
+class Spool(NamedTuple):
+    """What a fold left in the scratch folder."""
+
+    prefix: str
+    rows_end: int
+    declarations: dict[str, str]  # the root's namespaces
+
+
+class Walk:
+    def __init__(self, machine: Machine, scratch: str, reader: Reader, chunk: Chunk) -> None:
+        self.machine, self.reader = machine, reader
+        # A chunk may be folded twice at once, by a retry or from two guesses.
+        self._prefix = f"{os.urandom(6).hex()}-"
+        machine.pages.open(scratch, chunk.number, os.path.join(os.path.dirname(scratch), self._prefix))
+        self.state = state = machine.new_state()
+        if chunk.is_first:
+            state.labels[:LABEL] = machine.document
+        else:  # whatever encloses us may have taken any step
+            state.labels[STEPS], state.labels[INHERITED] = -1, state.program.below
+        self.walker: Walker
+        self.walker, self._declarations = machine.walker_for(state, reader.format, chunk)
+
+    def _run(self, kernel: Callable[[Walker], int], reader: Reader) -> int:
+        try:
+            return kernel(self.walker)
+        except Refused:
+            raise reader.failure(self.walker.error, self.walker.error_at) from None
+
+    def feed(self, events: Events, reader: Reader | None = None) -> int:
+        state, walker, count = self.state, self.walker, events.count + 2
+        state.reserve("labels", state.label + LABEL, count * LABEL)
+        state.reserve("entries", state.top, self.machine.room(2 * count))
+        state.reserve("closed", state.closes, count)
+        walker.elements.make_room(count)
+        walker.events = events
+        return self._run(self.machine.walk, reader or self.reader)
+
+    def _read_past_end(self) -> None:
+        """A node's string is finished by the chunk in which it starts."""
+        self.walker.is_past_end, self.walker.unfinished = 1, self.state.label
+        reader = self.reader.onward()
+        blocks = reader.blocks()
+        while True:
+            try:
+                events = next(blocks)
+            except (StopIteration, InputError):
+                return  # the chunk that holds this fault reports it
+            if self.feed(events, reader):
+                return
+
+    def finish(self) -> Folded:
+        state, walker = self.state, self.walker
+        self._run(self.machine.end_walk, self.reader)
+        if walker.elements.readers or walker.markup.readers:
+            self._read_past_end()
+        state.pages.flush()
+        entries: Array = trimmed(state.entries, state.top).reshape(-1, ENTRY)
+        labels: Array = trimmed(state.labels, state.label + LABEL).reshape(-1, LABEL)
+        starts = np.append(labels[:, START] // ENTRY, len(entries))
+        closes = Slope(trimmed(state.closed, state.closes), entries[: starts[0]], None)
+        opens = Slope(np.diff(starts[1:]), entries[starts[1] :], labels[1:])
+        has_faults = bool((entries[:, TAG] & FAULTY).any() or labels[1:, FAULT].any())
+        spool = Spool(self._prefix, int(state.pages.ends[ROWS]), self._declarations)
+        return Folded(closes, entries[starts[0] : starts[1]], opens, spool, needs_root=has_faults)

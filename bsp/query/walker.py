@@ -1,0 +1,130 @@
+"""What the walks over XML and JSON share: their strings, their faults, and reading past the chunk."""
+
+import numpy as np
+
+from bsp.formats.events import Events
+from bsp.formats.scanner import cause
+from bsp.native.memory import Array, Bytes, Struct
+from bsp.native.primitives import LANES, inline
+from bsp.query.pages import CHUNK_BITS, SMALL, TEXT
+from bsp.query.state import FAULT, FAULT_CAUSE, LABEL, NEEDS, STRING, State
+from bsp.query.strings import Strings, begin_string, end_string, feed
+from homs.query.tables import NEEDS_MARKUP, NEEDS_NUMBER, NEEDS_STRING
+
+BAD_BYTES = cause("these bytes are not valid UTF-8: {found}")
+OFFSET_MASK = (1 << CHUNK_BITS) - 1
+
+
+class Refused(Exception):
+    """The walker's `error` holds, whatever came before the chunk."""
+
+
+class Walker(Struct):
+    state: State
+    events: Events
+    chunk_base: int
+    is_first: int
+    elements: Strings  # of nodes that may nest
+    leaves: Strings  # of attributes, text nodes and names
+    markup: Strings
+    scratch: Bytes
+    # Past the chunk's end nothing is opened. We only finish the strings of the labels up to `unfinished`.
+    is_past_end: int
+    unfinished: int
+    skipped: int
+    error: int
+    error_at: int
+
+    def __init__(self, state: State, chunk: int, is_first: bool) -> None:
+        super().__init__(state=state, chunk_base=chunk + 1 << CHUNK_BITS, is_first=is_first)
+        self.elements, self.leaves, self.markup = (Strings(state.program, space) for space in (TEXT, SMALL, TEXT))
+        self.scratch = np.zeros(2 * LANES, np.uint8)
+
+
+@inline
+def place_of(walker: Walker, at: int) -> int:
+    return walker.chunk_base + walker.events.origin + at
+
+
+@inline
+def text_needs(state: State, needs: int) -> int:
+    return needs & (state.program.text_checks | NEEDS_NUMBER | NEEDS_STRING)
+
+
+def refuse(walker: Walker, error: int, at: int) -> None:
+    walker.error, walker.error_at = error, at
+    raise Refused
+
+
+def note_fault(walker: Walker, strings: Strings, error: int, at: int) -> None:
+    """Mark the nodes that are reading. Only the first chunk knows that they were right to."""
+    if walker.is_first:
+        refuse(walker, error, at)
+    state, labels = walker.state, walker.state.labels
+    innermost = walker.unfinished if walker.is_past_end else state.label
+    for label in range(innermost, innermost - 1 if strings.space == SMALL else 0, -LABEL):
+        if strings.space == SMALL or text_needs(state, labels[label + NEEDS]) or labels[label + NEEDS] & NEEDS_MARKUP:
+            if labels[label + FAULT] and strings.space != SMALL:
+                break  # and so have all that enclose it
+            if not labels[label + FAULT]:
+                labels[label + FAULT], labels[label + FAULT_CAUSE] = place_of(walker, at), error
+
+
+@inline
+def begin_reading(walker: Walker, needs: int) -> None:
+    state = walker.state
+    wanted = text_needs(state, needs)
+    if wanted:
+        begin_string(state, walker.elements, state.label, wanted, STRING)
+    if needs & NEEDS_MARKUP:
+        begin_string(state, walker.markup, state.label, NEEDS_STRING, STRING)
+
+
+@inline
+def end_reading(walker: Walker, label: int) -> None:
+    state = walker.state
+    needs = state.labels[label + NEEDS]
+    wanted = text_needs(state, needs)
+    if wanted:
+        end_string(state, walker.elements, label, wanted, STRING)
+    if needs & NEEDS_MARKUP:
+        end_string(state, walker.markup, label, NEEDS_STRING, STRING)
+
+
+def close_past_end(walker: Walker) -> bool:
+    """Return whether every string is now finished."""
+    if walker.skipped:
+        walker.skipped -= 1
+    else:
+        end_reading(walker, walker.unfinished)
+        walker.unfinished -= LABEL
+    return walker.elements.readers + walker.markup.readers == 0
+
+
+def feed_character(walker: Walker, strings: Strings, code: int) -> None:
+    scratch = walker.scratch
+    length = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
+    for index in range(length - 1, 0, -1):
+        scratch[index], code = 0x80 | code & 0x3F, code >> 6
+    scratch[0] = code | (0xF00 >> length & 0xF0 if length > 1 else 0)
+    feed(walker.state, strings, scratch, 0, length)
+
+
+@inline
+def utf8_length(data: Array, at: int, end: int) -> int:
+    """Return the length of the character that starts with a byte above 127, or 0 if it is invalid."""
+    lead, second = data[at], data[at + 1]
+    length = 2 + (lead >= 0xE0) + (lead >= 0xF0)
+    least = 0xA0 if lead == 0xE0 else 0x90 if lead == 0xF0 else 0x80
+    most = 0x9F if lead == 0xED else 0x8F if lead == 0xF4 else 0xBF
+    is_valid = (0xC2 <= lead <= 0xF4) & (least <= second <= most) & (at + length <= end)
+    return (
+        length
+        if is_valid & ((length < 3) | (data[at + 2] >> 6 == 2)) & ((length < 4) | (data[at + 3] >> 6 == 2))
+        else 0
+    )
+
+
+@inline
+def hex_digit(byte: int) -> int:
+    return byte - 48 if 48 <= byte <= 57 else (byte | 32) - 87 if 97 <= byte | 32 <= 102 else 16

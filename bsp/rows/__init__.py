@@ -1,0 +1,1 @@
+"""Rows to files: each worker writes parts, and the root joins them in order."""

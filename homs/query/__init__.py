@@ -1,0 +1,1 @@
+"""Queries as homomorphisms: two syntaxes, one form, and the tables that a kernel interprets."""

@@ -1,0 +1,155 @@
+"""What XPath and JSONPath are both read into."""
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeAlias
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
+NUMBER = re.compile(r"[ \t\r\n]*-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?[ \t\r\n]*")
+POSITION_LIMIT = 1_000_000
+
+
+class QueryError(ValueError):
+    """A query that is malformed, or that cannot be evaluated bottom-up."""
+
+
+def refuse(construct: str, advice: str = "") -> QueryError:
+    return QueryError(f"{construct} is not supported{'; ' * bool(advice)}{advice}")
+
+
+def syntax_error(text: str, at: int, problem: str = "") -> QueryError:
+    problem = problem or (f"unexpected {text[at]!r}" if at < len(text) else "it ends too soon")
+    shown = re.sub(r"\s", " ", text)
+    return QueryError(f"syntax error at character {at + 1}: {problem}\n  {shown}\n  {' ' * at}^")
+
+
+def to_number(text: str) -> float:
+    return float(text) if NUMBER.fullmatch(text) else math.nan
+
+
+class Kind(IntEnum):
+    ELEMENT = 0  # or a member of a JSON object
+    ATTRIBUTE = 1
+    TEXT = 2
+    DOCUMENT = 3
+    ITEM = 4  # a JSON value without a key
+
+
+class Test(NamedTuple):
+    """A node test. None matches any name; `prefix:` and `:local` match one half of a name."""
+
+    kind: Kind
+    name: str | None = None
+
+
+ANY_NODE = tuple(map(Test, Kind))
+
+
+class Check(NamedTuple):
+    """A test of a node's own string, or of its name."""
+
+    operation: str  # compare, number, length, contains, starts-with, json, or rebinds
+    comparison: str = "="
+    literal: Any = ""
+    subject: str = "text"  # or name, or local-name
+    collapses: bool = False
+
+    @property
+    def holds_when_empty(self) -> bool:
+        if self.operation in ("contains", "starts-with"):
+            return not self.literal
+        value = {"compare": "", "number": math.nan, "length": 0}.get(self.operation)
+        return value is not None and COMPARISONS[self.comparison](value, self.literal)
+
+
+class Position(NamedTuple):
+    """Which siblings a step keeps. From `settles` on, `keeps(position, is_last)` repeats with `period`."""
+
+    keeps: Callable[[int, bool], bool]
+    settles: int
+    period: int = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    """The position counts the siblings that pass the tests and the conditions."""
+
+    axis: str
+    tests: tuple[Test, ...]
+    conditions: tuple["Condition", ...] = ()
+    position: Position | None = None
+
+
+Path: TypeAlias = tuple[Step, ...]
+Paths: TypeAlias = tuple[Path, ...]  # a union
+
+
+@dataclass(frozen=True)
+class Total:
+    """Compare the count or the sum of some nodes with a number."""
+
+    paths: Paths
+    of: str = "count"
+    comparison: str = ">"
+    number: float = 0
+
+
+@dataclass(frozen=True)
+class First:
+    """Check the first of some nodes, or the empty string if there is none."""
+
+    paths: Paths
+    check: Check
+
+
+@dataclass(frozen=True)
+class Logic:
+    operator: str  # and, or, or not
+    operands: tuple["Condition", ...]
+
+
+Condition: TypeAlias = Check | Total | First | Logic
+TRUE, FALSE = Logic("and", ()), Logic("or", ())
+
+
+@dataclass(frozen=True)
+class Column:
+    """One value, relative to a selected node or to its ancestor `climbs` levels up."""
+
+    # count, sum, min, max, number, boolean; string, name, join, or node for whatever suits the node
+    kind: str
+    paths: Paths = ()
+    condition: Condition = TRUE
+    climbs: int = 0
+    separator: str = ""
+    afterwards: tuple[str, ...] = ()  # string functions to apply to the result
+
+
+@dataclass(frozen=True)
+class Query:
+    """A row of columns for each selected node, or one row for the whole input if `selects` is None."""
+
+    selects: Paths | None
+    columns: dict[str, Column]
+
+
+def holds_of_nothing(condition: Condition) -> bool:
+    """Evaluate a condition where there is no context node."""
+    if isinstance(condition, Total):
+        return COMPARISONS[condition.comparison](0, condition.number)
+    if isinstance(condition, Logic):
+        results = [holds_of_nothing(operand) for operand in condition.operands]
+        return {"and": all(results), "or": any(results), "not": not any(results)}[condition.operator]
+    return (condition.check if isinstance(condition, First) else condition).holds_when_empty

@@ -1,0 +1,242 @@
+"""Compile a query to tables.
+
+Paths run backwards. A candidate for a path's last step climbs through its ancestors, and carries
+the set of steps that it may need next, as bits. A path's steps take consecutive bits, last step
+first, and end in one more bit for its context node. The paths in a step's conditions have lower
+bits than the step, so one upward pass over the bits evaluates a node.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from homs.query.form import (
+    ANY_NODE,
+    COMPARISONS,
+    POSITION_LIMIT,
+    Check,
+    Column,
+    Condition,
+    First,
+    Kind,
+    Logic,
+    Path,
+    Paths,
+    Query,
+    Step,
+    Test,
+    Total,
+    holds_of_nothing,
+    refuse,
+)
+
+CHECK_LIMIT, POSITION_BITS, HOLE_LIMIT = 56, 56, 4
+WORD = 62  # steps that fit one word
+
+# What a path gathers from each candidate. The first four combine as numbers, the next by document order.
+COUNT, SUM, LEAST, GREATEST, FIRST_CHECK, FIRST_NUMBER, FIRST_STRING, FIRST_NAME, JOIN, ROWS = range(10)
+GATHERED = {"count": COUNT, "sum": SUM, "min": LEAST, "max": GREATEST, "number": FIRST_NUMBER, "join": JOIN}
+GATHERED |= {"string": FIRST_STRING, "node": FIRST_STRING, "name": FIRST_NAME}
+# What a step needs read from a node, above the bits of the checks.
+NEEDS_NUMBER, NEEDS_STRING, NEEDS_NAME, NEEDS_MARKUP, NEEDS_ROW = (1 << CHECK_LIMIT + bit for bit in range(5))
+# A condition is a list of branches. Each asks one thing, and goes to another branch or to a verdict.
+ASK_CHECK, ASK_TOTAL, ASK_FIRST = range(3)
+HOLDS, FAILS = -1, -2
+ORDERINGS = ((0, 1), (0, 0), (1, 0), (float("nan"), 0))  # a comparison is the set of these for which it holds
+
+
+def outcomes(comparison: str) -> int:
+    return sum(COMPARISONS[comparison](*pair) << index for index, pair in enumerate(ORDERINGS))
+
+
+def bits_of(mask: int) -> Iterator[int]:
+    return (bit for bit in range(mask.bit_length()) if mask >> bit & 1)
+
+
+def _tidy(path: Path) -> Path:
+    """Fold `//x` into one step, and a bare self step into the step before it."""
+    steps: list[Step] = []
+    for step in path:
+        last = steps[-1] if steps else None
+        if step.axis == "parent":
+            raise refuse("`..` that climbs out of a predicate's own predicate")
+        if last and step.axis == "self" and step.tests == ANY_NODE and not last.position:
+            steps[-1] = replace(last, conditions=last.conditions + step.conditions)
+        elif last == Step("descendant-or-self", ANY_NODE) and step.axis == "child" and not step.position:
+            steps[-1] = replace(step, axis="descendant")
+        else:
+            steps.append(step)
+    # With a move to come, `//` can only stand on a node that has children.
+    inner = (Test(Kind.ELEMENT), Test(Kind.ITEM), Test(Kind.DOCUMENT))
+    for index, step in enumerate(steps):
+        moves_on = any(later.axis in ("child", "descendant") for later in steps[index + 1 :])
+        if step.tests == ANY_NODE and step.axis != "self":
+            steps[index] = replace(step, tests=inner) if moves_on or step.conditions else step
+    return tuple(steps) or (Step("self", ANY_NODE),)
+
+
+class Tables:
+    """Lists are indexed by step unless they say otherwise, and masks have a bit for each step."""
+
+    def __init__(self, query: Query, namespaces: Mapping[str, str]) -> None:
+        self.query, self.namespaces = query, dict(namespaces)
+        self.tests: list[tuple[Test, ...]] = []
+        self.program: list[int] = []  # the first branch of its condition
+        self.needs: list[int] = []
+        self.implied: list[int] = []  # the steps that become possible at a node where it is
+        self.path_of: list[int] = []
+        self.axes = dict.fromkeys(("child", "descendant", "self", "descendant-or-self", "context"), 0)
+        self.paths: list[tuple[int, int, int, int, int]] = []  # steps, last steps, contexts, gathered, check
+        self.branches: list[tuple[int, int, int, int, int]] = []  # ask, of what, outcomes, if so, if not
+        self.numbers: list[float] = []  # by branch
+        self.checks: list[Check] = []
+        self.positions: list[tuple[int, int, int, int, int, int]] = []  # step, shift, bits, settles, period, verdicts
+        self.verdicts = bytearray()
+        self.columns: list[tuple[int, int, int]] = []  # path or -1, program, climbs
+        self.top = self.anywhere = self.predicated = 0  # contexts: above the documents, of ancestors, of conditions
+        self.has_totals = False
+        self.rows_path = self.rebound_path = -1
+        self._compile()
+
+    def _compile(self) -> None:
+        selects, row_contexts = self.query.selects, 0
+        for column in self.query.columns.values():
+            path, program, contexts = self._column(column, is_top=selects is None)
+            self.columns.append((path, program, column.climbs))
+            self.top |= contexts if selects is None else 0
+            self.anywhere |= contexts if column.climbs else 0
+            row_contexts |= 0 if column.climbs else contexts
+        if selects is not None:
+            self.rows_path = self._add_paths(_from_top(selects), ROWS, NEEDS_ROW, implies=row_contexts)
+            self.top |= self.paths[self.rows_path][2]
+        if affected := self._names_by_uri():
+            # Find a declaration that changes a binding, with a node in its scope whose match could change.
+            scope = ((Step("descendant-or-self", tuple(sorted(affected, key=str))),),)
+            culprit = Step("descendant", (Test(Kind.ELEMENT),), (Check("rebinds"), Total(scope)))
+            self.rebound_path = self._add_paths(_from_top(((culprit,),)), FIRST_CHECK)
+            self.top |= self.paths[self.rebound_path][2]
+
+    def _names_by_uri(self) -> set[Test]:
+        names = ((test.kind, *(test.name or "").partition(":")) for tests in self.tests for test in tests)
+        bound = ((kind, local) for kind, prefix, colon, local in names if colon and prefix in self.namespaces)
+        return {Test(kind, f":{local}" if local else None) for kind, local in bound}
+
+    def _column(self, column: Column, is_top: bool) -> tuple[int, int, int]:
+        if column.kind == "boolean":
+            return -1, *self._condition(column.condition, HOLDS, FAILS, is_top)[:2]
+        gathered = GATHERED[column.kind]
+        needs = {"count": 0, "string": NEEDS_STRING, "join": NEEDS_STRING, "node": NEEDS_MARKUP, "name": NEEDS_NAME}
+        path = self._add_paths(
+            _from_top(column.paths) if is_top else column.paths, gathered, needs.get(column.kind, NEEDS_NUMBER)
+        )
+        return path, HOLDS, self.paths[path][2]
+
+    def _check(self, check: Check) -> int:
+        if check not in self.checks:
+            self.checks.append(check)
+        if len(self.checks) > CHECK_LIMIT:
+            raise refuse(f"a query with more than {CHECK_LIMIT} different tests of text")
+        return self.checks.index(check)
+
+    def _condition(self, condition: Condition, if_so: int, if_not: int, is_top: bool = False) -> tuple[int, int, int]:
+        """Return the first branch, the contexts of the paths that it asks about, and the node's own checks."""
+        if isinstance(condition, Logic):
+            if condition.operator == "not":
+                if_so, if_not = if_not, if_so
+            is_all, contexts, needs = condition.operator != "or", 0, 0
+            entry = if_so if is_all else if_not
+            for operand in reversed(condition.operands):
+                entry, more, checks = self._condition(operand, *((entry, if_not) if is_all else (if_so, entry)), is_top)
+                contexts, needs = contexts | more, needs | checks
+            return entry, contexts, needs
+        if isinstance(condition, Check):
+            check = self._check(condition)
+            return self._branch((ASK_CHECK, check, 0, if_so, if_not)), 0, 1 << check
+        paths = _from_top(condition.paths) if is_top else condition.paths
+        if isinstance(condition, First):
+            check = self._check(condition.check)
+            path = self._add_paths(paths, FIRST_CHECK, 1 << check, check=check)
+            entry = self._branch((ASK_FIRST, path, holds_of_nothing(condition), if_so, if_not))
+        else:
+            path = self._add_paths(paths, GATHERED[condition.of], NEEDS_NUMBER * (condition.of == "sum"))
+            entry = self._branch((ASK_TOTAL, path, outcomes(condition.comparison), if_so, if_not), condition.number)
+        if not is_top:
+            self.predicated |= self.paths[path][0]
+            self.has_totals |= not isinstance(condition, Total) or condition != Total(condition.paths)
+        return entry, self.paths[path][2], 0
+
+    def _branch(self, branch: tuple[int, int, int, int, int], number: float = 0) -> int:
+        self.branches.append(branch)
+        self.numbers.append(number)
+        return len(self.branches) - 1
+
+    def _add_paths(self, paths: Paths, gathered: int, needs: int = 0, check: int = 0, implies: int = 0) -> int:
+        tidied = list(dict.fromkeys(map(_tidy, paths)))
+        conditions = [
+            [self._condition(Logic("and", step.conditions), HOLDS, FAILS) for step in path] for path in tidied
+        ]
+        number, first, lasts, contexts = len(self.paths), len(self.tests), 0, 0
+        for path, compiled in zip(tidied, conditions, strict=True):
+            lasts |= 1 << len(self.tests)
+            own_needs, implied = needs, implies
+            for step, (program, asked, checks) in [*zip(path, compiled, strict=True)][::-1]:
+                bit = self._add_step(step, number, program, own_needs | checks, implied | asked)
+                own_needs, implied = 0, bit if step.axis in ("self", "descendant-or-self") else 0
+            contexts |= self._add_step(Step("context", ANY_NODE), number, HOLDS, 0, implied)
+        self.paths.append(((1 << len(self.tests)) - (1 << first), lasts, contexts, gathered, check))
+        return number
+
+    def _add_step(self, step: Step, path: int, program: int, needs: int, implied: int) -> int:
+        index = len(self.tests)
+        if index == WORD:
+            raise refuse(f"a query of more than {WORD} steps, counting one more for each path,")
+        self.tests.append(step.tests)
+        self.program.append(program)
+        self.needs.append(needs)
+        self.implied.append(implied)
+        self.path_of.append(path)
+        self.axes[step.axis] |= 1 << index
+        if step.position:
+            keeps, settles, period = step.position
+            if settles + period > POSITION_LIMIT + 2:
+                raise refuse(f"a position, an index or a step above {POSITION_LIMIT:,}")
+            shift, bits = sum(position[2] + 1 for position in self.positions), (settles + period - 1).bit_length()
+            if shift + bits + 1 > POSITION_BITS:
+                raise refuse("a query with so many large positions")
+            self.positions.append((index, shift, bits, settles, period, len(self.verdicts)))
+            self.verdicts += bytes(
+                keeps(place, is_last) for place in range(settles + period) for is_last in (False, True)
+            )
+        return 1 << index
+
+    def steps_of(self, kind: Kind, name: str | None = None) -> int:
+        """Return the steps with a test of this kind and exactly this name."""
+        return sum(1 << index for index, tests in enumerate(self.tests) if Test(kind, name) in tests)
+
+    @property
+    def reads_text(self) -> bool:
+        return any(needs & ~NEEDS_ROW for needs in self.needs) or any(
+            test.kind == Kind.TEXT for tests in self.tests for test in tests
+        )
+
+    @property
+    def persistent(self) -> int:
+        """The steps that any ancestor may take, and not just the parent."""
+        return (self.axes["descendant"] | self.axes["descendant-or-self"]) << 1
+
+    @property
+    def hole_steps(self) -> list[int] | None:
+        """The steps of conditions that an element may hand up, or None if the query has no contexts."""
+        climbing = self.axes["child"] | self.axes["descendant"]
+        of_elements = sum(
+            1 << index
+            for index, tests in enumerate(self.tests)
+            if any(t.kind not in (Kind.ATTRIBUTE, Kind.TEXT) for t in tests)
+        )
+        steps = list(bits_of(((climbing & of_elements) << 1 | self.persistent) & self.predicated))
+        is_linear = not (self.has_totals or self.positions or self.query.selects is not None)
+        return steps if is_linear and len(steps) <= HOLE_LIMIT else None
+
+
+def _from_top(paths: Paths) -> Paths:
+    """Start above the documents, so that several inputs are one forest."""
+    return tuple((Step("child", (Test(Kind.DOCUMENT),)), *path) for path in paths)

@@ -1,0 +1,60 @@
+"""The grammar of XPath 1.0, whole, so that what we cannot evaluate is refused by name."""
+
+from functools import cache
+from typing import Any
+
+from homs.query.form import syntax_error
+
+# Complements of ASCII compile far quicker than XML's exact ranges, and every rank pays for that.
+_FIRST, _LATER = r"[^\x00-@\[-^`{-\xbf]", r"[^\x00-,\/:-@\[-^`{-\xb6]"
+_NAME = f"{_FIRST}{_LATER}*"
+
+GRAMMAR = rf"""
+?any: all | any /or(?!{_LATER})/ all -> logic
+?all: equality | all /and(?!{_LATER})/ equality -> logic
+?equality: order | equality /!?=/ order -> comparison
+?order: arithmetic | order /[<>]=?/ arithmetic -> comparison
+?arithmetic: signed | arithmetic /[-+*]|(div|mod)(?!{_FIRST})/ signed
+?signed: union | "-" signed -> negative
+?union: located | union "|" located
+?located: filtered | ROOT -> root | steps -> relative | SLASH steps -> absolute | filtered SLASH steps -> continued
+?filtered: primary | filtered predicate
+?primary: "(" any ")" | STRING -> string | NUMBER -> number | VARIABLE -> variable
+        | FUNCTION "(" (any ("," any)*)? ")" -> call
+steps: step (SLASH step)*
+step: [AXIS] (NAME | TYPE) predicate* | DOTS -> dots
+predicate: "[" any "]"
+
+ROOT.2: /\/(?!\/|\s*([*@.]|{_FIRST}))/
+SLASH: /\/\/?/
+DOTS: /\.\.?/
+AXIS.4: /@|[a-z-]+\s*::/
+TYPE.3: /(text|node|comment|processing-instruction)\s*\([^)]*\)/
+FUNCTION.2: /{_NAME}(:{_NAME})?(?=\s*\()/
+NAME: /\*|{_NAME}(:(\*|{_NAME}))?/
+VARIABLE: /\${_NAME}/
+NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
+STRING: /"[^"]*"|'[^']*'/
+%ignore /[ \t\r\n]+/
+"""
+
+
+@cache
+def _parser(grammar: str, start: str) -> Any:
+    from lark import Lark
+
+    return Lark(grammar, start=start, parser="lalr")
+
+
+def parse_with(grammar: str, start: str, text: str) -> Any:
+    from lark import UnexpectedInput
+
+    try:
+        return _parser(grammar, start).parse(text)
+    except UnexpectedInput as error:
+        is_at_end = getattr(getattr(error, "token", None), "type", "") == "$END"
+        raise syntax_error(text, len(text) if is_at_end else error.pos_in_stream or 0) from None
+
+
+def parse(text: str) -> Any:
+    return parse_with(GRAMMAR, "any", text)
