@@ -45,7 +45,7 @@ def _fitted(terms: Sequence[Sequence[float]], measured: Sequence[float]) -> np.n
 def _terms(size: int, ranks: int) -> tuple[list[list[float]], list[list[float]]]:
     """Return what each w and each h may grow with."""
     chunks = default_count(size, ranks)
-    own, whole = [1 / ranks, chunks / ranks, 1], [chunks, 1]
+    own, whole = [1 / ranks, chunks / ranks, 1], [float(chunks), 1]
     return [own, [*whole, 1 / ranks], own, whole], [whole, own, whole]
 
 

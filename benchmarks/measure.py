@@ -127,8 +127,9 @@ def against(
     one, two, theirs = bench.race(hillfold(*words), hillfold(*words, ranks=2), command)
     share = two.report["bytes"] / two.seconds / memory_speed()
     result = (
-        f"{theirs.seconds / two.seconds:.1f} times as fast as {rival} ({theirs.seconds:.1f} s, {theirs.megabytes:,.0f} MB). "
-        f"One rank {one.seconds:.2f} s, two {two.seconds:.2f} s; {two.megabytes:.0f} MB a rank; {share:.0%} of memory speed"
+        f"{theirs.seconds / two.seconds:.1f} times as fast as {rival} "
+        f"({theirs.seconds:.1f} s, {theirs.megabytes:,.0f} MB). One rank {one.seconds:.2f} s, two {two.seconds:.2f} s; "
+        f"{two.megabytes:.0f} MB a rank; {share:.0%} of memory speed"
     )
     figures = {"rival": rival, "theirs": theirs.seconds, "one": one.seconds, "two": two.seconds, "answer": two.answer}
     yield Row(work, result, f"{target} times", theirs.seconds / two.seconds >= target, figures)

@@ -68,7 +68,7 @@ class Reduction:
     empty: Forest
     needs_scratch = goes_down = False
     scratch = ""
-    destination: Destination | None = None
+    destination = Destination()
 
     def __init__(self) -> None:
         self.warnings: set[str] = set()  # whoever runs a step carries these to the user

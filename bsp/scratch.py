@@ -17,7 +17,7 @@ def scratch_folder(reduction: Reduction, is_spread: bool) -> Iterator[str]:
         return
     import tempfile
 
-    output = reduction.destination and reduction.destination.path
+    output = reduction.destination.path
     beside = os.path.dirname(os.path.abspath(output)) if output and not is_special(output) else None
     parent = os.environ.get("HILLFOLD_SCRATCH") or beside or ("." if is_spread else tempfile.gettempdir())
     with writing(f"temporary files in {parent}"):

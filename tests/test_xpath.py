@@ -165,7 +165,7 @@ def test_a_million_levels(write):
 def test_namespaces(write):
     path = write(
         "a.xml",
-        '<r xmlns="urn:m" xmlns:x="urn:m" xmlns:y="urn:y"><p x:i="1" i="2"/><x:p/><y:p/><q xmlns:z="urn:z"><p/></q></r>',
+        '<r xmlns="urn:m" xmlns:x="urn:m" xmlns:y="urn:y"><p x:i="1" i="2"/><x:p/><y:p/><q xmlns:z="z"><p/></q></r>',
     )
     bound = {"m": "urn:m", "y": "urn:other"}
     counts = {"//p": 2, "//x:p": 1, "//m:p": 3, "//m:*": 5, "//@m:i": 1, "//y:p": 0, "//@*": 2}

@@ -88,8 +88,9 @@ class Extraction(Reduction):
         kernels(cells.select, cells.spell), kernel(chains.accept), kernel(chains.follow_leaders)
 
     def use_scratch(self, folder: str) -> None:
-        for reduction in (super(), *self.lanes):
-            reduction.use_scratch(folder)
+        super().use_scratch(folder)
+        for lane in self.lanes:
+            lane.use_scratch(folder)
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         walks = [lane.start(reader, chunk) for lane in self.lanes]

@@ -73,7 +73,7 @@ def _with_declarations(markup: Any, cells: Array, declarations: Mapping[str, str
     """Give each element the root's namespace declarations, unless it makes its own."""
     import pyarrow.compute as pc
 
-    for name, uri in reversed(declarations.items()):
+    for name, uri in reversed(list(declarations.items())):
         has_own = pc.match_substring_regex(markup, rf"^<[^\s/>]+{ATTRIBUTES}\s+\Q{name}\E\s*=")
         added = f' {name}="{escape(uri)}"'.replace("\\", "\\\\")
         declared = pc.replace_substring_regex(markup, r"^(<[^\s/>]+)", rf"\1{added}", max_replacements=1)

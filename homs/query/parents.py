@@ -61,7 +61,8 @@ def _split_last_move(path: Path) -> Iterator[tuple[Path, Path]]:
 
 def _extend(path: Path, step: Step) -> Iterator[Path]:
     """Append a step to a path in which parent steps can only lead."""
-    own, above = [], []
+    own: list[Condition] = []
+    above: list[Condition] = []
     for condition in _conjuncts(step.conditions):
         on_parent = lifted(condition)
         (own if on_parent is None else above).append(condition if on_parent is None else on_parent)

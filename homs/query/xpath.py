@@ -72,7 +72,9 @@ def _call(tree: Any) -> tuple[str, list[Any]]:
 def _literal(tree: Any) -> str | float | None:
     if tree.data == "negative" and isinstance(inner := _literal(tree.children[0]), float):
         return -inner
-    return {"string": lambda token: str(token)[1:-1], "number": float}.get(tree.data, lambda _: None)(tree.children[0])
+    if tree.data == "string":
+        return str(tree.children[0])[1:-1]
+    return float(tree.children[0]) if tree.data == "number" else None
 
 
 def _string_argument(tree: Any, function: str) -> str:
