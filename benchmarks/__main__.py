@@ -6,7 +6,7 @@ import json
 
 from benchmarks.measure import RESULTS, Bench
 
-SUITES = ("core", "rounds", "paper", "queries")
+SUITES = ("core", "rounds", "paper", "queries", "programmes")
 
 
 def main() -> None:

@@ -100,3 +100,24 @@ def wiki(size: int) -> Path:
 
 def long_text(size: int) -> Path:
     return records("text-{}.xml", size, "<r><t>", lambda writer: writer.words(50, 99) + "\n", "needle!</t></r>\n")
+
+
+def phylogeny(leaves: int) -> Path:
+    """A random binary tree with named tips and six-digit branch lengths."""
+    path = DATA / f"phylogeny-{leaves}.nwk"
+    if not path.exists():
+        DATA.mkdir(parents=True, exist_ok=True)
+        source, pending, tip = random.Random(1), list[int | str]([";\n", leaves]), 0
+        with whole_file(str(path)) as file:
+            while pending:
+                item = pending.pop()
+                if item == 1:
+                    tip += 1
+                    file.write(b"t%d:%.6f" % (tip, source.random()))
+                elif isinstance(item, str):
+                    file.write(item.encode())
+                else:
+                    left = source.randrange(1, item)
+                    pending += [")" if item == leaves else f"):{source.random():.6f}", item - left, ",", left]
+                    file.write(b"(")
+    return path

@@ -1,5 +1,6 @@
 """The other side of each race, as `python -m benchmarks.peers NAME ...`. Each imports only what it needs."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -73,6 +74,17 @@ def spark_records(path: str, output: str) -> str:
     return ""
 
 
+def treeswift_distances(path: str, output: str) -> str:
+    import gc
+
+    from treeswift import read_tree_newick
+
+    gc.disable()  # the collector would more than double its time
+    tips = read_tree_newick(path).distances_from_root(leaves=True, internal=False)
+    _to_parquet(((tip.label, distance) for tip, distance in tips), ["name", "root-distance"], output)
+    os._exit(0)  # and so would freeing the tree
+
+
 def counter(path: str, output: str) -> str:
     from collections import Counter
 
@@ -135,6 +147,8 @@ def check_tables(ours: str, theirs: str) -> str:
     import pyarrow.parquet as pq
 
     expected, found = pq.read_table(theirs), pq.read_table(ours)
+    if "name" in expected.column_names:  # TreeSwift visits the tips in another order
+        expected, found = expected.sort_by("name"), found.sort_by("name")
     for name in expected.column_names:
         if expected[name].type == "double":
             np.testing.assert_allclose(found[name], expected[name], 1e-9, 1e-9)

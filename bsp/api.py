@@ -2,16 +2,16 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bsp import supersteps
-from bsp.jobs import HomJob
+from bsp.jobs import HomJob, PerNodeJob, by_short_name
 from bsp.plan import Inputs, Outcome, Request, paths_of
 from bsp.query.job import QueryJob
 from bsp.rows.output import Destination
 from bsp.team import Team, joined
-from homs import Homomorphism
+from homs import Downward, Homomorphism
 
 
 class Driver(NamedTuple):
@@ -39,6 +39,7 @@ def reduce(
     inputs: Inputs,
     *,
     value: str | None = None,
+    check: bool = True,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -49,7 +50,31 @@ def reduce(
     Collective over `comm`, or over all launched ranks: each gets the answer, or the same `Error`.
     The other options are those of `python -m bsp.run`.
     """
-    return _run(Request(HomJob(hom, value), paths_of(inputs), format, algorithm, chunks), comm)
+    return _run(Request(HomJob(hom, value, check), paths_of(inputs), format, algorithm, chunks), comm)
+
+
+def per_node(
+    values: str | Sequence[str] | Mapping[str, Homomorphism | Downward | str],
+    inputs: Inputs,
+    *,
+    nodes: str = "all",
+    value: str | None = None,
+    check: bool = True,
+    output: str | os.PathLike[str] | None = None,
+    verbatim: bool = False,
+    format: str | None = None,
+    algorithm: str = "hybrid",
+    chunks: int | None = None,
+    comm: Any = None,
+) -> Any:
+    """Return a `pyarrow.Table` with a row for each node, in preorder. Collective, as `reduce` is.
+
+    With `output`, write the rows there and return how many there are.
+    """
+    names = values.split(",") if isinstance(values, str) else values
+    named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
+    job = PerNodeJob(named, nodes, value, check, destination := _destination(output, verbatim))
+    return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 
 
 def xpath(

@@ -5,10 +5,11 @@ from typing import NoReturn
 
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
-from bsp.jobs import HomJob
+from bsp.jobs import NODES, HomJob, PerNodeJob, by_short_name
 from bsp.plan import ALGORITHMS, Recipe, Request
 from bsp.query.job import AGGREGATES, QueryJob
 from bsp.rows.output import Destination
+from homs.catalog import BUILT_INS
 
 
 class Parser(argparse.ArgumentParser):
@@ -21,6 +22,12 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see {self.prog} --help")
 
 
+class ListBuiltIns(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        print("\n".join(f"{name:16} {built_in.meaning}" for name, built_in in BUILT_INS.items()))
+        parser.exit()
+
+
 def job_parser(module: str, description: str) -> Parser:
     """Return a parser for the inputs and the job."""
     parser = Parser(f"python -m {module}", description)
@@ -28,12 +35,20 @@ def job_parser(module: str, description: str) -> Parser:
     add("inputs", nargs="*", metavar="INPUT", help="files, which form a forest; with none, a generated tree")
     group = parser.add_argument_group("job")
     job, detail = group.add_mutually_exclusive_group().add_argument, group.add_argument
-    job("--hom", metavar="NAME", help="a built-in, file.py:name or module:name (default: max-path, or size for XML)")
+    job(
+        "--hom",
+        metavar="NAME",
+        help="built-ins, file.py:name or module:name, with commas between (default: max-path, or size for XML)",
+    )
     job("--xpath", metavar="EXPR", help="print a value, or write the selected nodes")
+    job("--per-node", metavar="A,B,...", help="give a row for each node, with these values")
+    detail("--nodes", choices=NODES, help="which nodes get a row (default: all)")
     detail("--column", action="append", metavar="NAME=EXPR", help="give a row for each selected node; repeatable")
     detail("--aggregate", choices=AGGREGATES, help="give one number over the selected nodes")
     detail("--ns", action="append", metavar="PREFIX=URI", help="match a prefix by its namespace; repeatable")
     detail("--value", metavar="@ATTR", help="the attribute that holds an XML element's number")
+    detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
+    detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
     parser.set_defaults(output=None, verbatim=False)
     add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
     add("--chunks", type=int, metavar="N", help="cut the input into N equal byte ranges")
@@ -74,11 +89,15 @@ def _refuse(arguments: argparse.Namespace, names: str, job: str) -> None:
 
 def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe:
     if arguments.xpath is not None:
-        _refuse(arguments, "value", "a query")
+        _refuse(arguments, "value nodes", "a query")
         columns, namespaces = _assignments(arguments.column, "--column"), _assignments(arguments.ns, "--ns")
         return QueryJob("xpath", arguments.xpath, columns, arguments.aggregate, namespaces, destination)
-    _refuse(arguments, "column aggregate ns output", "a homomorphism, which gives one value")
-    return HomJob(arguments.hom, arguments.value)
+    if arguments.per_node is not None:
+        _refuse(arguments, "column aggregate ns", "--per-node")
+        values = by_short_name(arguments.per_node.split(","))
+        return PerNodeJob(values, arguments.nodes or "all", arguments.value, not arguments.no_check, destination)
+    _refuse(arguments, "column aggregate ns nodes output", "a homomorphism, which gives one value")
+    return HomJob(arguments.hom, arguments.value, not arguments.no_check)
 
 
 def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:

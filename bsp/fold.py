@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 
 from bsp.chunks import Chunk
+from bsp.each_node.kernels import Downs
 from bsp.errors import in_user_code
-from bsp.formats.events import Wants
+from bsp.formats.events import Events, Wants
 from bsp.formats.nesting import Nesting, list_closes
 from bsp.formats.reader import Reader
-from bsp.kernels import Chain, Operands, Stack
+from bsp.kernels import Chain, Operands, Record, Stack
 from bsp.machine import machine_for
 from bsp.native.cache import kernel
 from bsp.native.memory import Array, Struct, trimmed
-from bsp.nodes import may_read_value
+from bsp.nodes import Cursor, may_read_value
 from bsp.reduction import Folded, Forest, Reduction, Slope
 from homs import Homomorphism
 
@@ -21,41 +22,27 @@ FOLD, JOIN, CLIMB, COLLAPSE, FILL = range(5)
 INEXACT = "a value reached 2**53, past which float64 skips whole numbers; for exact integers set exact=True"
 
 
-class Fold(Reduction):
-    def __init__(self, hom: Homomorphism, value_attribute: str | None = None) -> None:
-        super().__init__()
-        self.hom, self.machine = hom, machine_for(hom)
-        kernel(list_closes)
-        reads_values = may_read_value(hom.label)
-        self.wants = Wants(values=reads_values, value_attribute=value_attribute if reads_values else None)
-        self.identity = hom, self.wants
-        self.has_contexts = hom.context is not None
-        self.empty = self._rows(0, self.machine.value_width)
-        if self.machine.why_interpreted:
-            why = self.machine.why_interpreted
-            self.warnings.add(f"the homomorphism runs interpreted, and slowly, since numba cannot compile it: {why}")
+class GrowingHill:
+    def __init__(self, fold: "Fold", reader: Reader) -> None:
+        self._fold, self._reader, self.nesting = fold, reader, Nesting.flat()
+        self.stack = Stack(forests=np.empty(fold.machine.value_width, fold.empty.dtype), labels=fold.empty.ravel())
+        self.stack.cursor, self.stack.record = Cursor(reader), Record()
 
-    def _rows(self, count: int, width: int) -> Array:
-        return np.empty((count, width), self.machine.dtype)
+    def add(self, events: Events) -> None:
+        stack, machine = self.stack, self._fold.machine
+        stack.reserve("forests", (stack.row + 1) * machine.value_width, (events.count + 2) * machine.value_width)
+        stack.reserve("labels", stack.labelled * machine.label_width, events.count * machine.label_width)
+        if machine.reads_names:
+            self._reader.spell_names()
+        self._fold.run(FOLD, stack, events, self.nesting.read(events))
 
-    def _run(self, which: int, *arguments: Struct) -> None:
-        try:
-            if self.machine.kernels[which](*arguments):
-                self.warnings.add(INEXACT)
-        except Exception as error:
-            raise in_user_code(error) from error
-
-    def fold(self, reader: Reader, chunk: Chunk) -> Folded:
-        label_width, width = self.machine.label_width, self.machine.value_width
-        at_close = reader.format.labels_at_close
-        stack, nesting = Stack(forests=self._rows(1, width).ravel(), labels=self.empty.ravel()), Nesting.flat()
-        for events in reader.blocks():
-            stack.reserve("forests", (stack.row + 1) * width, (events.count + 2) * width)
-            stack.reserve("labels", stack.labelled * label_width, events.count * label_width)
-            self._run(FOLD, stack, events, nesting.read(events))
-        floor, counts = nesting.floor, trimmed(nesting.counts, nesting.level + 1)
-        forests = trimmed(stack.forests, (stack.row + 1) * width).reshape(-1, width)[1:]
-        labels = trimmed(stack.labels, stack.labelled * label_width).reshape(stack.labelled, label_width)
+    def finished(self) -> Folded:
+        stack, machine, floor = self.stack, self._fold.machine, self.nesting.floor
+        counts, at_close = trimmed(self.nesting.counts, self.nesting.level + 1), self._reader.format.labels_at_close
+        forests = trimmed(stack.forests, (stack.row + 1) * machine.value_width).reshape(-1, machine.value_width)[1:]
+        labels = trimmed(stack.labels, stack.labelled * machine.label_width).reshape(
+            stack.labelled, machine.label_width
+        )
         middle = np.count_nonzero(counts[:floor])
         above = middle + int(counts[floor])
         closes = Slope(counts[:floor], forests[:middle], labels if at_close else None)
@@ -63,29 +50,69 @@ class Fold(Reduction):
             closes, forests[middle:above], Slope(counts[floor + 1 :], forests[above:], None if at_close else labels)
         )
 
-    def _along(self, which: int, opens: Slope, closes: Slope, result: Array, has_inner: int = 0) -> Array:
-        labels = closes.labels if opens.labels is None else opens.labels
+
+class Fold(Reduction):
+    def __init__(self, hom: Homomorphism, value_attribute: str | None = None, downs: Downs | None = None) -> None:
+        super().__init__()
+        self.hom, self.machine = hom, machine_for(hom, downs)
+        kernel(list_closes)
+        values = may_read_value(hom.label)
+        self.wants = Wants(
+            values, False, value_attribute if values else None, names=self.machine.reads_names or bool(downs)
+        )
+        self.identity, self.has_contexts = (hom, self.wants), hom.context is not None
+        self.empty = self._rows(0, self.machine.value_width)
+        self._operands, self._chain = (
+            Operands(),
+            Chain(record=Record()),
+        )  # made once, since the root uses them for every pair
+        if self.machine.why_interpreted:
+            why = self.machine.why_interpreted
+            self.warnings.add(f"the homomorphism runs interpreted, and slowly, since numba cannot compile it: {why}")
+
+    def _rows(self, count: int, width: int) -> Array:
+        return np.empty((count, width), self.machine.dtype)
+
+    def run(self, which: int, *arguments: Struct) -> None:
+        try:
+            if self.machine.kernels[which](*arguments):
+                self.warnings.add(INEXACT)
+        except Exception as error:
+            raise in_user_code(error) from error
+
+    def fold(self, reader: Reader, chunk: Chunk) -> Folded:
+        hill = GrowingHill(self, reader)
+        for events in reader.blocks():
+            hill.add(events)
+        return hill.finished()
+
+    def along(self, which: int, opens: Slope, closes: Slope, inner: Array, record: Record | None = None) -> Array:
+        """Run a kernel along a chain, from its inner value if there is one."""
+        labels, chain = closes.labels if opens.labels is None else opens.labels, self._chain
         assert labels is not None
-        chain = Chain(labels=labels.ravel(), labels_at_close=opens.labels is None, has_inner=has_inner)
+        result = inner.copy() if len(inner) else self._rows(1, inner.shape[1])
+        chain.labels, chain.labels_at_close, chain.has_inner = labels.ravel(), opens.labels is None, len(inner)
         chain.before_counts, chain.before, chain.before_rows = opens.counts, opens.forests.ravel(), len(opens.forests)
         chain.after_counts, chain.after, chain.result = closes.counts, closes.forests.ravel(), result.ravel()
-        self._run(which, chain)
+        if record:
+            chain.record = record
+        self.run(which, chain)
         return result
 
     def _binary(self, which: int, left: Array, right: Array) -> Forest:
-        result = np.empty_like(right)
-        self._run(which, Operands(left=left.ravel(), right=right.ravel(), result=result.ravel()))
+        operands, result = self._operands, np.empty_like(right)
+        operands.left, operands.right, operands.result = left.ravel(), right.ravel(), result.ravel()
+        self.run(which, operands)
         return result
 
     def merge(self, left: Forest, right: Forest) -> Forest:
         return self._binary(JOIN, left, right)
 
     def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
-        result = inner.copy() if len(inner) else self._rows(1, self.machine.value_width)
-        return self._along(CLIMB, opens, closes, result, len(inner))
+        return self.along(CLIMB, opens, closes, inner)
 
     def compose(self, opens: Slope, closes: Slope) -> Array:
-        return self._along(COLLAPSE, opens, closes, self._rows(1, self.machine.context_width))
+        return self.along(COLLAPSE, opens, closes, self._rows(0, self.machine.context_width))
 
     def apply(self, context: Array, tree: Forest) -> Forest:
         return self._binary(FILL, context, tree)

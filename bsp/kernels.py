@@ -7,6 +7,14 @@ from bsp.formats.events import Events
 from bsp.formats.nesting import FLAG_BITS, HAS_CHILDREN, HAS_SIBLINGS, OPENED_EARLIER, UNMATCHED, Nesting
 from bsp.native.memory import Bytes, Floats, Struct
 from bsp.native.primitives import conform, inline, is_huge, load, store
+from bsp.nodes import Cursor
+
+
+class Record(Struct):
+    """For a value at every node: each closing node's subtree value, and the second half of its label."""
+
+    trees: Floats
+    labels: Floats
 
 
 class Stack(Struct):
@@ -20,6 +28,8 @@ class Stack(Struct):
     row: int
     labels: Floats
     labelled: int
+    cursor: Cursor
+    record: Record
 
 
 class Chain(Struct):
@@ -34,6 +44,7 @@ class Chain(Struct):
     after: Floats
     result: Floats
     has_inner: int
+    record: Record
 
 
 class Operands(Struct):
@@ -58,8 +69,23 @@ class Functions(NamedTuple):
 # Each kernel returns whether it met a number too large for float64 to count in.
 
 
+@inline
+def keep(record: Record, close: int, tree: Any, a: Any) -> None:
+    store(record.trees, close, tree)
+    store(record.labels, close, a[1])
+
+
+@inline
+def keep_nothing(record: Record, close: int, tree: Any, a: Any) -> None:
+    pass
+
+
 def tree_kernels(
-    functions: Functions, node_at: Callable[[Events, int], Any], a_label: Any = None, is_straight: bool = False
+    functions: Functions,
+    node_at: Callable[..., Any],
+    note: Callable[..., None],
+    a_label: Any = None,
+    is_straight: bool = False,
 ) -> list[Callable[..., int]]:
     """Return `fold`, `join` and `climb`. `a_label` shows how a label is nested.
 
@@ -69,8 +95,8 @@ def tree_kernels(
     label, leaf, node, merge, unit = functions[:5]
 
     @inline
-    def label_at(events: Events, step: int) -> Any:
-        return conform(label(node_at(events, step >> FLAG_BITS)), a_label)
+    def label_at(stack: Stack, events: Events, step: int) -> Any:
+        return conform(label(node_at(stack.cursor, events, step >> FLAG_BITS)), a_label)
 
     def fold(stack: Stack, events: Events, nesting: Nesting) -> int:
         forests, labels, row, labelled = stack.forests, stack.labels, stack.row, stack.labelled
@@ -80,14 +106,14 @@ def tree_kernels(
             step = int(nesting.steps[close])
             if step & UNMATCHED:
                 if at_close:
-                    store(labels, labelled, label_at(events, step))
+                    store(labels, labelled, label_at(stack, events, step))
                     labelled += 1
                 continue
             if step & OPENED_EARLIER and not at_close:
                 labelled -= 1
                 a = load(labels, labelled, a_label)
             else:
-                a = label_at(events, step)
+                a = label_at(stack, events, step)
             if is_straight:
                 has_children = (step & HAS_CHILDREN) // HAS_CHILDREN
                 store(forests, row + 1, conform(leaf(a), unit))
@@ -99,6 +125,7 @@ def tree_kernels(
                 row -= 1
             else:
                 tree = conform(leaf(a), unit)
+            note(stack.record, close, tree, a)
             # Whether a node is a first child is a coin toss too, so index the unit rather than branch.
             has_siblings = step & HAS_SIBLINGS
             row += 1 - has_siblings
@@ -107,7 +134,7 @@ def tree_kernels(
             huge |= is_huge(a) | is_huge(tree) | is_huge(forest)
         pushed = 0 if at_close else nesting.opens
         for height in range(pushed):
-            store(labels, labelled + height, label_at(events, nesting.opened[height + 1]))
+            store(labels, labelled + height, label_at(stack, events, nesting.opened[height + 1]))
         stack.row, stack.labelled = row, labelled + pushed
         return huge
 
@@ -130,6 +157,7 @@ def tree_kernels(
             a = load(chain.labels, close if chain.labels_at_close else length - 1 - close, a_label)
             value = conform(node(a, value), unit) if has_children else conform(leaf(a), unit)
             has_children = 1
+            note(chain.record, close, value, a)
             if is_huge(a) or is_huge(value):
                 huge = True
         store(chain.result, 0, value)

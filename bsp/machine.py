@@ -1,18 +1,20 @@
 """Turn a homomorphism into kernels: compiled and cached if possible, else interpreted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import count
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from bsp.each_node.kernels import Downs, down_kernels
 from bsp.formats.events import Events
-from bsp.kernels import Functions, context_kernels, tree_kernels
+from bsp.kernels import Functions, context_kernels, keep, keep_nothing, tree_kernels
 from bsp.native import cache
 from bsp.native.linker import ObjectCode
 from bsp.native.memory import Array
 from bsp.native.reach import Reach
-from bsp.nodes import compiled_node, interpreted_node, plain_number
+from bsp.nodes import MEMBERS, Cursor, InterpretedNode, bare_node, full_node, plain_number
 from homs import Homomorphism
 
 if TYPE_CHECKING:
@@ -27,6 +29,10 @@ class Machine(NamedTuple):
     label_width: int = 1
     value_width: int = 1
     context_width: int = 1
+    reads_names: bool = False
+    down_width: int = 1
+    shown_width: int = 1
+    shown_fields: Any = None  # how the cells of a per-node row are nested
     why_interpreted: str = ""
 
     def value_of(self, row: Array, unit: Any) -> Any:
@@ -50,36 +56,58 @@ def _width(value: Any) -> int:
     return sum(map(_width, value)) if isinstance(value, tuple) else 1
 
 
-def _compile(compiler: "Compiler", functions: Functions) -> ObjectCode:
+def _fields(value: Any, cells: Iterator[int]) -> Any:
+    """Return a cell's index for a number, and a list of (name, fields) for a tuple."""
+    if not isinstance(value, tuple):
+        return next(cells)
+    return [(name, _fields(part, cells)) for name, part in zip(getattr(value, "_fields", count()), value, strict=False)]
+
+
+def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, members: set[str]) -> ObjectCode:
     functions = functions._replace(unit=_map_numbers(float, functions.unit))
     label, unit, lift = functions.label, functions.unit, functions.lift
-    a_label = compiler.zero_result(lambda events, index: label(compiled_node(events, index)), Events, int)
+    node_at = full_node if members else bare_node
+    if members:
+        compiler.add_members(Cursor, MEMBERS)
+    a_label = compiler.zero_result(
+        lambda cursor, events, index: label(node_at(cursor, events, index)), Cursor, Events, int
+    )
     is_straight = compiler.is_straight(functions.leaf, a_label) and compiler.is_straight(functions.node, a_label, unit)
-    kernels = tree_kernels(functions, compiled_node, a_label, is_straight)
+    kernels = tree_kernels(functions, node_at, keep if downs else keep_nothing, a_label, is_straight)
     a_context = compiler.zero_result(lambda: lift(a_label, unit, unit)) if lift else 0
     kernels += context_kernels(functions, a_label, a_context) if lift else []
-    return compiler.object_code(kernels, [_width(a_label), _width(unit), _width(a_context)])
+    notes = [_width(a_label), _width(unit), _width(a_context), "name" in members]
+    if downs:
+        show, a_down = downs.show, a_label[1]
+        a_shown = compiler.zero_result(lambda: show(unit, a_down))
+        kernels += down_kernels(downs, unit, a_down, a_shown)
+        notes += [_width(a_down), _width(a_shown), _fields(a_shown, count())]
+    return compiler.object_code(kernels, notes)
 
 
-def _compile_or_explain(compiler: "Compiler", functions: Functions) -> ObjectCode:
+def _compile_or_explain(compiler: "Compiler", functions: Functions, downs: Downs | None) -> ObjectCode:
     from bsp.native.compiler import why_not
 
     try:
-        if "print" in Reach(functions).names:
+        if "print" in Reach(functions, downs).names:
             raise TypeError("it calls print")
-        return _compile(compiler, functions)
+        return _compile(compiler, functions, downs, Reach(functions.label).names & MEMBERS.keys())
     except Exception as error:  # numba's failures share no base class
         return ObjectCode(b"", [], [], True, why_not(error))
 
 
-def machine_for(hom: Homomorphism) -> Machine:
+def machine_for(hom: Homomorphism, downs: Downs | None = None) -> Machine:
     context = (hom.context.lift, hom.context.compose, hom.context.apply) if hom.context else ()
     functions = Functions(hom.label, hom.leaf, hom.node, hom.merge, hom.unit, *context)
     why_interpreted = ""
     if not hom.exact:
-        kernels, notes = cache.load(lambda compiler: _compile_or_explain(compiler, functions), functions, _compile)
+        kernels, notes = cache.load(
+            lambda compiler: _compile_or_explain(compiler, functions, downs), functions, downs, _compile
+        )
         if kernels:
             return Machine(kernels, np.float64, *notes)
         why_interpreted = notes
-    plain = tree_kernels(functions, interpreted_node) + context_kernels(functions, None, None)
-    return Machine(plain, why_interpreted=why_interpreted)
+    plain = tree_kernels(functions, InterpretedNode, keep if downs else keep_nothing) + context_kernels(
+        functions, None, None
+    )
+    return Machine(plain + (down_kernels(downs, hom.unit) if downs else []), why_interpreted=why_interpreted)

@@ -167,5 +167,5 @@ def conclude(
 ) -> Any:
     """Return the answer, or raise the first fault among the shapes and the pieces."""
     _raise_first(chunks, [shapes[-1].fault, *pieces.values()])
-    reduction.begin_finish(chunks, [shape.note for shape in shapes])
+    reduction.begin_finish(chunks, pairs, [shape.note for shape in shapes])
     return reduction.answer(finish(reduction, chunks, pairs, middles, pieces))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from bsp.chunks import Chunk, cut
 from bsp.errors import UsageError
 from bsp.files import check_destination
+from bsp.formats.names import spell_names
 from bsp.formats.registry import EXTENSIONS, format_class, identify
 from bsp.formats.sources import Source
 from bsp.formats.tags import first_mismatch
@@ -68,6 +69,8 @@ def prepare(recipe: Recipe, sources: Sequence[Source]) -> Reduction:
     reduction = recipe(sources)
     for format in map(format_class, sorted({source.format for source in sources})):
         kernel(format.scan)
+        if format.has_names and reduction.wants.names:
+            kernel(spell_names)
         if format.has_tags:
             kernel(first_mismatch)
     return reduction

@@ -106,7 +106,7 @@ class Reduction:
     def apply(self, context: Array, tree: Forest) -> Forest:
         raise NotImplementedError
 
-    def begin_finish(self, chunks: Sequence[Chunk], notes: Sequence[Any]) -> None:
+    def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         """Called on the root before it finishes, with the note of each accepted fold."""
 
     def close_input(self, forest: Forest) -> Forest:

@@ -16,6 +16,8 @@ def spell(answer: Any) -> str:
         return "NaN" if math.isnan(answer) else str(int(answer))
     if isinstance(answer, tuple):
         return f"({', '.join(map(spell, answer))})"
+    if isinstance(answer, dict):
+        return "\n".join(f"{name}\t{spell(part)}" for name, part in answer.items())
     return str(answer)
 
 

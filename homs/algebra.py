@@ -12,6 +12,16 @@ class Node(Protocol):
     def value(self) -> Any:
         """The node's number, or 0 if it has none."""
 
+    @property
+    def name(self) -> str:
+        """The element's name, the Newick label or the JSON key; empty if there is none."""
+
+    def attribute(self, name: str) -> str:
+        """An XML attribute's value; empty if it is missing."""
+
+    def number(self, name: str) -> Any:
+        """An XML attribute as a number; 0 if it is missing."""
+
 
 @dataclass(frozen=True)
 class Context:
@@ -24,6 +34,10 @@ class Context:
     lift: Callable[[Any, Any, Any], Any]
     compose: Callable[[Any, Any], Any]
     apply: Callable[[Any, Any], Any]
+
+
+def itself(value: Any) -> Any:
+    return value
 
 
 def own_value(node: Node) -> Any:
@@ -59,3 +73,16 @@ class Homomorphism:
                 raise TypeError(f"{name} must be a function, not {getattr(self, name)!r}")
         if self.context is not None and not isinstance(self.context, Context):
             raise TypeError(f"context must be a Context(lift, compose, apply), not {self.context!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Downward:
+    """A value for each node: a root's is its label, and a child's is `step(parent's value, label)`.
+
+    `step` must be associative, so labels and values are of one kind. The rest is as in `Homomorphism`.
+    """
+
+    step: Callable[[Any, Any], Any]
+    label: Callable[[Node], Any] = own_value
+    finish: Callable[[Any], Any] | None = None
+    exact: bool = False

@@ -1,12 +1,29 @@
-"""The built-in homomorphisms, by the names that the command line uses."""
+"""The built-ins, by the names that the command line uses."""
 
-from homs import paths, totals
-from homs.algebra import Homomorphism
+from typing import NamedTuple
 
-BUILT_INS: dict[str, tuple[Homomorphism, str]] = {
-    "size": (totals.size, "how many nodes"),
-    "leaves": (totals.leaves, "how many nodes have no children"),
-    "height": (paths.height, "nodes on the longest path from a root to a leaf"),
-    "sum": (totals.total, "sum of all values"),
-    "max-path": (paths.max_path, "greatest sum from a root to a leaf"),
+from homs import paths, programmes, totals
+from homs.algebra import Downward, Homomorphism
+
+
+class BuiltIn(NamedTuple):
+    definition: Homomorphism | Downward
+    meaning: str
+    counts: bool = False  # whether it gives whole numbers, and reads no values
+
+
+BUILT_INS = {
+    "size": BuiltIn(totals.size, "how many nodes", True),
+    "leaves": BuiltIn(totals.leaves, "how many nodes have no children", True),
+    "height": BuiltIn(paths.height, "nodes on the longest path from a root to a leaf", True),
+    "sum": BuiltIn(totals.total, "sum of all values"),
+    "max-path": BuiltIn(paths.max_path, "greatest sum from a root to a leaf"),
+    "diameter": BuiltIn(programmes.diameter, "greatest distance in one tree; a value is the length of the edge above"),
+    "sackin": BuiltIn(totals.sackin, "sum over the leaves of the edges between leaf and root", True),
+    "independent-set": BuiltIn(programmes.independent_set, "greatest value of a set with no parent and child"),
+    "vertex-cover": BuiltIn(programmes.vertex_cover, "least value of a set that touches every edge"),
+    "dominating-set": BuiltIn(programmes.dominating_set, "least value of a set that holds or neighbours every node"),
+    "max-subtree": BuiltIn(programmes.max_subtree, "greatest value of a connected, non-empty set"),
+    "depth": BuiltIn(paths.depth, "for --per-node: edges from the root", True),
+    "root-distance": BuiltIn(paths.root_distance, "for --per-node: sum of the values from the root to the node"),
 }

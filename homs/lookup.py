@@ -28,7 +28,7 @@ def _run_file(path: str) -> ModuleType:
 def find(name: str, *kinds: type) -> Any:
     """Return what `name` refers to, which must be of one of the given kinds."""
     if name in BUILT_INS:
-        found: Any = BUILT_INS[name][0]
+        found: Any = BUILT_INS[name].definition
     else:
         place, _, attribute = name.rpartition(":")
         if not place:

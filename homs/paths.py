@@ -1,9 +1,10 @@
-"""Reductions over the paths from a root to a leaf."""
+"""Values along the paths from a root."""
 
 from dataclasses import replace
 from math import inf
+from operator import add
 
-from homs.algebra import Context, Homomorphism
+from homs.algebra import Context, Downward, Homomorphism
 
 max_path = Homomorphism(
     leaf=lambda a: a,
@@ -19,3 +20,7 @@ max_path = Homomorphism(
 )
 
 height = replace(max_path, label=lambda node: 1)
+
+depth = Downward(label=lambda node: 1, step=add, finish=lambda nodes: nodes - 1)
+
+root_distance = Downward(step=add)

@@ -4,7 +4,7 @@ from operator import add
 
 from homs.algebra import Context, Homomorphism, nothing
 
-# Each context here is x -> offset + x.
+# The first three have the context x -> offset + x.
 
 size = Homomorphism(
     label=nothing,
@@ -30,4 +30,19 @@ total = Homomorphism(
     merge=add,
     unit=0,
     context=Context(lift=lambda a, before, after: a + before + after, compose=add, apply=add),
+)
+
+# A value is (leaves, edges from them to the top). A context is (levels, leaves, edges) around the hole.
+sackin = Homomorphism(
+    label=nothing,
+    leaf=lambda a: (1, 0),
+    node=lambda a, below: (below[0], below[1] + below[0]),
+    merge=lambda x, y: (x[0] + y[0], x[1] + y[1]),
+    unit=(0, 0),
+    finish=lambda x: x[1],
+    context=Context(
+        lift=lambda a, x, y: (1, x[0] + y[0], x[1] + y[1] + x[0] + y[0]),
+        compose=lambda f, g: (f[0] + g[0], f[1] + g[1], f[2] + g[2] + f[0] * g[1]),
+        apply=lambda f, x: (f[1] + x[0], f[2] + x[1] + f[0] * x[0]),
+    ),
 )

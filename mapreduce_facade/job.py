@@ -6,13 +6,10 @@ from functools import partial
 from typing import Any
 
 from bsp.errors import Error
+from homs.algebra import itself
 from mapreduce_facade.engines import Engine
 from mapreduce_facade.tasks import Pairs, Round, default_partition
 from mapreduce_facade.workdir import Workdir
-
-
-def _itself(value: Any) -> Any:
-    return value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +35,11 @@ class Job:
     split: Callable[[int], Iterable[Any]]
     map: Callable[..., Iterable[tuple[Any, Any]]]
     reduce: Callable[[Any, list[Any]], Any]
-    read: Callable[[Any], Any] = _itself
+    read: Callable[[Any], Any] = itself
     combine: Callable[[Any, list[Any]], Any] | None = None
     partition: Callable[[Any, int], int] = default_partition
-    sort_key: Callable[[Any], Any] = _itself
-    write: Callable[[Any], Any] = _itself
+    sort_key: Callable[[Any], Any] = itself
+    write: Callable[[Any], Any] = itself
     iteration: Iteration | None = None
     inputs: Sequence[str] = ()
 
@@ -63,7 +60,7 @@ def drive(job: Job, engine: Engine) -> Any:
     if workdir.folder:
         workdir = Workdir.open(workdir.folder, splits, (), engine.warnings.add)
     iteration, sort_key = job.iteration, job.sort_key
-    resident = engine.keep(job.read if iteration else _itself, splits)
+    resident = engine.keep(job.read if iteration else itself, splits)
 
     def run_round(map: Callable[[Any], Any], number: int) -> Pairs:
         steps: dict[str, Any] = {"reduce": job.reduce, "combine": job.combine, "partition": job.partition}

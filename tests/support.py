@@ -39,7 +39,7 @@ def run_cut(job, path, cuts=(), algorithm="mating"):
 
 
 def reduce_cut(hom, path, cuts=(), algorithm="mating", value=None):
-    return run_cut(HomJob(hom, value), path, cuts, algorithm).answer
+    return run_cut(HomJob(hom, value, checks_laws=False), path, cuts, algorithm).answer
 
 
 def every_cut(path):

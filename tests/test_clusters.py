@@ -73,7 +73,7 @@ def test_the_job_ends_without_an_answer(write, tmp_path, module, ranks, event):
     write("stalling.py", STALLING)
     path = write("a.tokens", "1 / 2 / 3 / 4 / ")
     launcher = [*MPIRUN, "-n", str(ranks)] if ranks else []
-    words = [*launcher, sys.executable, "-m", module, path, "--hom", "stalling.py:hom", "--chunks", "4"]
+    words = [*launcher, sys.executable, "-m", module, path, "--hom", "stalling.py:hom", "--no-check", "--chunks", "4"]
     words += [] if ranks else ["--workers", "2"]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(words, cwd=tmp_path, text=True, preexec_fn=heed_interrupts, **pipes) as job:

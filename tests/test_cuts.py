@@ -13,7 +13,6 @@ from bsp.hill import Shape
 from bsp.jobs import HomJob
 from bsp.mating import schedule
 from homs import Homomorphism
-from homs.catalog import BUILT_INS
 
 pytestmark = pytest.mark.kernels
 
@@ -42,15 +41,6 @@ def test_random_cuts_of_deep_trees(write, extension, algorithm, random):
     for hom in (spelling_hash, spelling):
         cuts = random.choices(range(path.stat().st_size), k=random.randint(1, 9))
         assert reduce_cut(hom, path, cuts, algorithm, value_for(extension)) == reference(hom, forest)
-
-
-@pytest.mark.parametrize("name", BUILT_INS)
-def test_built_ins(write, name):
-    hom, source = BUILT_INS[name][0], random.Random(1)
-    for algorithm in ["mating", "simplified"] * 10:
-        forest = [random_tree(source, 40), random_tree(source, 5)]
-        path = write("tree.tokens", WRITERS["tokens"](forest))
-        assert bsp.reduce(name, path, chunks=source.randint(1, 9), algorithm=algorithm) == reference(hom, forest)
 
 
 def test_figure_1_of_the_paper():

@@ -61,21 +61,24 @@ def eight_leaves(write):
 @pytest.mark.parametrize("engine", RETRYING, indirect=True)
 def test_a_killed_worker_is_replaced(engine, witness, folded, eight_leaves, write):
     fuse = write("fuse-6", "")
-    assert mr.reduce(witness, eight_leaves, chunks=8, engine=engine) == 36
+    assert mr.reduce(witness, eight_leaves, check=False, chunks=8, engine=engine) == 36
     assert not fuse.exists()
     assert folded().keys() == set(range(1, 9))
 
 
 def test_only_the_hills_of_a_lost_worker_are_built_again(witness, folded, eight_leaves, write):
     write("fuse-6", "")
-    assert mr.reduce(witness, eight_leaves, chunks=8, engine="local", workers=2) == 36
+    assert mr.reduce(witness, eight_leaves, check=False, chunks=8, engine="local", workers=2) == 36
     assert folded() == {1: 1, 2: 2, 3: 1, 4: 2, 5: 1, 6: 1, 7: 1, 8: 1}
 
 
 @pytest.mark.parametrize("engine", RETRYING, indirect=True)
 def test_a_worker_killed_in_round_two(engine, witness, write):
     fuse = write("fuse-7", "")  # only `lift` meets the root
-    assert mr.reduce(witness, write("a.tokens", "7 1 2 / / / "), chunks=2, algorithm="mating", engine=engine) == 10
+    assert (
+        mr.reduce(witness, write("a.tokens", "7 1 2 / / / "), check=False, chunks=2, algorithm="mating", engine=engine)
+        == 10
+    )
     assert not fuse.exists()
 
 
@@ -87,7 +90,7 @@ def test_a_worker_that_keeps_dying_ends_the_job():
 
 def test_a_killed_mpi_job_resumes_on_other_ranks(witness, folded, write, tmp_path):
     path = write("leaves.tokens", "".join(f"{value} /".ljust(1 << 20) for value in range(1, 5)))
-    words = ["-m", "mapreduce_facade.run", path, "--hom", witness, "--workdir", tmp_path / "work"]
+    words = ["-m", "mapreduce_facade.run", path, "--hom", witness, "--no-check", "--workdir", tmp_path / "work"]
     write("fuse-3", "")
     killed = python(*words, ranks=2)
     assert killed.returncode != 0
@@ -101,7 +104,9 @@ def test_a_killed_mpi_job_resumes_on_other_ranks(witness, folded, write, tmp_pat
 
 def test_what_changed_or_is_damaged_is_never_reused(engine, witness, folded, eight_leaves, tmp_path):
     def run(hom=witness):
-        return mr.reduce(hom, eight_leaves, chunks=8, engine=engine, workdir=tmp_path / "work"), sorted(folded())
+        return mr.reduce(hom, eight_leaves, check=False, chunks=8, engine=engine, workdir=tmp_path / "work"), sorted(
+            folded()
+        )
 
     everything = list(range(1, 9))
     assert [run(), run()] == [(36, everything), (36, [])]

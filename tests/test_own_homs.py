@@ -110,7 +110,7 @@ def test_values_are_skipped_only_when_the_label_cannot_see_them():
 
 @pytest.mark.parametrize("exact", [False, True])
 def test_an_exception_is_one_message(write, capfd, exact):
-    source = "import homs\nmine = homs.Homomorphism(leaf=lambda a: 1 / a, node=max, merge=max, unit=0, exact={})"
+    source = "import homs\nmine = homs.Homomorphism(leaf=lambda a: 1 / a, node=max, merge=max, unit=-9, exact={})"
     done = in_process(capfd, FIGURE_1, "--chunks", 40, "--hom", f"{write('mine.py', source.format(exact))}:mine")
     assert the_error(done) == "the homomorphism raised ZeroDivisionError: division by zero"
 

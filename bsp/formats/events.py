@@ -18,6 +18,7 @@ class Wants(NamedTuple):
     values: bool = False
     text: bool = False
     value_attribute: str | None = None
+    names: bool = False
 
 
 class Events(Struct):

@@ -213,7 +213,7 @@ CLOSING_QUOTE = re.compile(rb"(?<![(),;'\s])'\s*[:,);\[]")
 
 class Newick(Format):
     scan = scan
-    labels_at_close = True
+    labels_at_close = has_names = True
     first_state = BEFORE_TREE
 
     def guess(self, data: bytes, offset: int) -> int:

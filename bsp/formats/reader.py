@@ -8,6 +8,7 @@ import numpy as np
 
 from bsp.errors import InputError
 from bsp.formats.events import Events
+from bsp.formats.names import Spellings
 from bsp.formats.numbers import SCRATCH
 from bsp.formats.scanner import FAILED, GO_ON, Format, message_of
 from bsp.formats.sources import Opened
@@ -69,6 +70,8 @@ class Reader:
         scanner.open_tags, scanner.close_tags = empty_tags(), empty_tags()
         format.attach(scanner, np.zeros(PADDING, np.uint8))
         self._size_block(self._block)
+        self.spellings, self._is_spelled = Spellings(), False
+        self.spellings.is_latin = format.encoding != "utf-8"
 
     @property
     def boundary(self) -> Boundary:
@@ -119,11 +122,19 @@ class Reader:
                 reserve_tags(scanner.close_tags, scanner.closes, self._block + 1, scanner.size)
             status = self._scan(scanner)
             stalled = scanner.position == events.start
+            self._is_spelled = False
             yield events
             if self._progress:
                 self._progress(scanner.position - events.start)
         if status == FAILED:
             raise self.failure(scanner.error, scanner.error_at)
+
+    def spell_names(self) -> Spellings:
+        """Decode the names of the current block, once."""
+        if not self._is_spelled and (status := self.format.spell_names(self.events, self.spellings)):
+            raise self.failure(self.spellings.error, -1 - status)
+        self._is_spelled = True
+        return self.spellings
 
     def error(self, cause: str, at: int) -> InputError:
         return InputError(self._opened.source.path, cause, self.events.origin + at)

@@ -7,11 +7,12 @@ sequential scan would.
 """
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from bsp.formats.events import Events, Wants
 from bsp.formats.sources import Opened
 from bsp.formats.tags import Tags
+from bsp.native.cache import kernel
 from bsp.native.memory import Array, Bytes, Int32s, Struct
 from bsp.native.primitives import count_ones, inline, trailing_zeros
 
@@ -166,6 +167,8 @@ class Format:
     scan: ClassVar[Callable[..., int]]
     labels_at_close: ClassVar[bool] = False
     has_tags: ClassVar[bool] = False
+    has_names: ClassVar[bool] = False
+    has_attributes: ClassVar[bool] = False
 
     body = 0  # the offset of the first token
     first_state = 0
@@ -184,6 +187,18 @@ class Format:
 
     def guess(self, data: bytes, offset: int) -> int:
         """Return the index of the likeliest first token in `data[1:]`, or -1. `data[0]` is at `offset`."""
+        raise NotImplementedError
+
+    def spell_names(self, events: Events, spellings: Any) -> int:
+        """Decode a block's names. Return 0, or -1 - the place of an error."""
+        from bsp.formats.names import spell_names
+
+        spellings.make_room(events)
+        if not self.has_names:
+            spellings.bounds[: events.count + 1] = 0
+        return kernel(spell_names)(events, spellings) if self.has_names else 0
+
+    def attribute_text(self, reader: Any, begin: int, end: int) -> str:
         raise NotImplementedError
 
     def details(self, scanner: Scanner) -> dict[str, object]:

@@ -5,9 +5,11 @@ each. Text, comments, CDATA and instructions resume from one window to the next.
 """
 
 import re
+from typing import Any
 
 import numpy as np
 
+from bsp.formats.characters import BAD_BYTES
 from bsp.formats.events import CDATA, COMMENT, INSTRUCTION, SECTION_END, TEXT, Wants, emit
 from bsp.formats.scanner import (
     CUT_SHORT,
@@ -173,11 +175,11 @@ MARKUP = re.compile(rb"<(?:!--|!\[CDATA\[|[^!])")
 
 class Xml(Format):
     scan = scan
-    has_tags = True
+    has_tags = has_names = has_attributes = True
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
         super().__init__(opened, wants)
-        self.prolog = Prolog(opened)
+        self.prolog, self._expanded = Prolog(opened), dict[str, Any]()
         self.body, self.encoding = self.prolog.root_offset, self.prolog.encoding
 
     def new_scanner(self) -> Scanner:
@@ -197,6 +199,23 @@ class Xml(Format):
                 return found.start()
             at = data.find(SECTIONS[found[0]], found.end())
         return -1
+
+    def attribute_text(self, reader: Any, begin: int, end: int) -> str:
+        from bsp.formats.xml_entities import TABLE_LIMIT, TOO_LARGE, attribute_parts, expand
+
+        self._expanded = self._expanded or expand(self.prolog.entities)
+        try:
+            raw = reader.events.window[begin:end].tobytes().decode(self.encoding)
+        except UnicodeDecodeError as error:
+            raise reader.failure(BAD_BYTES, begin + error.start) from None
+        parts, growth = [], 0
+        for written, meaning in attribute_parts(raw, self._expanded):
+            growth += 0 if isinstance(meaning, int) else len(meaning) - len(written)
+            if isinstance(meaning, int) or growth > TABLE_LIMIT:
+                raise reader.failure(meaning if isinstance(meaning, int) else TOO_LARGE, begin)
+            parts.append(meaning)
+            begin += len(written.encode(self.encoding))
+        return "".join(parts)
 
     def details(self, scanner: Scanner) -> dict[str, object]:
         at = max(scanner.error_at, 0) + 2

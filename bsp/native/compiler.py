@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -11,11 +11,14 @@ from numba import typeof, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler as Pipeline
 from numba.core.registry import CPUDispatcher
+from numba.extending import overload_attribute, overload_method
 
 from bsp.native.linker import ObjectCode, target_machine
 from bsp.native.lowering import LOWERED, lower_byte_class
 from bsp.native.reach import Reach, captured, is_library, names_in, python_function
-from bsp.native.struct_types import numba_type
+from bsp.native.struct_types import StructType, numba_type
+
+_with_members: set[type] = set()
 
 
 class _Dispatcher(CPUDispatcher):
@@ -105,6 +108,23 @@ class Compiler:
             warnings.simplefilter("ignore")
             dispatcher.compile(result(*arguments) if result else arguments)
         return dispatcher.overloads[arguments]
+
+    def add_members(self, struct: type, members: Mapping[str, Callable[..., Any]]) -> None:
+        """Give a struct properties, and methods of one argument. numba keeps them for the life of the process."""
+
+        def add(name: str, compiled: Any, is_method: bool) -> None:
+            if is_method:
+                overload_method(StructType, name)(
+                    lambda self, key: (lambda self, key: compiled(self, key)) if self.struct is struct else None
+                )
+            else:
+                overload_attribute(StructType, name)(
+                    lambda self: (lambda self: compiled(self)) if self.struct is struct else None
+                )
+
+        for name, function in members.items() if struct not in _with_members else ():
+            add(name, self._convert(function), function.__code__.co_argcount == 2)
+        _with_members.add(struct)
 
     def zero_result(self, function: Callable[..., Any], *annotations: Any) -> Any:
         """Return zeros nested as the function's result is, found by type inference alone."""

@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
-from bsp.native import primitives
+from bsp.native import primitives, strings
 from bsp.native.struct_types import BufferType, pointer_into
 
 BYTE, INT32, INT, WIDE = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.IntType(128)
@@ -211,3 +211,4 @@ LOWERED[primitives.store] = _intrinsic(3, _store)
 LOWERED[primitives.load] = _intrinsic(3, _load)
 LOWERED[primitives.conform] = _intrinsic(2, _conform)
 LOWERED[primitives.is_huge] = _intrinsic(1, _is_huge)
+LOWERED[primitives.make_string] = strings.make_string

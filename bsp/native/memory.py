@@ -1,6 +1,7 @@
 """Records that Python and compiled code share, passed to a kernel as one pointer."""
 
 import ctypes
+import inspect
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -49,10 +50,11 @@ class Struct:
 
     layout: ClassVar[dict[str, tuple[int, Any]]] = {}
     slots: ClassVar[int] = 0
+    replaced_in_calls: ClassVar[tuple[str, ...]] = ()  # by Python, while a kernel waits in `call_python`
 
     def __init_subclass__(cls) -> None:
         cls.layout = dict(cls.layout)
-        for name, kind in cls.__annotations__.items():
+        for name, kind in inspect.get_annotations(cls).items():
             cls.layout[name] = (cls.slots, kind)
             if kind in (int, float):
                 setattr(cls, name, _scalar(cls.slots, "_ints" if kind is int else "_floats"))

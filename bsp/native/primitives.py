@@ -87,6 +87,11 @@ def strtod(text: Array) -> float:
     raise NotImplementedError
 
 
+def make_string(data: Array, begin: int, end: int, how: int) -> str:
+    """Read valid UTF-8 if `how` is 0, or Latin-1 if it is 1. ASCII is not copied, unless `how` is -1."""
+    raise NotImplementedError
+
+
 def call_python(function: int) -> None:
     """Call the Python function that has this `id`. An exception in it ends the kernel, and is raised."""
     raise NotImplementedError

@@ -62,7 +62,7 @@ def _field(context: Any, builder: Any, kind: StructType, pointer: Any, name: str
 def _get_field(context: Any, builder: Any, kind: StructType, pointer: Any, name: str) -> Any:
     field, address = _field(context, builder, kind, pointer, name)
     value = builder.load(address)
-    if isinstance(field, BufferType | StructType):
+    if isinstance(field, BufferType | StructType) and name not in kind.struct.replaced_in_calls:
         # No kernel replaces these, so LLVM may keep them in registers across stores.
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
     return value

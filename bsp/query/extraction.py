@@ -103,9 +103,9 @@ class Extraction(Reduction):
     def files_of(self, note: Any, chunk: int) -> list[str]:
         return [name for lane, spool in zip(self.lanes, note, strict=True) for name in lane.files_of(spool, chunk)]
 
-    def begin_finish(self, chunks: Sequence[Chunk], notes: Sequence[Any]) -> None:
+    def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         for index, lane in enumerate(self.lanes):
-            lane.begin_finish(chunks, [note and note[index] for note in notes])
+            lane.begin_finish(chunks, pairs, [note and note[index] for note in notes])
 
     def merge(self, left: Forest, right: Forest) -> Forest:
         return _marked([lane.merge(_in_lane(left, i), _in_lane(right, i)) for i, lane in enumerate(self.lanes)])

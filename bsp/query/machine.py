@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from bsp.chunks import Chunk
+from bsp.formats.lookup import index_names
 from bsp.formats.scanner import Format
 from bsp.formats.xml import Xml
 from bsp.native.cache import kernel, kernels
 from bsp.native.memory import Array
 from bsp.query import chains, closing, entries
-from bsp.query.names import index_names
 from bsp.query.pages import Pages
 from bsp.query.state import CHECKS, ENTRY, LABEL, NEEDS, STEPS, Program, State
 from bsp.query.walker import Walker

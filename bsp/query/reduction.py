@@ -75,7 +75,7 @@ class Query(Reduction):
     def files_of(self, note: Spool, chunk: int) -> list[str]:
         return [f"{note.prefix}{chunk}.{space}" for space in range(3)]
 
-    def begin_finish(self, chunks: Sequence[Chunk], notes: Sequence[Any]) -> None:
+    def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         self._chunks, self.spools, self._undecided = chunks, list(notes), []
         for number, spool in enumerate(notes if self.needs_scratch else ()):
             if spool:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
+from bsp.formats.lookup import Names, look_up
+from bsp.formats.xml_entities import Entities
 from bsp.formats.xml_prolog import Prolog
 from bsp.native.memory import Array, Struct
 from bsp.native.primitives import inline
-from bsp.query.entities import Entities
-from bsp.query.names import Names, look_up
 from bsp.query.walker import Walker
 from homs.query.form import Kind
 from homs.query.tables import Tables

@@ -1,21 +1,21 @@
 """Decode XML's text: references, line ends, attributes' white space, and the encoding."""
 
+from bsp.formats.characters import BAD_BYTES, hex_digit, utf8_length
+from bsp.formats.lookup import look_up
 from bsp.formats.scanner import cause
 from bsp.formats.xml import AMPERSAND, REFERENCE_LIMIT, RETURN, SEMICOLON
+from bsp.formats.xml_entities import IN_ATTRIBUTE, IN_MARKUP, IN_TAG, UNDEFINED
 from bsp.formats.xml_tags import find_name_end
 from bsp.native.memory import Array
 from bsp.native.primitives import byte_class, inline, trailing_zeros
-from bsp.query.entities import IN_ATTRIBUTE, IN_MARKUP, IN_TAG
-from bsp.query.names import look_up
 from bsp.query.strings import Strings, feed
-from bsp.query.walker import BAD_BYTES, feed_character, hex_digit, note_fault, refuse, utf8_length
+from bsp.query.walker import feed_character, note_fault, refuse
 from bsp.query.xml_setting import XmlWalker
 
 LITERALLY = -1  # as in CDATA; the other modes are the forms of an entity
 HASH, LOWER_X, NEWLINE, SPACE = b"#x\n "
 FREE_EXPANSION, AMPLIFICATION = 1 << 26, 100
 
-UNDEFINED = cause("the entity {reference} is not defined; if a DTD declares it, put that file beside this one")
 BAD_REFERENCE = cause("expected a reference, found {found}; in text, write '&' as &amp;")
 BAD_CHARACTER = cause("{reference} is not a character that XML allows")
 BOMB = cause(f"entities expand this input past the limit of {AMPLIFICATION} times its size")

@@ -1,13 +1,13 @@
 """Walk a block of XML events. Attributes and text nodes are leaves, made only if a step could take them."""
 
 from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, TEXT
+from bsp.formats.lookup import look_up
 from bsp.formats.scanner import skip_white
+from bsp.formats.xml_entities import IN_ATTRIBUTE, IN_MARKUP, IN_TAG, IN_TEXT
 from bsp.formats.xml_tags import COLON, GREATER, SLASH, find_name_end, find_value_end
 from bsp.native.memory import Array
 from bsp.native.primitives import inline, word_at
 from bsp.query.closing import close_node, close_unmatched, open_node, possible_steps
-from bsp.query.entities import IN_ATTRIBUTE, IN_MARKUP, IN_TAG, IN_TEXT
-from bsp.query.names import look_up
 from bsp.query.state import ATTRIBUTE, CHECKS, DECLARES, ELEMENT, LABEL, NAME, NEEDS, PLACE, STRING, TEXT_NODE
 from bsp.query.strings import begin_string, end_string
 from bsp.query.walker import begin_reading, close_past_end, end_reading, place_of, text_needs

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 from bsp.errors import UsageError
 from bsp.files import copy_range, whole_file, writing
 
+GROUP_BYTES = 1 << 24
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 #: Arrow's name for each column's type. A "json" column holds JSON text, which JSON Lines takes as it is.
 Types = Mapping[str, str]
@@ -30,6 +31,21 @@ def _schema(types: Types) -> Any:
     return pa.schema(
         [(name, pa.type_for_alias("large_string" if kind == "json" else kind)) for name, kind in types.items()]
     )
+
+
+def _groups(batches: Iterable[Sequence[Any]], schema: Any) -> Iterator[Any]:
+    """Gather batches into tables that make row groups of a useful size."""
+    import pyarrow as pa
+
+    held, size = [], 0
+    for columns in batches:
+        held.append(pa.RecordBatch.from_arrays(columns, schema=schema))
+        size += held[-1].nbytes
+        if size >= GROUP_BYTES:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 @dataclass(frozen=True)
@@ -77,17 +93,15 @@ class Destination:
         return pyarrow.parquet.ParquetWriter(file, _schema(types), store_schema=False, use_dictionary=strings)
 
     def write_part(self, stem: str, types: Types, batches: Iterable[Sequence[Any]]) -> Part:
-        import pyarrow as pa
-
         path, rows, guarded = f"{stem}-{os.urandom(6).hex()}", 0, 0  # a retry may run beside its first try
         with writing(self.path or os.path.dirname(stem)), open(path, "wb") as file, contextlib.ExitStack() as stack:
             table = self.kind in ("arrow", "parquet") and stack.enter_context(self._table_writer(file, types))
-            for columns in batches:
-                rows += len(columns[0])
+            for group in _groups(batches, _schema(types)):
+                rows += len(group)
                 if table:
-                    table.write_batch(pa.RecordBatch.from_arrays(columns, schema=_schema(types)))
-                elif self.kind != "none":
-                    lines, count = self._spell(types, columns)
+                    table.write_table(group)
+                for batch in () if table or self.kind == "none" else group.to_batches():
+                    lines, count = self._spell(types, batch.columns)
                     guarded += count
                     file.write(lines)
         return Part(path, rows, guarded)

@@ -94,6 +94,7 @@ def test_a_job_resumes_where_it_stopped(write, tmp_path, cause):
         write("a.tokens", "1 / 2 / 3 / 4 / 5 / 6 / "),
         "--hom",
         "stalling.py:hom",
+        "--no-check",
         "--chunks",
         6,
         "--workdir",

@@ -63,7 +63,7 @@ def test_a_smaller_communicator(comm, share):
 
 
 def test_every_rank_raises_the_same_error(comm, share):
-    inverse = Homomorphism(leaf=lambda a: 1 / a, node=max, merge=max, unit=0, exact=True)
+    inverse = Homomorphism(leaf=lambda a: 1 / a, node=max, merge=max, unit=-9, exact=True)
     for hom, content, message in [
         ("size", "1 " * 40 + "/ " * 41, "byte 160 .*closes no node"),
         (inverse, "1 / " * 40 + "0 /", "ZeroDivisionError"),

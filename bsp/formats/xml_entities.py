@@ -1,16 +1,17 @@
 """Expand an XML document's entities once, into a table that the decoder copies from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from typing import cast
 
 import numpy as np
 
+from bsp.formats.lookup import Names
 from bsp.formats.scanner import cause
 from bsp.native.memory import Bytes, Ints, Struct
 from bsp.native.primitives import LANES
-from bsp.query.names import Names
 
 ENTITY_LIMIT, TABLE_LIMIT = 1 << 20, 1 << 24  # characters in one entity, and in all
 IN_TEXT, IN_ATTRIBUTE, IN_MARKUP, IN_TAG, FORMS = range(5)
@@ -19,6 +20,7 @@ ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 TAG_ESCAPES = {**ESCAPES, '"': "&quot;", "'": "&apos;", "\n": "&#10;", "\t": "&#9;"}
 
 TOO_LARGE = cause(f"the entity {{reference}} expands past the limit of {ENTITY_LIMIT:,} characters")
+UNDEFINED = cause("the entity {reference} is not defined; if a DTD declares it, put that file beside this one")
 BROKEN = cause("the entity {reference} refers to itself, or to one that is not defined")
 
 
@@ -26,7 +28,7 @@ def _character(reference: str) -> str:
     return chr(int(reference[2:], 16) if reference[1] == "x" else int(reference[1:]))
 
 
-def _expand(declared: Mapping[str, str]) -> dict[str, tuple[str, str] | int]:
+def expand(declared: Mapping[str, str]) -> dict[str, tuple[str, str] | int]:
     """Return each entity as it reads in text and in an attribute, or else the code of its error."""
     parts = {name: REFERENCE.split(text) for name, text in declared.items()}
     order = TopologicalSorter({name: set(split[1::2]) & parts.keys() for name, split in parts.items()})
@@ -62,6 +64,15 @@ def _piece(is_reference: bool, part: str, expanded: Mapping[str, tuple[str, str]
         return BROKEN
 
 
+def attribute_parts(text: str, expanded: Mapping[str, tuple[str, str] | int]) -> Iterator[tuple[str, str | int]]:
+    """Yield each stretch of an attribute's value with its meaning, or the code of its error."""
+    for index, part in enumerate(REFERENCE.split(text)):
+        is_reference = index % 2 == 1
+        meaning = _piece(is_reference, part.replace("\r\n", "\n"), expanded)
+        error = UNDEFINED if is_reference and part not in expanded else meaning
+        yield f"&{part};" if is_reference else part, meaning[1] if isinstance(meaning, tuple) else cast(int, error)
+
+
 class Entities(Struct):
     """A name's value is 1 + its first index in `bounds`, or minus the code of its error."""
 
@@ -71,7 +82,7 @@ class Entities(Struct):
 
     def __init__(self, declared: Mapping[str, str], encoding: str) -> None:
         values, forms = {}, list[bytes]()
-        for name, entity in _expand(declared).items():
+        for name, entity in expand(declared).items():
             values[name.encode(encoding, "xmlcharrefreplace")] = -entity if isinstance(entity, int) else 1 + len(forms)
             if isinstance(entity, tuple):
                 escaped = entity[0].translate(str.maketrans(ESCAPES)), entity[1].translate(str.maketrans(TAG_ESCAPES))

@@ -1,0 +1,53 @@
+"""Semiring programmes, several homomorphisms at once, a value for each node, and the law check."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import inputs
+from benchmarks.core import NODES
+from benchmarks.measure import DATA, Bench, Row, against, at_most, check_tables, hillfold, peer, run_once, within
+
+OWN = "benchmarks/own_max_path.py:max_path"
+
+
+def semiring(bench: Bench) -> Iterator[Row]:
+    path = inputs.tree("shallow", bench.size(NODES))
+    ours, plain = bench.race(hillfold(path, "--hom", "independent-set"), hillfold(path), by_total=True, agree=False)
+    yield within("`independent-set` on a shallow tree", ours.total, plain.total, 3, "`max-path`")
+
+
+def several(bench: Bench) -> Iterator[Row]:
+    path = inputs.dblp(bench.size(1e9))
+    three, one = bench.race(
+        *(hillfold(path, "--hom", hom) for hom in ("size,height,leaves", "size")), by_total=True, agree=False
+    )
+    yield within("`size,height,leaves` in one pass over XML", three.total, one.total, 1.3, "`size`")
+
+
+def tips(bench: Bench) -> Iterator[Row]:
+    path = inputs.phylogeny(bench.size(1e7))
+    with TemporaryDirectory(dir=DATA) as folder:
+        ours, theirs = Path(folder, "ours.parquet"), Path(folder, "theirs.parquet")
+        words = path, "--per-node", "root-distance", "--nodes", "leaves", "--output", ours
+        run_once(hillfold(*words))
+        work = "`root-distance` of 1e7 Newick leaves to Parquet"
+        yield from against(
+            bench._replace(repeats=min(bench.repeats, 2)),
+            work,
+            words,
+            "TreeSwift",
+            peer("treeswift_distances", path, theirs),
+            20,
+        )
+        check_tables(ours, theirs)
+        yield at_most("Its peak memory", run_once(hillfold(*words, ranks=2)).megabytes, 600, "MB")
+
+
+def law_check(bench: Bench) -> Iterator[Row]:
+    words = inputs.tree("deep", 100), "--hom", OWN
+    checked, unchecked = bench.race(hillfold(*words), hillfold(*words, "--no-check"), repeats=15)
+    yield within("A tiny run with the automatic law check", checked.seconds, unchecked.seconds, 1.1, "one without")
+
+
+MEASUREMENTS = [semiring, several, tips, law_check]

@@ -1,0 +1,86 @@
+"""The loops that number nodes, carry values downward, and finish them for output."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from bsp.formats.events import CLOSE, OPEN, Events
+from bsp.native.memory import Floats, Ints, Struct
+from bsp.native.primitives import conform, is_huge, load, store
+
+
+class Numbering(Struct):
+    """Nodes count from the chunk's first, and levels from the chunk's start."""
+
+    nodes: int
+    level: int
+    stack: Ints
+    depth: int
+    levels: Ints  # of each node that opens in the block
+    open_events: Ints
+    closed: Ints  # the node of each close, or -1 if it opened in an earlier chunk
+    close_events: Ints
+
+
+def number_nodes(events: Events, numbering: Numbering) -> int:
+    nodes, level, depth, stack = numbering.nodes, numbering.level, numbering.depth, numbering.stack
+    opens = closes = 0
+    for index in range(events.count):
+        is_open, is_close = int(events.kind[index] != CLOSE), int(events.kind[index] != OPEN)
+        stack[depth + 1], numbering.levels[opens], numbering.open_events[opens] = nodes + opens, level, index
+        depth, opens = depth + is_open, opens + is_open
+        numbering.closed[closes], numbering.close_events[closes] = stack[depth], index
+        depth, closes, level = max(depth - is_close, 0), closes + is_close, level + is_open - is_close
+    numbering.nodes, numbering.level, numbering.depth = nodes + opens, level, depth
+    return 0
+
+
+class Descent(Struct):
+    """Nodes in preorder. The stacks hold, by level, the latest node and its value."""
+
+    levels: Ints
+    labels: Floats
+    first: int
+    numbers: Ints
+    stack: Floats
+    parents: Ints
+    values: Floats
+
+
+class Showing(Struct):
+    count: int
+    upward: Floats
+    downward: Floats
+    shown: Floats
+
+
+class Downs(NamedTuple):
+    """The parts of a per-node job, beyond its homomorphism, that run in kernels."""
+
+    step: Callable[..., Any]
+    show: Callable[..., Any]
+
+
+def down_kernels(downs: Downs, unit: Any, a_down: Any = None, a_shown: Any = None) -> list[Callable[..., int]]:
+    """Return `descend` and `show_all`."""
+    step, show = downs
+
+    def descend(descent: Descent) -> int:
+        huge = False
+        for index in range(len(descent.levels)):
+            level, value = descent.levels[index], load(descent.labels, index, a_down)
+            if level:
+                value = conform(step(load(descent.stack, level - 1, a_down), value), a_down)
+            store(descent.stack, level, value)
+            store(descent.values, index, value)
+            descent.parents[index] = descent.numbers[level - 1] if level else -1
+            descent.numbers[level] = descent.first + index
+            huge |= is_huge(value)
+        return huge
+
+    def show_all(showing: Showing) -> int:
+        for index in range(showing.count):
+            shown = show(load(showing.upward, index, unit), load(showing.downward, index, a_down))
+            store(showing.shown, index, conform(shown, a_shown))
+        return 0
+
+    return [descend, show_all]

@@ -1,0 +1,64 @@
+"""Decode the names of a block's events to UTF-8, for the jobs that read them."""
+
+import numpy as np
+
+from bsp.formats.characters import BAD_BYTES, put_character, utf8_length
+from bsp.formats.events import Events
+from bsp.formats.tags import copy_bytes
+from bsp.native.memory import Array, Bytes, Ints, Struct
+from bsp.native.primitives import LANES, byte_class, inline, trailing_zeros
+
+QUOTE = ord("'")
+is_unusual = byte_class(b"'" + bytes(range(128, 256)))
+
+
+class Spellings(Struct):
+    """Event i's name is `text[bounds[i]:bounds[i + 1]]`."""
+
+    text: Bytes
+    bounds: Ints
+    is_latin: int
+    error: int
+
+    def __init__(self) -> None:
+        super().__init__(text=np.empty(0, np.uint8), bounds=np.empty(0, np.int64))
+
+    def make_room(self, events: Events, more: int = 0) -> None:
+        self.reserve("text", 0, 2 * len(events.window) + more + LANES)
+        self.reserve("bounds", 0, events.count + 1)
+
+
+@inline
+def spell_name(spellings: Spellings, size: int, data: Array, begin: int, end: int) -> int:
+    """Append one name, without Newick's quotes. Return the new size, or -1 - the place of a bad byte."""
+    text = spellings.text
+    if end - begin <= min(32, trailing_zeros(is_unusual(data, begin))):
+        copy_bytes(text, size, data, begin, end - begin)
+        return size + end - begin
+    is_quoted = int(data[begin] == QUOTE)
+    at, end = begin + is_quoted, end - is_quoted
+    while at < end:
+        byte, length = data[at], 1
+        if byte < 128 or spellings.is_latin:
+            size = put_character(text, size, byte)
+            length += is_quoted and byte == QUOTE
+        else:
+            length = utf8_length(data, at, end)
+            if not length:
+                spellings.error = BAD_BYTES
+                return -1 - at
+            copy_bytes(text, size, data, at, length)
+            size += length
+        at += length
+    return size
+
+
+def spell_names(events: Events, spellings: Spellings) -> int:
+    """Return 0, or -1 - the place of an error."""
+    size = spellings.bounds[0] = 0
+    for index in range(events.count):
+        size = spell_name(spellings, size, events.window, events.name_begin[index], events.name_end[index])
+        if size < 0:
+            return size
+        spellings.bounds[index + 1] = size
+    return 0

@@ -1,0 +1,77 @@
+"""Values that real trees can produce."""
+
+import copy
+from collections.abc import Iterator
+from functools import reduce
+from random import Random
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from homs.algebra import Downward, Homomorphism
+
+NUMBERS = (0, 1, 2, 3, -1, -4, 7, 0.5, -2.25)
+
+
+class SampleNode(NamedTuple):
+    value: Any
+    name: str
+    text: str
+
+    def attribute(self, name: str) -> str:
+        return self.text
+
+    def number(self, name: str) -> Any:
+        return self.value
+
+
+def _strings_in(value: Any, depth: int = 6) -> Iterator[str]:
+    """A label's own string constants are the names that make it do something."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, FunctionType) and depth:
+        reached = [value.__globals__.get(name) for name in value.__code__.co_names]
+        yield from _strings_in(
+            (value.__code__, *(cell.cell_contents for cell in value.__closure__ or ()), *reached), depth - 1
+        )
+    elif isinstance(value, tuple | frozenset | CodeType):
+        for part in value.co_consts if isinstance(value, CodeType) else value:
+            yield from _strings_in(part, depth)
+
+
+class Sampler:
+    def __init__(self, subject: Homomorphism | Downward, random: Random) -> None:
+        self._subject, self._random = subject, random
+        self._names = sorted(set(_strings_in(subject.label)) | {""})
+        self._numbers: tuple[Any, ...] = NUMBERS
+
+    def _label(self) -> tuple[Any, str]:
+        node = SampleNode(*map(self._random.choice, (self._numbers, self._names, self._names)))
+        return self._subject.label(node), f"{node.name}:{node.value}"
+
+    def _tree(self, hom: Homomorphism, size: int) -> tuple[Any, str]:
+        a, spelled = self._label()
+        if size == 1:
+            return hom.leaf(a), spelled
+        below, children = self._forest(hom, size - 1)
+        return hom.node(a, below), f"({children}){spelled}"
+
+    def _forest(self, hom: Homomorphism, size: int) -> tuple[Any, str]:
+        trees = []
+        while size:
+            share = self._random.randint(1, size)
+            trees.append(self._tree(hom, share))
+            size -= share
+        return reduce(hom.merge, (value for value, _ in trees)), ",".join(spelled for _, spelled in trees)
+
+    def case(self, size: int, is_plain: bool) -> tuple[dict[str, Any], dict[str, str]]:
+        """Return values by the names that the laws use, and for each its trees in Newick."""
+        self._numbers = NUMBERS[1:4] if is_plain else NUMBERS[:-2] if self._subject.exact else NUMBERS
+        drawn, hom = {name: self._label() for name in "abc"}, self._subject
+        origins = {name: f", the label of {spelled}" for name, (_, spelled) in drawn.items()}
+        if isinstance(hom, Homomorphism):
+            made = {name: self._forest(hom, self._random.randint(1, size)) for name in "xyz"} | {
+                "t": self._tree(hom, size)
+            }
+            origins |= {name: f", the value of {spelled}" for name, (_, spelled) in made.items()}
+            drawn |= made | {"unit": (copy.deepcopy(hom.unit), "")}
+        return {name: value for name, (value, _) in drawn.items()}, origins
