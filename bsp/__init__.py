@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from bsp.errors import Error, InputError, UsageError
 
 if TYPE_CHECKING:
-    from bsp.api import per_node, reduce, write_tree, xpath
+    from bsp.api import jsonpath, per_node, reduce, write_tree, xpath
 
-__all__ = ["Error", "InputError", "UsageError", "per_node", "reduce", "write_tree", "xpath"]
+__all__ = ["Error", "InputError", "UsageError", "jsonpath", "per_node", "reduce", "write_tree", "xpath"]
 
 
 def __getattr__(name: str) -> Any:

@@ -101,6 +101,26 @@ def xpath(
     return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 
 
+def jsonpath(
+    expression: str,
+    inputs: Inputs,
+    *,
+    columns: Mapping[str, str] | None = None,
+    aggregate: str | None = None,
+    output: str | os.PathLike[str] | None = None,
+    verbatim: bool = False,
+    format: str | None = None,
+    algorithm: str = "hybrid",
+    chunks: int | None = None,
+    comm: Any = None,
+) -> Any:
+    """Answer a JSONPath query, as `xpath` does an XPath query."""
+    job = QueryJob(
+        "jsonpath", expression, dict(columns or {}), aggregate, {}, destination := _destination(output, verbatim)
+    )
+    return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
+
+
 def write_tree(
     shape: str,
     nodes: int,

@@ -23,7 +23,7 @@ class Parser(argparse.ArgumentParser):
 
 
 class ListBuiltIns(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         print("\n".join(f"{name:16} {built_in.meaning}" for name, built_in in BUILT_INS.items()))
         parser.exit()
 
@@ -32,7 +32,12 @@ def job_parser(module: str, description: str) -> Parser:
     """Return a parser for the inputs and the job."""
     parser = Parser(f"python -m {module}", description)
     add = parser.add_argument
-    add("inputs", nargs="*", metavar="INPUT", help="files, which form a forest; with none, a generated tree")
+    add(
+        "inputs",
+        nargs="*",
+        metavar="INPUT",
+        help="files, or - for standard input; with none, a generated tree",
+    )
     group = parser.add_argument_group("job")
     job, detail = group.add_mutually_exclusive_group().add_argument, group.add_argument
     job(
@@ -41,6 +46,7 @@ def job_parser(module: str, description: str) -> Parser:
         help="built-ins, file.py:name or module:name, with commas between (default: max-path, or size for XML)",
     )
     job("--xpath", metavar="EXPR", help="print a value, or write the selected nodes")
+    job("--jsonpath", metavar="EXPR", help="write the selected values as JSON Lines")
     job("--per-node", metavar="A,B,...", help="give a row for each node, with these values")
     detail("--nodes", choices=NODES, help="which nodes get a row (default: all)")
     detail("--column", action="append", metavar="NAME=EXPR", help="give a row for each selected node; repeatable")
@@ -88,10 +94,10 @@ def _refuse(arguments: argparse.Namespace, names: str, job: str) -> None:
 
 
 def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe:
-    if arguments.xpath is not None:
-        _refuse(arguments, "value nodes", "a query")
+    if language := next((name for name in ("xpath", "jsonpath") if getattr(arguments, name) is not None), None):
+        _refuse(arguments, "value nodes" + " ns" * (language == "jsonpath"), f"--{language}")
         columns, namespaces = _assignments(arguments.column, "--column"), _assignments(arguments.ns, "--ns")
-        return QueryJob("xpath", arguments.xpath, columns, arguments.aggregate, namespaces, destination)
+        return QueryJob(language, getattr(arguments, language), columns, arguments.aggregate, namespaces, destination)
     if arguments.per_node is not None:
         _refuse(arguments, "column aggregate ns", "--per-node")
         values = by_short_name(arguments.per_node.split(","))

@@ -58,7 +58,10 @@ class Fold(Reduction):
         kernel(list_closes)
         values = may_read_value(hom.label)
         self.wants = Wants(
-            values, False, value_attribute if values else None, names=self.machine.reads_names or bool(downs)
+            values,
+            False,
+            value_attribute if values else None,
+            names=self.machine.reads_names or bool(downs) or self.machine.dtype is object,
         )
         self.identity, self.has_contexts = (hom, self.wants), hom.context is not None
         self.empty = self._rows(0, self.machine.value_width)

@@ -91,6 +91,7 @@ def build_hill(
             format = reduction.format_of(opened)
             # The first chunk takes the first token, however long the prolog before it.
             begin, end = (max(offset, format.body + 1) for offset in (chunk.begin, chunk.end))
+            end = FAR if chunk.source.stream else end
             if chunk.is_first:
                 start = Start(Boundary(format.body, format.first_state), 0)
             elif start is None:

@@ -27,12 +27,12 @@ def by_short_name(names: Sequence[str]) -> dict[str, str]:
 
 def _resolved(given: Any, checks_laws: bool, *kinds: type) -> Any:
     try:
-        found = find(given, *kinds) if isinstance(given, str) else given
+        found: Any = find(given, *kinds) if isinstance(given, str) else given
     except UnknownName as error:
         raise UsageError(str(error)) from None
     except Exception as error:
         raise in_user_code(error, f"loading {given}") from error
-    if not isinstance(found, kinds):
+    if not any(isinstance(found, kind) for kind in kinds):
         raise UsageError(f"expected a {' or a '.join(kind.__name__ for kind in kinds)}, or its name, not {given!r}")
     if checks_laws and not any(found is built_in.definition for built_in in BUILT_INS.values()):
         try:

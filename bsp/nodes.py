@@ -125,7 +125,7 @@ def _number(node: Cursor, name: str) -> float:
     return node.decoded_number
 
 
-MEMBERS = {"name": _name, "attribute": _attribute, "number": _number}
+MEMBERS: dict[str, Callable[..., Any]] = {"name": _name, "attribute": _attribute, "number": _number}
 
 
 def plain_number(value: float) -> int | float:

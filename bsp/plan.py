@@ -1,16 +1,16 @@
 """A run from its inputs and options up to the first superstep, and what comes back from it."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from bsp.chunks import Chunk, cut
+from bsp.chunks import Chunk, cut, idle_notice
 from bsp.errors import UsageError
 from bsp.files import check_destination
-from bsp.formats.names import spell_names
 from bsp.formats.registry import EXTENSIONS, format_class, identify
-from bsp.formats.sources import Source
+from bsp.formats.sources import STANDARD_INPUT, Source, is_pipe
 from bsp.formats.tags import first_mismatch
 from bsp.hill import Shape
 from bsp.mating import Pair, choose, schedule
@@ -40,6 +40,8 @@ class Request:
     def __post_init__(self) -> None:
         if not self.paths:
             raise UsageError("no input was given")
+        if self.paths.count(STANDARD_INPUT) > 1:
+            raise UsageError("standard input can be read only once")
         if self.format not in (None, *EXTENSIONS):
             raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(EXTENSIONS)}")
         if self.algorithm not in ALGORITHMS:
@@ -53,7 +55,19 @@ class Request:
         return [identify(path, self.format) for path in self.paths]
 
     def cut(self, workers: int) -> list[Chunk]:
-        return cut(self.sources(), self.chunks, workers)
+        if STANDARD_INPUT in self.paths and workers > 1:  # launchers forward it slowly, and may crash on it
+            raise UsageError("standard input works on one rank only; leave out mpirun, or use a file or a named pipe")
+        return self.announced(cut(self.sources(), self.chunks, workers), workers)
+
+    def announced(self, chunks: list[Chunk], workers: int) -> list[Chunk]:
+        """Tell of idle ranks now, while the user can still act on it."""
+        if self.shows_progress and (notice := idle_notice(chunks, workers)):
+            print(f"note: {notice}", file=sys.stderr, flush=True)
+        return chunks
+
+    def refuse_pipes(self) -> None:
+        if pipes := [path for path in self.paths if is_pipe(path)]:
+            raise UsageError(f"{pipes[0]} is a pipe, which a repeated task could not read again; save it to a file")
 
 
 def paths_of(inputs: Inputs) -> tuple[str, ...]:
@@ -69,8 +83,8 @@ def prepare(recipe: Recipe, sources: Sequence[Source]) -> Reduction:
     reduction = recipe(sources)
     for format in map(format_class, sorted({source.format for source in sources})):
         kernel(format.scan)
-        if format.has_names and reduction.wants.names:
-            kernel(spell_names)
+        if format.spell and reduction.wants.names:
+            kernel(format.spell)
         if format.has_tags:
             kernel(first_mismatch)
     return reduction

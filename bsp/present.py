@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from bsp.arguments import request_of
 from bsp.command import say
+from bsp.errors import UsageError
 from bsp.files import check_destination, print_whole, whole_file
 from bsp.plan import Outcome, Request
 from bsp.report import explanation, report_text, spell, summary
@@ -23,6 +24,8 @@ def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
     if arguments.inputs:
         yield arguments.inputs
         return
+    if arguments.jsonpath is not None:
+        raise UsageError("--jsonpath needs an input")
     import tempfile
 
     from bsp.trees import write_tree

@@ -18,7 +18,7 @@ class Progress:
 
     def advance(self, count: int) -> None:
         self._done += count
-        done = min(self._done, self._share) * self._total // self._share
+        done = min(self._done, self._share) * self._total // self._share if self._total else self._done
         if self._bar is not None:
             self._bar.update(done - self._bar.n)
         elif time.monotonic() >= self._due:

@@ -76,7 +76,7 @@ class Reduction:
 
     def format_of(self, opened: Opened) -> Format:
         """Read an input's prolog, unless the last chunk was of the same input."""
-        if self._latest is None or self._latest[0] != opened.source:
+        if self._latest is None or self._latest[0] != opened.source or opened.source.stream:
             self._latest = opened.source, format_class(opened.source.format)(opened, self.wants)
         return self._latest[1]
 

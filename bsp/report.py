@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from bsp.plan import Outcome, sources_of
+from bsp.plan import Outcome
 from bsp.rows.output import RowCount
 
 
@@ -35,7 +35,10 @@ def report(outcome: Outcome) -> dict[str, Any]:
     return {
         "job": outcome.job,
         "answer": _for_json(outcome.answer),
-        "bytes": sum(source.size for source in sources_of(outcome.chunks)),
+        "bytes": sum(
+            shape.stop.offset if chunk.source.stream and shape.stop else chunk.end - chunk.begin
+            for chunk, shape in zip(outcome.chunks, outcome.schedule.shapes, strict=True)
+        ),
         "chunks": len(outcome.chunks),
         "algorithm": outcome.schedule.algorithm,
         "mating_pairs": len(outcome.schedule.pairs),

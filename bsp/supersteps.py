@@ -6,8 +6,9 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from bsp import scratch
-from bsp.chunks import Chunk, deal, sizes_of
+from bsp.chunks import Chunk, holders_of, sizes_of
 from bsp.errors import Error
+from bsp.formats.sources import forget_pipes
 from bsp.hill import Fault, Hill, Shape, accepted_hill, build_hill
 from bsp.mating import CLOSES, OPENS, Pair, Piece, by_chunk, collapse, conclude, halves
 from bsp.meter import Meter, combine
@@ -21,9 +22,10 @@ BATCH = 1 << 23  # nodes that a rank receives before it stops to collapse them
 
 
 def run(request: Request, team: Team) -> Outcome:
-    chunks = team.on_root(lambda: request.cut(team.size))
-    reduction = team.on_each(lambda: prepare(request.recipe, sources_of(chunks)))
     with ExitStack() as cleanup:
+        cleanup.callback(forget_pipes)
+        chunks = team.on_root(lambda: request.cut(team.size))
+        reduction = team.on_each(lambda: prepare(request.recipe, sources_of(chunks)))
         if reduction.needs_scratch:
             is_spread = team.is_spread()
             folder = team.on_root(lambda: cleanup.enter_context(scratch.scratch_folder(reduction, is_spread)))
@@ -53,7 +55,7 @@ class Rank:
     def __init__(self, team: Team, reduction: Reduction, chunks: list[Chunk]) -> None:
         self.team, self.reduction, self.chunks = team, reduction, chunks
         self.meter = Meter(lambda: team.bytes_sent)
-        self.holders = deal(sizes_of(chunks), team.size)
+        self.holders = holders_of(chunks, team.size)
         self.hills: dict[int, Hill] = {}
         self.refolds: list[int] = []
         self.visits = 0

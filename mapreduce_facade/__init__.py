@@ -3,9 +3,19 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mapreduce_facade.api import Iteration, Job, compare_models, per_node, reduce, run_job, text_splits, xpath
+    from mapreduce_facade.api import (
+        Iteration,
+        Job,
+        compare_models,
+        jsonpath,
+        per_node,
+        reduce,
+        run_job,
+        text_splits,
+        xpath,
+    )
 
-__all__ = ["Iteration", "Job", "compare_models", "per_node", "reduce", "run_job", "text_splits", "xpath"]
+__all__ = ["Iteration", "Job", "compare_models", "jsonpath", "per_node", "reduce", "run_job", "text_splits", "xpath"]
 
 
 def __getattr__(name: str) -> Any:

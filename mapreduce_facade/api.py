@@ -14,7 +14,7 @@ from mapreduce_facade.engines import engine_for
 from mapreduce_facade.job import Iteration, Job
 from mapreduce_facade.text import text_splits
 
-__all__ = ["Iteration", "Job", "compare_models", "per_node", "reduce", "run_job", "text_splits", "xpath"]
+__all__ = ["Iteration", "Job", "compare_models", "jsonpath", "per_node", "reduce", "run_job", "text_splits", "xpath"]
 
 
 def run_job(
@@ -59,6 +59,7 @@ def _as_rounds(function: Callable[..., Any]) -> Callable[..., Any]:
 
 reduce = _as_rounds(bsp.api.reduce)
 per_node = _as_rounds(bsp.api.per_node)
+jsonpath = _as_rounds(bsp.api.jsonpath)
 xpath = _as_rounds(bsp.api.xpath)
 
 

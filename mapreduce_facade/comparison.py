@@ -22,6 +22,7 @@ TOLERANCE = 1e-9
 
 def run_all(request: Request, team: Team, engine: Engine) -> list[Outcome]:
     """Collective. Only the root's outcomes hold measures."""
+    team.on_root(request.refuse_pipes)
     size = team.on_root(lambda: sum(source.size for source in request.sources()))
     chunks = request.chunks or default_count(size, max(team.size, 2))
     requests = [replace(request, algorithm=algorithm, chunks=chunks) for algorithm in ("mating", "simplified")]

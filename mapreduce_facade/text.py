@@ -69,6 +69,8 @@ class TextSplit(NamedTuple):
 def text_splits(inputs: Inputs, workers: int) -> list[TextSplit]:
     """Cut text files into equal splits, one for each worker or more."""
     sources = [examine(path) for path in paths_of(inputs)]
+    if stream := next((source for source in sources if source.stream), None):
+        raise InputError(stream.path, f"expected a plain file of UTF-8 text, found {stream.stream}")
     count = workers * (1 + sum(source.size for source in sources) // (workers * SPLIT))
     file, splits = -1, []
     for chunk in cut(sources, count, workers):

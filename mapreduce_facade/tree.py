@@ -44,13 +44,15 @@ def drive(request: Request, engine: Engine) -> Outcome:
 
 @contextmanager
 def _set_up(request: Request, engine: Engine) -> Iterator[TreeTasks]:
+    request.refuse_pipes()
     sources = request.sources()
-    total = sum(source.size for source in sources)
+    total = sum(source.size for source in sources if not source.stream)
     count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))
     reduction = prepare(request.recipe, sources)
     job = reduction.identity, request.format, request.algorithm, request.chunks
     workdir = Workdir.open(engine.workdir, job, [*request.paths, *_dtds_beside(request.paths)], engine.warnings.add)
     chunks = workdir.remember("chunks", lambda: cut(sources, count, engine.workers))  # a resumed job keeps its cuts
+    request.announced(chunks, engine.workers)
     with scratch_folder(reduction, engine.is_spread) as scratch:
         tasks = TreeTasks(os.urandom(8), request, chunks, engine.workers, workdir, scratch)
         tasks.adopt(reduction)

@@ -100,7 +100,25 @@ def as_newick(forest, pick=plainly):
     return (pick(["", "\ufeff"]) + "".join(spell(tree) + ";" + pick(["\n", "", "[end]"]) for tree in forest)).encode()
 
 
-WRITERS = {"tokens": as_tokens, "npy": as_npy, "xml": as_xml, "nwk": as_newick}
+def as_nexus(forest, pick=plainly):
+    def begin():
+        return pick(
+            ["BEGIN TREES;", "begin [a;] trees ; translate a 'x;y', b c;", "Begin Trees; Title 'tree a = (b);';"]
+        )
+
+    def other():
+        return pick(["", "", "begin data; matrix 5'a (CT),[;'] 'b;';\nend;", 'BEGIN x; tree t = (a,b); set a=";";END;'])
+
+    def spell(tree):
+        header = pick(["tree t = ", "TREE * 'a=(b'=[&R]", "\tUTree t_1 [&lnP=-1,x={1,2}] = [&U] "])
+        between = pick(["\n", "", "\r\nEND;" + other() + begin()])
+        return header + as_newick([tree], pick).decode("utf-8-sig") + between
+
+    start = pick(["#NEXUS\n", "\ufeff#nexus[tree a = (b);]\r\n"])
+    return (start + other() + begin() + "".join(map(spell, forest)) + pick(["END;\n", "", "end;" + other()])).encode()
+
+
+WRITERS = {"tokens": as_tokens, "npy": as_npy, "xml": as_xml, "nwk": as_newick, "nex": as_nexus}
 
 PRIME = 1_000_003
 
@@ -115,6 +133,7 @@ def letter(code):
 
 # A hash of the whole forest's spelling: merge does not commute, and a leaf is not an empty node.
 spelling_hash = Homomorphism(
+    label=lambda node: node.value // 1,
     leaf=lambda a: letter(a + 100),
     node=lambda a, x: concatenate(concatenate(letter(a), x), letter(200)),
     merge=concatenate,

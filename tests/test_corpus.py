@@ -9,7 +9,7 @@ from support import assert_answer, corpus_lines, in_process, python
 from bsp.plan import ALGORITHMS
 from mapreduce_facade import run as rounds
 
-LINES = corpus_lines("core", "xpath")
+LINES = corpus_lines()
 EVERYTHING = bool(os.environ.get("HILLFOLD_EXHAUSTIVE"))
 
 

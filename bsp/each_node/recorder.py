@@ -22,7 +22,7 @@ class Recorder:
 
     def _names(self, events: Array, is_missing: Array | None = None) -> Any:
         block = self._reader.events
-        if not self._reader.format.has_names:
+        if type(self._reader.format).spell is None:
             return pa.nulls(len(events), pa.large_string())
         spellings, is_named = (
             self._reader.spell_names(),
@@ -51,15 +51,15 @@ class Recorder:
         rows[closed[own] - first] = own
         is_later, rows = rows < 0, np.maximum(rows, 0)
         if len(upward):
-            own_values = upward[rows], labels[rows]
+            own_upward, own_labels = upward[rows], labels[rows]
         else:
-            own_values = tuple(np.zeros((opens, values.shape[1]), values.dtype) for values in (upward, labels))
+            own_upward, own_labels = (np.zeros((opens, values.shape[1]), values.dtype) for values in (upward, labels))
         names = (
             self._names(numbering.close_events[rows], is_later)
             if at_close
             else self._names(numbering.open_events[:opens])
         )
-        dump(Block(numbering.levels[:opens], *own_values, names), self._file)
+        dump(Block(numbering.levels[:opens], own_upward, own_labels, names), self._file)
         late = np.flatnonzero((closed >= 0) & (closed < first))
         if len(late):
             self.late.append(

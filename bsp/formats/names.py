@@ -23,6 +23,13 @@ class Spellings(Struct):
     def __init__(self) -> None:
         super().__init__(text=np.empty(0, np.uint8), bounds=np.empty(0, np.int64))
 
+    @classmethod
+    def of(cls, names: list[bytes]) -> "Spellings":
+        spellings = cls()
+        spellings.text = np.frombuffer(b"".join(names) + bytes(LANES), np.uint8)
+        spellings.bounds = np.cumsum([0, *map(len, names)])
+        return spellings
+
     def make_room(self, events: Events, more: int = 0) -> None:
         self.reserve("text", 0, 2 * len(events.window) + more + LANES)
         self.reserve("bounds", 0, events.count + 1)

@@ -4,12 +4,16 @@ So no cut separates a node from its label, and a chunk needs no state to start a
 """
 
 import re
+from collections.abc import Callable
+from typing import ClassVar
 
 from bsp.formats.events import CLOSE, LEAF, OPEN, emit
+from bsp.formats.names import spell_names
 from bsp.formats.numbers import read_number
 from bsp.formats.scanner import (
     CUT_SHORT,
     GO_ON,
+    INTERLUDE,
     NO_TREE,
     STOPPED,
     Format,
@@ -30,6 +34,7 @@ from bsp.native.primitives import byte_class, inline
 
 LEFT, RIGHT, COMMA, SEMICOLON, COLON, QUOTE, DOUBLE_QUOTE, COMMENT_START, COMMENT_END = b"(),;:'\"[]"
 AT_DELIMITER, BEFORE_TREE = range(2)  # the input starts as if after a ';'
+NOT_A_TREE = -3  # in place of a position
 
 EXTRA_CLOSE = cause("this ')' closes no '('")
 COMMA_OUTSIDE = cause("this ',' lies outside every parenthesis")
@@ -53,7 +58,7 @@ def _is_delimiter(byte: int) -> bool:
 
 
 @inline
-def _unfinished(scanner: Scanner, error: int, at: int) -> int:
+def unfinished(scanner: Scanner, error: int, at: int) -> int:
     return fail(scanner, error, at) if scanner.is_last else CUT_SHORT
 
 
@@ -65,7 +70,7 @@ def _skip_comments(scanner: Scanner, at: int) -> int:
         while depth:
             at = find_bracket(data, at + 1)
             if at >= scanner.size:
-                return _unfinished(scanner, OPEN_COMMENT, start)
+                return unfinished(scanner, OPEN_COMMENT, start)
             depth += (data[at] == COMMENT_START) - (data[at] == COMMENT_END)
         at = skip_white(data, at + 1)
     return at
@@ -84,7 +89,7 @@ def skip_quoted(scanner: Scanner, start: int) -> int:
     while True:
         at = find_quote(data, at + 1)
         if at >= scanner.size:
-            return _unfinished(scanner, OPEN_QUOTE, start)
+            return unfinished(scanner, OPEN_QUOTE, start)
         if data[at] == QUOTE:
             at += 1
             if data[at] != QUOTE:
@@ -180,30 +185,42 @@ def read_token(scanner: Scanner, delimiter: int, at: int, after: int) -> int:
     return end
 
 
-def scan(scanner: Scanner) -> int:
-    data = scanner.events.window
-    while True:
-        at = scanner.position
-        if scanner.state == BEFORE_TREE:
-            delimiter, after = SEMICOLON, at
-        elif at >= scanner.size:
-            return end_input(scanner) if scanner.is_last else GO_ON
-        elif at >= scanner.stop:
-            return STOPPED
-        elif at >= scanner.until:
-            return GO_ON
-        else:
-            delimiter, after = data[at], at + 1
-        end = _check_delimiter(scanner, delimiter, at)
-        if end >= 0:
-            end = read_token(scanner, delimiter, at, after)
-        if scanner.state == BEFORE_TREE and end >= 0:
-            if scanner.events.count == 0 and (end >= scanner.size or data[end] == SEMICOLON):
-                end = fail(scanner, NO_TREE, end)
-            scanner.state = AT_DELIMITER
-        if end < 0:
-            return status_of(end)
-        scanner.position = end
+def scanning(skip_header: Callable[[Scanner, int], int]) -> Callable[[Scanner], int]:
+    """Make a scan. `skip_header` finds where a tree starts, from the end of the one before it."""
+
+    def scan(scanner: Scanner) -> int:
+        data = scanner.events.window
+        while True:
+            at, is_first = scanner.position, scanner.state & BEFORE_TREE
+            if is_first:
+                delimiter, after = SEMICOLON, at
+            elif at >= scanner.size:
+                return end_input(scanner) if scanner.is_last else GO_ON
+            elif at >= scanner.stop:
+                return STOPPED
+            elif at >= scanner.until:
+                return GO_ON
+            else:
+                delimiter, after = data[at], at + 1
+            end = _check_delimiter(scanner, delimiter, at)
+            if end >= 0 and delimiter == SEMICOLON:
+                end = after = skip_header(scanner, after)
+            if end >= 0:
+                end = read_token(scanner, delimiter, at, after)
+            if is_first and end >= 0:
+                if scanner.events.count == 0 and (end >= scanner.size or data[end] == SEMICOLON):
+                    end = fail(scanner, NO_TREE, end)
+                scanner.state ^= BEFORE_TREE
+            if end < 0:
+                return INTERLUDE if end == NOT_A_TREE else status_of(end)
+            scanner.position = end
+
+    return scan
+
+
+@inline
+def _no_header(scanner: Scanner, at: int) -> int:
+    return at
 
 
 DELIMITER = re.compile(rb"[(),;]")
@@ -212,8 +229,9 @@ CLOSING_QUOTE = re.compile(rb"(?<![(),;'\s])'\s*[:,);\[]")
 
 
 class Newick(Format):
-    scan = scan
-    labels_at_close = has_names = True
+    scan = scanning(_no_header)
+    spell: ClassVar[Callable[..., int]] = spell_names
+    labels_at_close = True
     first_state = BEFORE_TREE
 
     def guess(self, data: bytes, offset: int) -> int:

@@ -10,7 +10,7 @@ from bsp.errors import InputError
 from bsp.formats.events import Events
 from bsp.formats.names import Spellings
 from bsp.formats.numbers import SCRATCH
-from bsp.formats.scanner import FAILED, GO_ON, Format, message_of
+from bsp.formats.scanner import FAILED, GO_ON, INTERLUDE, Format, message_of
 from bsp.formats.sources import Opened
 from bsp.formats.tags import empty_tags, reserve_tags
 from bsp.native.cache import kernel
@@ -41,7 +41,7 @@ def guess_start(opened: Opened, format: Format, begin: int, end: int) -> Boundar
     for cut in range(begin, end, LOOKAHEAD):
         index = format.guess(opened.read(cut - 1, LOOKAHEAD + LANES), cut - 1)
         if index >= 0:
-            return Boundary(cut - 1 + index, 0) if cut - 1 + index < end else None
+            return Boundary(cut - 1 + index, format.usual_state) if cut - 1 + index < end else None
     return None
 
 
@@ -108,6 +108,13 @@ class Reader:
         if not scanner.is_last and (stalled or 2 * unread < self._block):
             self._refill(max(self._block, 2 * unread))
 
+    def _skip_interlude(self) -> int:
+        scanner, events = self.scanner, self.events
+        self._opened.give_back(events.window[scanner.position : scanner.size].tobytes())
+        events.origin, scanner.state = self.format.skip_interlude(self._opened, *self.boundary)
+        scanner.position = scanner.size = scanner.is_last = 0
+        return GO_ON
+
     def blocks(self) -> Iterator[Events]:
         """Yield the same `Events` again and again. Raise InputError after the events before it."""
         scanner, events = self.scanner, self.events
@@ -125,13 +132,15 @@ class Reader:
             self._is_spelled = False
             yield events
             if self._progress:
-                self._progress(scanner.position - events.start)
+                self._progress(self._opened.share_of(scanner.position - events.start))
+            if status == INTERLUDE:
+                status, stalled = self._skip_interlude(), False
         if status == FAILED:
             raise self.failure(scanner.error, scanner.error_at)
 
     def spell_names(self) -> Spellings:
         """Decode the names of the current block, once."""
-        if not self._is_spelled and (status := self.format.spell_names(self.events, self.spellings)):
+        if not self._is_spelled and (status := self.format.spell_names(self._opened, self.scanner, self.spellings)):
             raise self.failure(self.spellings.error, -1 - status)
         self._is_spelled = True
         return self.spellings
@@ -144,6 +153,7 @@ class Reader:
         scanner = self.scanner
         ahead = self.events.window[max(at, 0) : scanner.size][:64].tobytes()
         ahead += self._opened.read(self.events.origin + scanner.size, 64 - len(ahead))
+        self._opened.check_rest()
         depth = scanner.least + scanner.opens - scanner.closes
         return self.error(describe(code, ahead, depth=depth, **self.format.details(scanner)), at)
 

@@ -5,21 +5,29 @@ import os
 import re
 
 from bsp.errors import InputError
+from bsp.formats import archives
 from bsp.formats.scanner import UTF8_MARK, Format
-from bsp.formats.sources import Source, examine, open_source
+from bsp.formats.sources import Source, examine, first_bytes
 
 EXTENSIONS = {
     "tokens": (".tokens",),
     "npy": (".npy",),
     "xml": (".xml", ".osm", ".mzml", ".svg", ".gpx", ".kml"),
     "newick": (".nwk", ".newick", ".nhx", ".nw"),
+    "nexus": (".nex", ".nexus", ".nxs"),
+    "json": (".json", ".jsonl", ".ndjson", ".geojson"),
 }
-FIRST_BYTES = {
-    "npy": rb"\x93NUMPY",
-    "xml": rb"\s*<",
-    "newick": rb"\s*[(\[]|[^\s<{]*;\s*$",
-    "tokens": rb"\s*[-+.\d][-+.\deE]*[\s/]",
-}
+# A Newick file may open with a comment, and a JSON array with what looks like one.
+FIRST_BYTES = (
+    ("npy", rb"\x93NUMPY"),
+    ("xml", rb"\s*<"),
+    ("nexus", rb"(?i)\s*#NEXUS"),
+    ("newick", rb"\s*(\[[^\]\"]*\]\s*)*\(|[^\s<{\"]*;\s*$"),
+    ("json", rb'\s*([{"]|\[\s*([-\d"{\[\]]|true|false|null))'),
+    ("newick", rb"\s*\["),
+    ("tokens", rb"\s*[-+.\d][-+.\deE]*[\s/]"),
+)
+HEAD = 1 << 16
 
 
 def format_class(name: str) -> type[Format]:
@@ -32,20 +40,37 @@ def by_extension(path: str) -> str | None:
     return next((name for name, known in EXTENSIONS.items() if extension in known), None)
 
 
-def _by_first_bytes(source: Source) -> str:
-    with open_source(source) as opened:
-        head = opened.prefix(1 << 16).removeprefix(UTF8_MARK)
+def _by_first_bytes(path: str, head: bytes) -> str:
     if not head.strip():
-        raise InputError(source.path, "the input is empty", 0)
-    for name, pattern in FIRST_BYTES.items():
+        raise InputError(path, "the input is empty", 0)
+    for name, pattern in FIRST_BYTES:
         if re.match(pattern, head):
             return name
-    raise InputError(source.path, f"cannot tell the format from its start, {head[:24]!r}; name it with --format", 0)
+    raise InputError(path, f"cannot tell the format from its start, {head[:24]!r}; name it with --format", 0)
+
+
+def _refuse_other_kinds(source: Source, head: bytes) -> None:
+    """Name the commonest mix-ups, which a scanner would call a syntax error, or even accept."""
+    for kind, pattern, fits in [
+        ("an HTML page", rb"(?i)\s*<(!doctype html|html)\b", ("", "xml")),
+        ("XML", rb"\s*<\?xml", ("", "xml")),
+        ("NEXUS; pass --format nexus", rb"(?i)\s*#NEXUS", ("", "nexus")),
+        ("a zip archive; unpack it first", rb"PK\x03\x04", ()),
+        ("a tar archive; unpack it first", rb"(?s).{257}ustar(\x0000|  \0)", ()),
+    ]:
+        if source.format not in fits and re.match(pattern, head):
+            raise InputError(source.path, f"expected {source.format or 'a tree'}, found {kind}", 0)
 
 
 def identify(path: str, name: str | None) -> Source:
     """Examine an input and settle its format: as named, else by extension, else by first bytes."""
-    source = examine(path)
-    if source.size == 0:
+    stem, extension = os.path.splitext(path)
+    name = name or by_extension(stem if extension.lower() in archives.EXTENSIONS else path)
+    source = examine(path)._replace(format=name or "")
+    if name and not source.is_rereadable:
+        return source  # its writer may be waiting for us to finish another pipe
+    head = first_bytes(source, HEAD).removeprefix(UTF8_MARK)
+    if not head:
         raise InputError(path, "the input is empty", 0)
-    return source._replace(format=name or by_extension(path) or _by_first_bytes(source))
+    _refuse_other_kinds(source, head)
+    return source._replace(format=name or _by_first_bytes(path, head))

@@ -17,7 +17,8 @@ from bsp.native.memory import Array, Bytes, Int32s, Struct
 from bsp.native.primitives import count_ones, inline, trailing_zeros
 
 # What a scan returns. After GO_ON the reader supplies more bytes and calls it again.
-GO_ON, STOPPED, ENDED, FAILED = range(4)
+# At an INTERLUDE the format skips, in Python, what is not a tree.
+GO_ON, STOPPED, ENDED, FAILED, INTERLUDE = range(5)
 # What a function that finds the end of a construct returns in place of a position.
 CUT_SHORT, MALFORMED = -1, -2
 
@@ -167,15 +168,15 @@ class Format:
     scan: ClassVar[Callable[..., int]]
     labels_at_close: ClassVar[bool] = False
     has_tags: ClassVar[bool] = False
-    has_names: ClassVar[bool] = False
+    spell: ClassVar[Callable[..., int] | None] = None  # decodes a block's names, if it has any
     has_attributes: ClassVar[bool] = False
 
     body = 0  # the offset of the first token
     first_state = 0
-    encoding = "utf-8"
+    usual_state = 0  # at a guessed start
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
-        self.wants = wants
+        self.wants, self.encoding = wants, opened.encoding
         if opened.prefix(3) == UTF8_MARK:
             self.body = 3
 
@@ -189,14 +190,17 @@ class Format:
         """Return the index of the likeliest first token in `data[1:]`, or -1. `data[0]` is at `offset`."""
         raise NotImplementedError
 
-    def spell_names(self, events: Events, spellings: Any) -> int:
-        """Decode a block's names. Return 0, or -1 - the place of an error."""
-        from bsp.formats.names import spell_names
+    def skip_interlude(self, opened: Opened, offset: int, state: int) -> tuple[int, int]:
+        """Return the offset and the state at which the scan goes on."""
+        raise NotImplementedError
 
-        spellings.make_room(events)
-        if not self.has_names:
-            spellings.bounds[: events.count + 1] = 0
-        return kernel(spell_names)(events, spellings) if self.has_names else 0
+    def spell_names(self, opened: Opened, scanner: Scanner, spellings: Any) -> int:
+        """Decode a block's names. Return 0, or -1 - the place of an error."""
+        spell = type(self).spell
+        spellings.make_room(scanner.events)
+        if spell is None:
+            spellings.bounds[: scanner.events.count + 1] = 0
+        return kernel(spell)(scanner.events, spellings) if spell else 0
 
     def attribute_text(self, reader: Any, begin: int, end: int) -> str:
         raise NotImplementedError

@@ -1,14 +1,20 @@
-"""Where bytes come from."""
+"""Where bytes come from: plain files, which can be cut, and streams."""
 
 import contextlib
 import os
 import stat
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from bsp.errors import InputError
+from bsp.formats.archives import Damaged
+from bsp.formats.streams import Stream
 
+STANDARD_INPUT = "-"
 LINE_COUNT_LIMIT = 1 << 28  # counting further would keep an error message waiting
+PIPE = "a pipe"
+
+_peeked: dict[str, "Opened"] = {}  # pipes whose first bytes the first rank has already taken
 
 
 class Source(NamedTuple):
@@ -18,44 +24,98 @@ class Source(NamedTuple):
     format: str
     size: int
     modified: int
+    stream: str = ""  # why it cannot be cut: its compression, its encoding, or PIPE
+    encoding: str = "utf-8"  # of a plain file
+    threads: int = 1  # that its decompressor may use
 
     @property
     def is_rereadable(self) -> bool:
-        return True
+        return self.stream != PIPE
 
     def check_unchanged(self, status: os.stat_result) -> None:
-        if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
+        if self.is_rereadable and (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
             raise InputError(self.path, "the file changed during the run")
 
     def line_at(self, offset: int) -> int | None:
-        if self.format == "npy" or offset > LINE_COUNT_LIMIT:
+        if self.format == "npy" or not self.is_rereadable or offset > LINE_COUNT_LIMIT >> 4 * bool(self.stream):
             return None
         step = 1 << 20
-        with open_source(self) as opened:
+        with contextlib.suppress(InputError), open_source(self._replace(threads=1)) as opened:
             return 1 + sum(opened.read(at, min(step, offset - at)).count(b"\n") for at in range(0, offset, step))
+        return None
 
 
 class Opened:
     """An open plain file, read at any offset."""
 
-    def __init__(self, source: Source, descriptor: int) -> None:
-        self.source = source
-        self._descriptor = descriptor
+    def __init__(self, source: Source, file: BinaryIO) -> None:
+        self.source, self.encoding, self._file = source, source.encoding, file
 
     def read_into(self, buffer: memoryview, offset: int) -> int:
         """Fill the buffer, unless the input ends first. Return how many bytes came."""
-        filled = 0
-        while filled < len(buffer) and (count := os.preadv(self._descriptor, [buffer[filled:]], offset + filled)):
+        filled, descriptor = 0, self._file.fileno()
+        while filled < len(buffer) and (count := os.preadv(descriptor, [buffer[filled:]], offset + filled)):
             filled += count
-        self.source.check_unchanged(os.fstat(self._descriptor))
+        self.source.check_unchanged(os.fstat(descriptor))
         return filled
 
     def read(self, offset: int, size: int) -> bytes:
+        """Return some bytes, which can be read again."""
         buffer = bytearray(size)
-        return bytes(buffer[: self.read_into(memoryview(buffer), offset)])
+        data = bytes(buffer[: self.read_into(memoryview(buffer), offset)])
+        self.give_back(data)
+        return data
 
     def prefix(self, size: int) -> bytes:
         return self.read(0, size)
+
+    def give_back(self, data: bytes) -> None:
+        """Allow the bytes of the latest read to be read again."""
+
+    def share_of(self, scanned: int) -> int:
+        """Return how much of the file's size the latest scanned bytes stand for."""
+        return scanned
+
+    def check_rest(self) -> None:
+        """Raise the error that would better explain a fault in the text, if there is one."""
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class OpenedStream(Opened):
+    """Offsets count decoded bytes, and may not go back."""
+
+    def __init__(self, source: Source, file: BinaryIO) -> None:
+        super().__init__(source, file)
+        self.stream, self._told = Stream(file, source.threads), 0
+        self.encoding = "utf-8" if self.stream.is_transcoded else self.stream.encoding
+
+    def read_into(self, buffer: memoryview, offset: int) -> int:
+        try:
+            return self.stream.read_into(buffer, offset)
+        except Damaged as damage:
+            raise InputError(self.source.path, str(damage), self.stream.position) from None
+        finally:
+            self.source.check_unchanged(os.fstat(self._file.fileno()))
+
+    def give_back(self, data: bytes) -> None:
+        self.stream.give_back(data)
+
+    def share_of(self, scanned: int) -> int:
+        if not self.source.is_rereadable:
+            return scanned
+        before, self._told = self._told, self._file.tell()
+        return self._told - before
+
+    def check_rest(self) -> None:
+        # Damage garbles the text some way before a checksum reveals it.
+        if self.stream.packing and self.source.is_rereadable:
+            self.read(self.stream.position + (LINE_COUNT_LIMIT >> 2), 1)
+
+    def close(self) -> None:
+        self.stream.close()
+        super().close()
 
 
 @contextlib.contextmanager
@@ -64,18 +124,55 @@ def _naming(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from None
+    except Damaged as damage:
+        raise InputError(path, str(damage), 0) from None
+
+
+def is_pipe(path: str) -> bool:
+    is_special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    return is_special or path in (STANDARD_INPUT, "/dev/stdin")
 
 
 def examine(path: str) -> Source:
-    """Look at an input, leaving its format to be decided."""
+    """Look at an input, leaving its format to be decided. A pipe is not opened."""
+    if is_pipe(path):
+        return Source(path, "", 0, 0, PIPE)
     with _naming(path):
         status = os.stat(path)
-    if stat.S_ISDIR(status.st_mode):
-        raise InputError(path, "this is a folder; name the files in it")
-    return Source(path, "", status.st_size, status.st_mtime_ns)
+        if stat.S_ISDIR(status.st_mode):
+            raise InputError(path, "this is a folder; name the files in it")
+        with open(path, "rb", buffering=0) as file, contextlib.closing(Stream(file)) as stream:
+            reason = stream.packing or (stream.encoding if stream.is_transcoded else "")
+            return Source(path, "", status.st_size, status.st_mtime_ns, reason, stream.encoding)
+
+
+def _open(source: Source) -> Opened:
+    is_ours = source.path != STANDARD_INPUT
+    with contextlib.ExitStack() as on_failure:
+        file = on_failure.enter_context(open(source.path if is_ours else 0, "rb", buffering=0, closefd=is_ours))
+        opened = (OpenedStream if source.stream else Opened)(source, file)
+        on_failure.pop_all()
+    return opened
 
 
 @contextlib.contextmanager
 def open_source(source: Source) -> Iterator[Opened]:
-    with _naming(source.path), open(source.path, "rb", buffering=0) as file:
-        yield Opened(source, file.fileno())
+    peeked = _peeked.pop(source.path, None)
+    with _naming(source.path), contextlib.closing(peeked or _open(source)) as opened:
+        opened.source = source
+        yield opened
+
+
+def first_bytes(source: Source, size: int) -> bytes:
+    """Read an input's start. A pipe then stays open in this process, for `open_source`."""
+    if source.is_rereadable:
+        with open_source(source) as opened:
+            return opened.prefix(size)
+    with _naming(source.path):
+        _peeked[source.path] = opened = _open(source)
+        return opened.prefix(size)
+
+
+def forget_pipes() -> None:
+    while _peeked:
+        _peeked.popitem()[1].close()

@@ -79,12 +79,12 @@ class TagList(NamedTuple):
 
 
 def first_mismatch(opens: Tags, closes: Tags) -> int:
-    """Return the first close that differs from its open, or -1. The last open closes first."""
+    """Return the first close that differs from its open, or -1. The last open closes first; an empty tag fits any."""
     count = len(opens.offsets)
     for close in range(min(count, len(closes.offsets))):
         open_at, close_at = opens.bounds[count - 1 - close], closes.bounds[close]
         length = closes.bounds[close + 1] - close_at
-        if opens.bounds[count - close] - open_at != length:
+        if length and opens.bounds[count - close] - open_at != length:
             return close
         for i in range(length):
             if opens.text[open_at - opens.bounds[0] + i] != closes.text[close_at - closes.bounds[0] + i]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from bsp.formats.characters import BAD_BYTES
 from bsp.formats.events import CDATA, COMMENT, INSTRUCTION, SECTION_END, TEXT, Wants, emit
+from bsp.formats.names import spell_names
 from bsp.formats.scanner import (
     CUT_SHORT,
     FAILED,
@@ -174,13 +175,13 @@ MARKUP = re.compile(rb"<(?:!--|!\[CDATA\[|[^!])")
 
 
 class Xml(Format):
-    scan = scan
-    has_tags = has_names = has_attributes = True
+    scan, spell = scan, spell_names
+    has_tags = has_attributes = True
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
         super().__init__(opened, wants)
         self.prolog, self._expanded = Prolog(opened), dict[str, Any]()
-        self.body, self.encoding = self.prolog.root_offset, self.prolog.encoding
+        self.body = self.prolog.root_offset
 
     def new_scanner(self) -> Scanner:
         # A name that the encoding cannot spell becomes one that no tag can hold.

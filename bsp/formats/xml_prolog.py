@@ -1,8 +1,6 @@
 """Everything up to the root's start tag, read by expat."""
 
-import codecs
 import os
-import re
 from typing import Any
 from xml.parsers import expat
 
@@ -11,7 +9,6 @@ from bsp.formats.sources import Opened
 
 PROLOG_LIMIT = 1 << 28
 PREDEFINED = {"lt": "&#60;", "gt": "&#62;", "amp": "&#38;", "apos": "&#39;", "quot": "&#34;"}
-DECLARED_ENCODING = re.compile(rb"""<\?xml\s[^>]*?encoding\s*=\s*["']([^"'>]*)["']""")
 
 
 class _RootFound(Exception):
@@ -27,7 +24,7 @@ class Prolog:
         self.root_offset = 0
         self._path = opened.source.path
         self._dtd: str | None = None
-        self.encoding = self._encoding(opened.prefix(1024))
+        self.encoding = opened.encoding
         self._parser = parser = expat.ParserCreate(self.encoding)
         parser.specified_attributes = True
         parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_UNLESS_STANDALONE)
@@ -39,14 +36,6 @@ class Prolog:
             self._parse(opened)
         except _RootFound:
             del self._parser
-
-    def _encoding(self, head: bytes) -> str:
-        declared = DECLARED_ENCODING.match(head)
-        name = declared[1].decode("latin-1") if declared else "utf-8"
-        try:
-            return {"utf-8": "utf-8", "ascii": "utf-8", "iso8859-1": "iso-8859-1"}[codecs.lookup(name).name]
-        except LookupError:
-            raise InputError(self._path, f"unknown encoding {name!r}", 0) from None
 
     def _parse(self, opened: Opened) -> None:
         fed, size = 0, 1 << 12

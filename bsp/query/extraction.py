@@ -19,7 +19,7 @@ from bsp.query import cells, chains, values
 from bsp.query.reduction import Query
 from bsp.query.state import ENTRY, LABEL
 from bsp.reduction import Folded, Forest, Reduction, Slope, Visit
-from bsp.rows.output import Destination, Part
+from bsp.rows.output import Destination, Part, Types
 from homs.query import form
 from homs.query.tables import Tables
 
@@ -82,9 +82,6 @@ class Extraction(Reduction):
         self.lanes, self.destination = [Query(tables, lane) for lane, tables in enumerate(lanes)], destination
         self.wants = Wants(text=any(lane.wants.text for lane in self.lanes))
         self.empty = np.empty((0, ENTRY + 1), np.int64)
-        self._types = {
-            name: values.type_of(column) for tables in lanes for name, column in tables.query.columns.items()
-        }
         kernels(cells.select, cells.spell), kernel(chains.accept), kernel(chains.follow_leaders)
 
     def use_scratch(self, folder: str) -> None:
@@ -122,14 +119,28 @@ class Extraction(Reduction):
         by_chunk = zip(*(lane.answer(_in_lane(forest, i)) for i, lane in enumerate(self.lanes)), strict=True)
         return [(chunk, spools) for chunk, spools in enumerate(by_chunk) if spools[0]]
 
-    def deliver(self, answer: Any, visit: Visit) -> Any:
-        return self.destination.join(self._types, visit("write_part", answer), self.warnings)
+    def settle_types(self, answer: Any, visit: Visit) -> Types:
+        columns = (item for lane in self.lanes for item in lane.tables.query.columns.items())
+        return {name: values.type_of(column) for name, column in columns}
 
-    def write_part(self, task: tuple[int, Any]) -> Part:
-        chunk, spools = task
+    def deliver(self, answer: Any, visit: Visit) -> Any:
+        types = self.settle_types(answer, visit)
+        return self.destination.join(types, visit("write_part", [(*task, types) for task in answer]), self.warnings)
+
+    def as_spooled(self, column: form.Column) -> form.Column:
+        return column
+
+    def spooled(self, chunk: int, spools: Any) -> Iterator[list[Any]]:
         lanes = []
         for lane, spool in zip(self.lanes, spools, strict=True):
             lane.machine.pages.open(lane.prefix, -1)
-            columns = list(lane.tables.query.columns.values())
+            columns = list(map(self.as_spooled, lane.tables.query.columns.values()))
             lanes.append(values.batches(lane.machine.pages, columns, chunk, spool.rows_end, spool.declarations))
-        return self.destination.write_part(os.path.join(self.scratch, f"part-{chunk}"), self._types, _zipped(lanes))
+        return _zipped(lanes)
+
+    def rows(self, chunk: int, spools: Any, types: Types) -> Iterator[list[Any]]:
+        return self.spooled(chunk, spools)
+
+    def write_part(self, task: tuple[int, Any, Types]) -> Part:
+        chunk, _, types = task
+        return self.destination.write_part(os.path.join(self.scratch, f"part-{chunk}"), types, self.rows(*task))

@@ -1,5 +1,6 @@
 """A query as a job."""
 
+import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -32,28 +33,35 @@ class QueryJob:
 
     def _lanes(self) -> list[Tables]:
         from bsp.query.extraction import lanes_of
-        from homs.query.xpath import read_xpath
 
+        read = getattr(importlib.import_module(f"homs.query.{self.language}"), f"read_{self.language}")
         try:
-            return lanes_of(read_xpath(self.expression, self.columns, self.aggregate), self.namespaces)
+            return lanes_of(read(self.expression, self.columns, self.aggregate), self.namespaces)
         except QueryError as error:
             raise UsageError(str(error)) from None
         except RecursionError:
             raise UsageError("the query is nested too deeply") from None
 
     def __call__(self, sources: Sequence[Source]) -> Reduction:
-        from bsp.query.extraction import Extraction
         from bsp.query.reduction import Query
 
-        wanted = {"xpath": "xml", "jsonpath": "json"}[self.language]
+        lanes = self._lanes()
+        wanted = lanes[0].query.format
         if other := next((source for source in sources if source.format != wanted), None):
             raise UsageError(f"{self.language} queries are for {wanted}, and {other.path} is {other.format}")
-        lanes, destination = self._lanes(), self.destination
-        if not self.columns and not destination.is_table:
-            destination = replace(destination, kind="lines")
-        elif lanes[0].query.selects is not None:
-            destination = destination.for_table()
-        reduction = Query(lanes[0]) if lanes[0].query.selects is None else Extraction(lanes, destination)
+        reduction = Query(lanes[0]) if lanes[0].query.selects is None else self._extraction(lanes)
         reduction.name = self.expression
         reduction.identity = self.language, self.expression, dict(self.columns), self.aggregate, dict(self.namespaces)
         return reduction
+
+    def _extraction(self, lanes: list[Tables]) -> Reduction:
+        from bsp.query.extraction import Extraction
+
+        is_json, destination = self.language == "jsonpath", self.destination
+        is_bare = not self.columns and (not destination.is_table or (is_json and destination.kind == "jsonl"))
+        destination = replace(destination, kind="lines") if is_bare else destination.for_table()
+        if not is_json:
+            return Extraction(lanes, destination)
+        from bsp.query.json_extraction import JsonExtraction
+
+        return JsonExtraction(lanes, destination)

@@ -1,5 +1,6 @@
 """A query's tables, joined to the kernels that interpret them."""
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,12 @@ import numpy as np
 from bsp.chunks import Chunk
 from bsp.formats.lookup import index_names
 from bsp.formats.scanner import Format
-from bsp.formats.xml import Xml
 from bsp.native.cache import kernel, kernels
 from bsp.native.memory import Array
 from bsp.query import chains, closing, entries
 from bsp.query.pages import Pages
 from bsp.query.state import CHECKS, ENTRY, LABEL, NEEDS, STEPS, Program, State
 from bsp.query.walker import Walker
-from bsp.query.xml_setting import Setting, XmlWalker, declarations
-from bsp.query.xml_walk import end_text_node, walk_xml
 from homs.query.form import Kind
 from homs.query.tables import Tables
 
@@ -26,8 +24,10 @@ class Machine:
     def __init__(self, tables: Tables) -> None:
         self.tables, self.program, self.pages = tables, Program(tables), Pages()
         kernel(index_names)
-        self.walk, self.end_walk, self.climb, self.join, self.evaluate, open_document = kernels(
-            walk_xml, end_text_node, chains.climb, entries.join, closing.evaluate, chains.open_document
+        # Imported only when used, since every rank pays for imports.
+        self._walks: Any = importlib.import_module(f"bsp.query.{tables.query.format}_walk")
+        self.climb, self.join, self.evaluate, open_document, self.walk, *self.walk_endings = kernels(
+            chains.climb, entries.join, closing.evaluate, chains.open_document, *self._walks.KERNELS
         )
         self._setting: tuple[Format, Any] | None = None
         state = self.new_state()
@@ -51,9 +51,9 @@ class Machine:
         return state
 
     def walker_for(self, state: State, format: Format, chunk: Chunk) -> tuple[Walker, dict[str, str]]:
-        assert isinstance(format, Xml)
+        """Return a walker, and the namespaces that the root declares."""
         if self._setting is None or self._setting[0] is not format:
-            self._setting = format, Setting(self.tables, format.prolog, bool(self.program.keeps_markup))
-        walker = XmlWalker(state, chunk.number, chunk.is_first)
-        walker.setting = self._setting[1]
-        return walker, declarations(format.prolog)
+            self._setting = format, self._walks.setting_for(self.tables, format)
+        walker = self._walks.WALKER(state, chunk.number, chunk.is_first)
+        walker.setting, declarations = self._setting[1]
+        return walker, declarations

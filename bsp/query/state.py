@@ -5,8 +5,8 @@ import numpy as np
 from bsp.native.memory import Array, Bytes, Floats, Ints, Struct
 from bsp.native.primitives import LANES
 from bsp.query.pages import Pages
-from homs.query.form import Kind
-from homs.query.tables import NEEDS_MARKUP, Tables, bits_of, outcomes
+from homs.query.form import Kind, to_number
+from homs.query.tables import Tables, bits_of, outcomes
 
 # A label is what is known of an open node.
 (
@@ -126,10 +126,7 @@ class Program(Struct):
             tables.rows_path,
             np.array(tables.numbers, float),
         )
-        self.climbs, self.keeps_markup = (
-            int(self.column_climbs.max()),
-            any(needs & NEEDS_MARKUP for needs in tables.needs),
-        )
+        self.climbs, self.keeps_markup = int(self.column_climbs.max()), tables.keeps_markup
         self._set_positions(tables)
         self._set_checks(tables)
 
@@ -153,7 +150,7 @@ class Program(Struct):
         self.operation = _ints([OPERATIONS.index(check.operation) for check in checks])
         self.check_outcomes = _ints([outcomes(check.comparison) for check in checks])
         self.check_number = np.array(
-            [0 if isinstance(check.literal, str) else check.literal for check in checks], float
+            [to_number(c.literal) if isinstance(c.literal, str) else c.literal for c in checks], float
         )
         self.literals = np.frombuffer(b"".join(literals) + bytes(LANES), np.uint8)
         self.literal_bounds = np.cumsum(_ints([0, *map(len, literals)]))

@@ -69,7 +69,7 @@ def _trimmed_end(view: View) -> int:
     return view.base + view.size - (view.collapses and view.size > 0 and view.text[view.size - 1] == SPACE)
 
 
-def _order(program: Program, check: int, text: Array, at: int, length: int) -> int:
+def order_of(program: Program, check: int, text: Array, at: int, length: int) -> int:
     """Compare by bytes, which in UTF-8 is by code points."""
     literal = program.literal_bounds[check]
     literal_length = program.literal_bounds[check + 1] - literal
@@ -103,10 +103,10 @@ def _test_start(state: State, view: View, frame: int) -> None:
         if operation == COMPARE_NUMBER:
             holds = program.check_outcomes[check] & outcome(number, program.check_number[check])
         elif operation == COMPARE:
-            holds = program.check_outcomes[check] & _order(program, check, text, at, length)
+            holds = program.check_outcomes[check] & order_of(program, check, text, at, length)
         elif operation == STARTS_WITH:
             most = program.literal_bounds[check + 1] - program.literal_bounds[check]
-            holds = _order(program, check, text, at, min(length, most)) & 2
+            holds = order_of(program, check, text, at, min(length, most)) & 2
         state.labels[label + CHECKS] |= (holds != 0) << check
 
 

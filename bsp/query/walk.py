@@ -51,8 +51,7 @@ class Walk:
         state.reserve("labels", state.label + LABEL, count * LABEL)
         state.reserve("entries", state.top, self.machine.room(2 * count))
         state.reserve("closed", state.closes, count)
-        walker.elements.make_room(count)
-        walker.events = events
+        walker.receive(events)
         return self._run(self.machine.walk, reader or self.reader)
 
     def _read_past_end(self) -> None:
@@ -70,7 +69,8 @@ class Walk:
 
     def finish(self) -> Folded:
         state, walker = self.state, self.walker
-        self._run(self.machine.end_walk, self.reader)
+        for end_walk in self.machine.walk_endings:
+            self._run(end_walk, self.reader)
         if walker.elements.readers or walker.markup.readers:
             self._read_past_end()
         state.pages.flush()

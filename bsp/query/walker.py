@@ -39,6 +39,10 @@ class Walker(Struct):
         self.elements, self.leaves, self.markup = (Strings(state.program, space) for space in (TEXT, SMALL, TEXT))
         self.scratch = np.zeros(2 * LANES, np.uint8)
 
+    def receive(self, events: Events) -> None:
+        self.elements.make_room(events.count + 2)
+        self.events = events
+
 
 @inline
 def place_of(walker: Walker, at: int) -> int:

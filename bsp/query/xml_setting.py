@@ -82,7 +82,7 @@ class Setting(Struct):
     bound_names: Names  # those that give one of the query's URIs
     bound_uris: Names
 
-    def __init__(self, tables: Tables, prolog: Prolog, keeps_markup: bool) -> None:
+    def __init__(self, tables: Tables, prolog: Prolog) -> None:
         def table(values: dict[str, int]) -> Names:
             return Names({key.encode(prolog.encoding, "xmlcharrefreplace"): value for key, value in values.items()})
 
@@ -98,7 +98,7 @@ class Setting(Struct):
         declared, bound = declarations(prolog), set(tables.namespaces.values())
         numbers = {uri: 1 + number for number, uri in enumerate(declared.values())}
         self.root_offset = prolog.root_offset
-        self.watches_declarations = keeps_markup or tables.rebound_path >= 0
+        self.watches_declarations = tables.keeps_markup or tables.rebound_path >= 0
         self.declared_names, self.declared_uris = (
             table({name: numbers[uri] for name, uri in declared.items()}),
             table(numbers),

@@ -3,6 +3,7 @@
 from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, TEXT
 from bsp.formats.lookup import look_up
 from bsp.formats.scanner import skip_white
+from bsp.formats.xml import Xml
 from bsp.formats.xml_entities import IN_ATTRIBUTE, IN_MARKUP, IN_TAG, IN_TEXT
 from bsp.formats.xml_tags import COLON, GREATER, SLASH, find_name_end, find_value_end
 from bsp.native.memory import Array
@@ -11,9 +12,9 @@ from bsp.query.closing import close_node, close_unmatched, open_node, possible_s
 from bsp.query.state import ATTRIBUTE, CHECKS, DECLARES, ELEMENT, LABEL, NAME, NEEDS, PLACE, STRING, TEXT_NODE
 from bsp.query.strings import begin_string, end_string
 from bsp.query.walker import begin_reading, close_past_end, end_reading, place_of, text_needs
-from bsp.query.xml_setting import XmlWalker, local_name_at, steps_named
+from bsp.query.xml_setting import Setting, XmlWalker, declarations, local_name_at, steps_named
 from bsp.query.xml_text import LITERALLY, decode
-from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING
+from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING, Tables
 
 XMLNS = int.from_bytes(b"xmlns", "little")
 
@@ -168,3 +169,10 @@ def walk_xml(walker: XmlWalker) -> int:
             else:
                 close_unmatched(state)
     return 0
+
+
+def setting_for(tables: Tables, format: Xml) -> tuple[Setting, dict[str, str]]:
+    return Setting(tables, format.prolog), declarations(format.prolog)
+
+
+WALKER, KERNELS = XmlWalker, (walk_xml, end_text_node)

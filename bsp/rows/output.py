@@ -65,6 +65,10 @@ class Destination:
     def is_table(self) -> bool:
         return bool(self.kind)
 
+    @property
+    def is_text(self) -> bool:
+        return self.kind not in ("parquet", "arrow")
+
     def for_table(self) -> "Destination":
         if self.path and not self.kind and not self.path.startswith("/dev/"):
             raise UsageError(f"cannot tell what to write to {self.path}: use .csv, .tsv, .jsonl or .parquet")

@@ -143,6 +143,7 @@ class Query:
 
     selects: Paths | None
     columns: dict[str, Column]
+    format: str = "xml"
 
 
 def holds_of_nothing(condition: Condition) -> bool:

@@ -219,6 +219,10 @@ class Tables:
         )
 
     @property
+    def keeps_markup(self) -> bool:
+        return any(needs & NEEDS_MARKUP for needs in self.needs)
+
+    @property
     def persistent(self) -> int:
         """The steps that any ancestor may take, and not just the parent."""
         return (self.axes["descendant"] | self.axes["descendant-or-self"]) << 1

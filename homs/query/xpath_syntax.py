@@ -1,9 +1,8 @@
 """The grammar of XPath 1.0, whole, so that what we cannot evaluate is refused by name."""
 
-from functools import cache
 from typing import Any
 
-from homs.query.form import syntax_error
+from homs.query.parsing import parse_with
 
 # Complements of ASCII compile far quicker than XML's exact ranges, and every rank pays for that.
 _FIRST, _LATER = r"[^\x00-@\[-^`{-\xbf]", r"[^\x00-,\/:-@\[-^`{-\xb6]"
@@ -37,23 +36,6 @@ NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
 STRING: /"[^"]*"|'[^']*'/
 %ignore /[ \t\r\n]+/
 """
-
-
-@cache
-def _parser(grammar: str, start: str) -> Any:
-    from lark import Lark
-
-    return Lark(grammar, start=start, parser="lalr")
-
-
-def parse_with(grammar: str, start: str, text: str) -> Any:
-    from lark import UnexpectedInput
-
-    try:
-        return _parser(grammar, start).parse(text)
-    except UnexpectedInput as error:
-        is_at_end = getattr(getattr(error, "token", None), "type", "") == "$END"
-        raise syntax_error(text, len(text) if is_at_end else error.pos_in_stream or 0) from None
 
 
 def parse(text: str) -> Any:

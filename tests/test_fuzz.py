@@ -1,0 +1,156 @@
+"""Mutate our own cases, and read each beside expat, `json` or DendroPy.
+
+`HILLFOLD_MUTANTS=20000 make test-bounds ARGS=tests/test_fuzz.py` runs for some minutes a scanner.
+"""
+
+import io
+import json
+import os
+import random
+import warnings
+from xml.etree import ElementTree
+
+import dendropy
+import numpy as np
+import pytest
+from forests import WRITERS, random_tree
+from json_documents import as_json, children, random_value
+from support import CASES, run_cut
+
+import bsp
+from bsp.formats import reader
+from bsp.jobs import HomJob
+from bsp.query.job import QueryJob
+from bsp.rows.output import Destination
+from homs import Homomorphism
+
+pytestmark = pytest.mark.kernels
+
+MUTANTS = int(os.environ.get("HILLFOLD_MUTANTS", 120))
+SPLICES = [*(bytes([byte]) for byte in b"<>/()[]{}'\",;:\0-\\ \n&=!?e.0\xff\xc3"), b"", b"\\u", b"]]>", b"tree ", b"&#"]
+
+# The shape of the forest, and the sum of its values.
+outline = Homomorphism(
+    leaf=lambda a: ("()", a),
+    node=lambda a, x: (f"({x[0]})", a + x[1]),
+    merge=lambda x, y: (x[0] + y[0], x[1] + y[1]),
+    unit=("", 0),
+    exact=True,
+)
+
+
+def outline_of(nodes, children_of, value_of):
+    parts = [outline_of(children_of(node), children_of, value_of) for node in nodes]
+    return "".join(f"({part[0]})" for part in parts), sum(map(value_of, nodes)) + sum(part[1] for part in parts)
+
+
+def by_expat(data):
+    root = ElementTree.fromstring(data.replace(b"x:", b"x_"))  # it would look for the namespace
+    text = "".join(root.itertext())
+    return outline_of([root], list, lambda node: float(node.get("v", 0))), None if b"x:" in data else text
+
+
+def by_json(data):
+    def distinct(pairs):
+        assert len(dict(pairs)) == len(pairs)
+        return dict(pairs)
+
+    value = json.loads(data, object_pairs_hook=distinct)
+    return outline_of([value], children, lambda node: node if type(node) in (int, float) else 0), value
+
+
+def by_dendropy(schema):
+    def read(data):
+        options = {"suppress_leaf_node_taxa": True, "extract_comment_metadata": False}
+        roots = [
+            tree.seed_node for tree in dendropy.TreeList.get(data=data.decode("utf-8-sig"), schema=schema, **options)
+        ]
+        return outline_of(roots, lambda node: node.child_nodes(), lambda node: node.edge_length or 0), None
+
+    return read
+
+
+def by_stack(tokens):
+    stack = [(0, [])]
+    for token in tokens:
+        if token in (b"/", -(2**31)):
+            stack[-2][1].append(stack.pop())
+        else:
+            stack.append((float(token), []))
+    [(_, forest)] = stack
+    return outline_of(forest, lambda node: node[1], lambda node: node[0]), None
+
+
+PEERS = {
+    "xml": by_expat,
+    "json": by_json,
+    "nwk": by_dendropy("newick"),
+    "nex": by_dendropy("nexus"),
+    "tokens": lambda data: by_stack(data.removeprefix(b"\xef\xbb\xbf").replace(b"/", b" / ").split()),
+    "npy": lambda data: by_stack(np.load(io.BytesIO(data)).tolist()),
+}
+
+
+def mutant(extension, source):
+    cases = sorted(CASES.glob(f"*.{extension}"))
+    if cases and source.random() < 0.3:
+        data = source.choice(cases).read_bytes()
+    elif extension == "json":
+        data = as_json([random_value(source, 12)], source)
+    else:
+        plainness = source.random()  # DendroPy refuses much of what we spell
+        data = WRITERS[extension](
+            [random_tree(source, source.randint(1, 8))],
+            lambda options: options[0] if source.random() < plainness else source.choice(options),
+        )
+    data = bytearray(data)
+    for _ in range(source.randint(1, 2)):
+        at, other = (source.randrange(128 * (extension == "npy"), len(data) + 1) for _ in range(2))
+        data[at : at + source.randint(0, 3)] = source.choice([source.choice(SPLICES), data[other : other + 4]])
+    return bytes(data)
+
+
+def ours(path, cuts):
+    """Return the outline and the text, or the message in place of either."""
+
+    def attempt(job):
+        try:
+            return run_cut(job, path, cuts, "hybrid").answer
+        except bsp.InputError as error:
+            return str(error)
+
+    shape, text, output = attempt(HomJob(outline, "@v", checks_laws=False)), None, path.with_name("text.jsonl")
+    if path.suffix in (".xml", ".json") and not isinstance(shape, str):
+        query = ("jsonpath", "$", {"text": "@"}) if path.suffix == ".json" else ("xpath", "/*", {"text": "."})
+        text = attempt(QueryJob(*query, destination=Destination.of(output)))
+        text = text if isinstance(text, str) else [json.loads(row)["text"] for row in output.read_bytes().splitlines()]
+    return shape, text
+
+
+def agree(one, other):
+    if isinstance(one, str) or isinstance(other, str):
+        return one == other
+    return one[0] == other[0] and one[1] == pytest.approx(other[1], nan_ok=True, abs=1e-6)
+
+
+@pytest.mark.parametrize("extension", PEERS)
+def test_mutants(write, monkeypatch, extension):
+    source, compared = random.Random(MUTANTS), 0
+    for _ in range(MUTANTS):
+        data = mutant(extension, source)
+        path = write(f"mutant.{extension}", data)
+        shape, text = ours(path, ())
+        with monkeypatch.context() as patch:
+            patch.setattr(reader, "BLOCK", source.choice([8, 16, 1024]))
+            cut_shape, cut_text = ours(path, source.choices(range(len(data) + 1), k=source.choice([1, 3, 12])))
+        assert agree(shape, cut_shape) and text == cut_text, data
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                their_shape, their_text = PEERS[extension](data)
+        except Exception:
+            continue
+        if not isinstance(shape, str):
+            compared += 1
+            assert agree(shape, their_shape), data
+            assert their_text is None or isinstance(text, str) or text == [their_text], data
+    assert compared > MUTANTS // 50

@@ -1,0 +1,198 @@
+"""JSON gives what the standard library and another JSONPath library give."""
+
+import json
+import random
+
+import jsonpath_rfc9535
+import pyarrow.parquet as pq
+import pytest
+from forests import reference, spelling_hash
+from hypothesis import given
+from hypothesis import strategies as st
+from json_documents import as_json, as_tree, in_document_order, random_query, random_value
+from support import CASES, every_cut, in_process, reduce_cut, run_cut, the_error
+
+import bsp
+import mapreduce_facade
+from bsp.jobs import HomJob
+from bsp.query.job import QueryJob
+from bsp.rows.output import Destination
+
+pytestmark = pytest.mark.kernels
+
+
+def selected(query, path, cuts=(), algorithm="hybrid"):
+    output = path.with_name("selected.jsonl")
+    run_cut(QueryJob("jsonpath", query, destination=Destination.of(output)), path, cuts, algorithm)
+    return [json.loads(line) for line in output.read_bytes().split(b"\n")[:-1]]
+
+
+def same(one, other):
+    """Tell true from 1."""
+    return json.dumps(one) == json.dumps(other)
+
+
+@given(random=st.randoms(use_true_random=True))
+def test_every_cut(write, windows, random):
+    values = [random_value(random, 6, numbers=range(-9, 9)) for _ in range(random.randint(1, 2))]
+    path = write("a.json", as_json(values, random))
+    reduction = HomJob(spelling_hash)([run_cut(HomJob("size"), path).chunks[0].source])
+    expected = reference(spelling_hash, list(map(as_tree, values)))
+    for cuts in every_cut(path):
+        assert run_cut(lambda _: reduction, path, cuts).answer == expected, cuts
+
+
+@given(random=st.randoms(use_true_random=True))
+def test_random_queries(write, windows, random):
+    values = [random_value(random, 40) for _ in range(random.randint(1, 3))]
+    path = write("a.jsonl", as_json(values, random))
+    for _ in range(4):
+        query, cuts = random_query(random), random.choices(range(path.stat().st_size), k=random.randint(0, 6))
+        expected = [node for value in values for node in in_document_order(jsonpath_rfc9535.find(query, value), value)]
+        count = run_cut(QueryJob("jsonpath", query, aggregate="count"), path, cuts, "hybrid").answer
+        assert count == len(expected), query
+        assert run_cut(QueryJob("jsonpath", query, aggregate="count"), path, cuts).answer == count, query
+        assert same(selected(query, path, cuts), expected), query
+
+
+def test_awkward_strings_at_every_cut(write):
+    path = write("a.json", (CASES / "awkward_strings.json").read_bytes())
+    for cuts in every_cut(path):
+        assert selected("$", path, cuts) == [json.loads(path.read_bytes())]
+
+
+def test_real_files_need_no_second_fold(corpus):
+    for path in (corpus / "json").iterdir():
+        cuts = random.Random(1).sample(range(path.stat().st_size), 100)
+        assert run_cut(HomJob("size"), path, cuts).refolds == [], path
+
+
+@pytest.mark.parametrize("filler", ["x", "\\\\", '\\"', "é€", "\\ud83d\\ude00a", "[1,{"])
+def test_a_long_string_is_read_in_pieces(write, filler):
+    text = f'[1, {{"a": "{filler * (3_000_000 // len(filler))}", "b": 2}}, "z"]'
+    path, value = write("a.json", text), json.loads(text)
+    for cuts in [(), (3, 5, 1_500_000)]:
+        assert reduce_cut("size", path, cuts) == 6
+        assert selected("$[?@.a > '!' && @.a != 'z']", path, cuts) == [value[1]]
+    assert bsp.jsonpath("$[1].a", path)["value"].to_pylist() == [value[1]["a"]]
+
+
+def test_a_long_key_is_refused(write):
+    with pytest.raises(bsp.InputError, match="key is longer than the limit"):
+        bsp.reduce("size", write("a.json", '{"' + "k" * 2**21 + '": 1}'))
+
+
+def test_a_deep_value_is_shared_out(write):
+    path = write("a.json", '{"a":[' * 100_000 + "7" + "]}" * 100_000)
+    outcome = run_cut(HomJob("height,sum"), path, range(1, 800_000, 100_000))
+    assert (outcome.answer, outcome.refolds) == ({"height": 200_001, "sum": 7}, [])
+    assert bsp.jsonpath("$..a[?@ == 7]", path, aggregate="sum", chunks=8, algorithm="mating") == 7
+
+
+def test_large_integers_compare_exactly(write):
+    ids = [2**63 - 2, 2**63 - 1, 2**63, -(2**60), -(2**60) - 1, 10**18 - 1, 10**18]
+    path = write("a.json", json.dumps(ids))
+    for one in ids:
+        assert selected(f"$[?@ == {one}]", path) == [one]
+        assert selected(f"$[?@ < {one}]", path) == [other for other in ids if other < one]
+
+
+@pytest.mark.parametrize(
+    ("cells", "type", "values"),
+    [
+        ('"a\\n\\u00e9" null ""', "large_string", ["a\né", None, ""]),
+        ("true null false", "bool", [True, None, False]),
+        ("9223372036854775807 -9223372036854775808 0", "int64", [2**63 - 1, -(2**63), 0]),
+        ("1 0.1 2.2250738585072011e-308", "double", [1, 0.1, 2.225073858507201e-308]),
+        ("null null", "large_string", [None, None]),
+        ('[1,{"a":2}] null', "large_string", ['[1,{"a":2}]', None]),
+    ],
+)
+def test_types_carry_into_tables(write, cells, type, values):
+    table = bsp.jsonpath("$[*]", write("a.json", f"[{cells.replace(' ', ',')}]"), chunks=4)
+    assert (str(table["value"].type), table["value"].to_pylist()) == (type, values)
+
+
+@pytest.mark.parametrize("cells", ['1 "1" true', "9223372036854775808", "9007199254740993 0.5", "1e999", '"\\ud800"'])
+def test_a_column_that_fits_no_type_keeps_its_text(write, tmp_path, cells):
+    with pytest.warns(UserWarning, match="JSON text"):
+        bsp.jsonpath("$", write("a.jsonl", cells.replace(" ", "\n")), output=tmp_path / "a.parquet", chunks=3)
+    assert pq.read_table(tmp_path / "a.parquet")["value"].to_pylist() == cells.split()
+
+
+SHOP = """{"shop": "=x", "items": {
+  "p": {"id": 12345678901234567890, "tags": ["a\\"", 2, null], "price": {"net": 1.50}},
+  "q": {"id": null, "tags": [], "price": {"net": 2}}}}"""
+COLUMNS = {
+    "key": "name(@)",
+    "id": "@.id",
+    "net": "price.net",
+    "tag": "$.tags[0]",
+    "tags": "string-join(@.tags[*], ';')",
+    "count": "count(@.tags[*])",
+    "dear": "@.price.net > 1.5",
+    "shop": "@^^.shop",
+    "above": "@^^^",
+}
+
+
+def test_columns(write, tmp_path, capfd, engine):
+    path, words = write("a.json", SHOP), [word for item in COLUMNS.items() for word in ("--column", "=".join(item))]
+    assert in_process(capfd, path, "--jsonpath", "$.items.*", *words, "--chunks", 9).stdout.splitlines() == [
+        ",".join(COLUMNS),
+        'p,12345678901234567890,1.50,"a""","a"";2;null",3,false,\'=x,',
+        'q,,2,,"",0,true,\'=x,',
+    ]
+    mapreduce_facade.jsonpath("$.items.*", path, columns=COLUMNS, output=tmp_path / "a.jsonl", chunks=3, engine=engine)
+    rows = [list(json.loads(line).values()) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    assert same(
+        rows,
+        [
+            ["p", 12345678901234567890, 1.5, 'a"', 'a";2;null', 3, False, "=x", None],
+            ["q", None, 2, None, "", 0, True, "=x", None],
+        ],
+    )
+    table = mapreduce_facade.jsonpath("$.items.*", path, columns={"net": "@.price.net"}, chunks=3, engine=engine)
+    assert table.to_pydict() == {"net": [1.5, 2.0]}
+
+
+def test_a_sum_over_what_is_no_number_says_so(write):
+    path = write("a.json", '[1, "2", 3]')
+    with pytest.warns(UserWarning, match="not a number"):
+        assert str(bsp.jsonpath("$[*]", path, aggregate="sum")) == "nan"
+    assert bsp.jsonpath("$[?@ >= 0]", path, aggregate="sum") == 4
+
+
+def test_rows_for_each_node(write):
+    table = bsp.per_node("sum", write("a.json", '{"\\u00e9\\"": [1, 2], "": 4, "\'a\'": "5"}'), chunks=5)
+    assert table.select(["name", "sum"]).to_pydict() == {
+        "name": [None, 'é"', None, None, "", "'a'"],
+        "sum": [7, 3, 1, 2, 4, 0],
+    }
+
+
+@pytest.mark.parametrize(("bad", "cause"), [(b"\xff", "not valid UTF-8"), (b"\\x", "escapes"), (b"\\u12", "escapes")])
+def test_bad_text_counts_only_where_it_is_read(write, bad, cause):
+    path = write("a.json", b'{"a": [{"k": "x"}], "b": [{"k": "' + bad + b'"}]}')
+    for cuts in every_cut(path):
+        assert selected("$.a[?@.k == 'x']", path, cuts) == [{"k": "x"}]
+        for query in ("$.b", "$.b[?@.k == 'x'].c"):
+            with pytest.raises(bsp.InputError, match=f"byte 33.*{cause}"):
+                selected(query, path, cuts)
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("$[-1]", "negative index"),
+        ("$[::-1]", "negative index, bound or step"),
+        ("$[?length(@) > 1]", "the function length()"),
+        ("$[?@.a == @.b]", "two paths"),
+        ("$[?$.a]", "`$` within a filter"),
+        ("$[2000000]", "above 1,000,000"),
+        ("a.b", "starts with '$'"),
+        ("$.a[", "ends too soon"),
+    ],
+)
+def test_what_is_refused_is_named_before_the_input_is_read(capfd, query, cause):
+    assert cause in the_error(in_process(capfd, "missing.json", "--jsonpath", query), 2)
