@@ -1,6 +1,5 @@
 """Bad input gives one message, the same wherever the cuts fall."""
 
-
 import numpy as np
 import pytest
 from forests import as_npy
