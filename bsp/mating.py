@@ -166,6 +166,7 @@ def conclude(
     pieces: Mapping[int, Any],
 ) -> Any:
     """Return the answer, or raise the first fault among the shapes and the pieces."""
-    _raise_first(chunks, [shapes[-1].fault, *pieces.values()])
+    # At one offset, a scan without cuts would meet the mismatch first.
+    _raise_first(chunks, [*pieces.values(), shapes[-1].fault])
     reduction.begin_finish(chunks, pairs, [shape.note for shape in shapes])
     return reduction.answer(finish(reduction, chunks, pairs, middles, pieces))

@@ -29,7 +29,7 @@ class CutRequest(Request):
 
     def cut(self, workers):
         source = identify(self.paths[0], self.format)
-        bounds = pairwise([0, *sorted(self.cuts), source.size])
+        bounds = pairwise([0, *(() if source.stream else sorted(self.cuts)), source.size])
         return [Chunk(number, source, begin, end, number == 0) for number, (begin, end) in enumerate(bounds)]
 
 

@@ -7,6 +7,7 @@ import io
 import json
 import os
 import random
+import re
 import warnings
 from xml.etree import ElementTree
 
@@ -61,10 +62,13 @@ def by_json(data):
 
 def by_dendropy(schema):
     def read(data):
+        # It drops a last child that has no label, and skips UTREE.
+        assert not re.search(rb"(?s),\s*(\[.*\]\s*)?\)|UTree", data)
         options = {"suppress_leaf_node_taxa": True, "extract_comment_metadata": False}
         roots = [
             tree.seed_node for tree in dendropy.TreeList.get(data=data.decode("utf-8-sig"), schema=schema, **options)
         ]
+        assert roots  # after a block with no END it finds none
         return outline_of(roots, lambda node: node.child_nodes(), lambda node: node.edge_length or 0), None
 
     return read

@@ -64,7 +64,7 @@ def scan(scanner: NpyScanner) -> int:
         fail(scanner, EXTRA_CLOSE, at)
     elif at == data_end == scanner.size:
         return end_input(scanner) if scanner.is_last else GO_ON
-    elif at == data_end or (scanner.is_last and at + 4 > scanner.size):
+    elif at >= data_end or (scanner.is_last and at + 4 > scanner.size):
         fail(scanner, WRONG_LENGTH, min(scanner.size, data_end))
     else:
         return STOPPED if at >= scanner.stop and at + 4 <= scanner.size else GO_ON

@@ -127,8 +127,10 @@ class Reader:
             if self.format.has_tags:
                 reserve_tags(scanner.open_tags, scanner.opens, self._block + 1, scanner.size)
                 reserve_tags(scanner.close_tags, scanner.closes, self._block + 1, scanner.size)
+            had_all = stalled and scanner.is_last and scanner.until == scanner.size
             status = self._scan(scanner)
             stalled = scanner.position == events.start
+            assert not (status == GO_ON and stalled and had_all), "the scanner waits for bytes that will never come"
             self._is_spelled = False
             yield events
             if self._progress:
