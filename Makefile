@@ -15,7 +15,7 @@ test: $(VENV)/has-mpich $(VENV)/has-test
 
 # numba checks no bounds unless it is told to; this also shows that we do not need AVX2.
 test-bounds: $(VENV)/has-mpich $(VENV)/has-test
-	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 -q -m kernels $(ARGS)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 -q -m 'kernels and not spark' $(ARGS)
 
 test-spark: $(VENV)/has-test $(VENV)/has-spark
 	$(BIN)/python -m pytest -n 2 -q -m spark $(ARGS)

@@ -6,7 +6,7 @@ import json
 
 from benchmarks.measure import RESULTS, Bench
 
-SUITES = ("core", "rounds", "paper", "queries", "programmes")
+SUITES = ("core", "rounds", "paper", "queries", "programmes", "files", "scaling")
 
 
 def main() -> None:

@@ -1,6 +1,9 @@
 """Seeded inputs, made once and kept in the data folder."""
 
+import gzip
+import json
 import random
+import shutil
 import string
 from collections.abc import Callable
 from pathlib import Path
@@ -42,6 +45,18 @@ def records(name: str, size: int, head: str, record: Callable[[Writer], str], ta
             while file.tell() < size:
                 file.write(b"".join(writer.choices(pool, k=len(pool) // 100 + 1)))
             file.write(tail.encode())
+    return path
+
+
+def repeated(name: str, head: bytes, body: bytes, tail: bytes, size: int) -> Path:
+    path = DATA / name.format(size)
+    if not path.exists():
+        DATA.mkdir(parents=True, exist_ok=True)
+        with whole_file(str(path)) as file:
+            file.write(head)
+            while file.tell() < size:
+                file.write(body * (100_000 // len(body) + 1))
+            file.write(tail)
     return path
 
 
@@ -100,6 +115,32 @@ def wiki(size: int) -> Path:
 
 def long_text(size: int) -> Path:
     return records("text-{}.xml", size, "<r><t>", lambda writer: writer.words(50, 99) + "\n", "needle!</t></r>\n")
+
+
+def _item(writer: Writer) -> str:
+    item = {
+        "id": writer.randrange(10**9),
+        "name": writer.words(1, 4).title(),
+        "price": writer.randrange(100_000) / 100,
+        "in_stock": writer.random() < 0.8,
+        "tags": writer.words(0, 5).split(),
+        "seller": {"id": writer.randrange(10**6), "city": writer.words(1, 1).title(), "rating": writer.randint(1, 5)},
+        "description": writer.words(3, 20) + writer.choices(["", ' "é"\n'], [9, 1])[0],
+    }
+    return json.dumps(item, ensure_ascii=False, separators=(",", ":"))
+
+
+def catalogue(size: int) -> Path:
+    """One JSON value, with no white space."""
+    return records("catalogue-{}.json", size, '{"version":1,"items":[', _item, "]}", ",")
+
+
+def gzipped(plain: Path) -> Path:
+    path = plain.with_name(f"{plain.name}.gz")
+    if not path.exists():
+        with plain.open("rb") as source, whole_file(str(path)) as file, gzip.open(file, "wb", 6) as archive:
+            shutil.copyfileobj(source, archive, 1 << 20)
+    return path
 
 
 def phylogeny(leaves: int) -> Path:

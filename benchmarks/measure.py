@@ -17,6 +17,7 @@ DATA = Path(os.environ.get("HILLFOLD_BENCH_DATA", ROOT / "benchmarks" / "data"))
 RESULTS = ROOT / "benchmarks" / "results"
 MPIRUN = os.environ.get("HILLFOLD_MPIRUN", str(Path(sys.executable).with_name("mpirun"))).split()
 REPORT = "{report}"
+TOLERANCE = 1e-8  # CompactTree keeps its lengths as float32
 
 Command = Sequence[object]
 
@@ -73,10 +74,10 @@ def run_once(command: Command) -> Run:
         return Run(seconds, usage.ru_maxrss * 1024 / 1e6, answer, json.loads(Path(report.name).read_text() or "{}"))
 
 
-def check_agreement(runs: Sequence[Run], tolerance: float = 1e-9) -> None:
+def check_agreement(runs: Sequence[Run]) -> None:
     answers = [run.answer for run in runs if run.answer]
     if not all(
-        answer == answers[0] or math.isclose(float(answer), float(answers[0]), rel_tol=tolerance) for answer in answers
+        answer == answers[0] or math.isclose(float(answer), float(answers[0]), rel_tol=TOLERANCE) for answer in answers
     ):
         raise SystemExit(f"the answers differ: {answers}")
 
@@ -121,7 +122,7 @@ def memory_speed() -> float:
 
 
 def against(
-    bench: Bench, work: str, words: Sequence[object], rival: str, command: Command, target: float
+    bench: Bench, work: str, words: Sequence[object], rival: str, command: Command, target: float = 0
 ) -> Iterator[Row]:
     """Race one rank and two against a peer, as whole processes. `words` starts with the input."""
     one, two, theirs = bench.race(hillfold(*words), hillfold(*words, ranks=2), command)
@@ -131,8 +132,10 @@ def against(
         f"({theirs.seconds:.1f} s, {theirs.megabytes:,.0f} MB). One rank {one.seconds:.2f} s, two {two.seconds:.2f} s; "
         f"{two.megabytes:.0f} MB a rank; {share:.0%} of memory speed"
     )
-    figures = {"rival": rival, "theirs": theirs.seconds, "one": one.seconds, "two": two.seconds, "answer": two.answer}
-    yield Row(work, result, f"{target} times", theirs.seconds / two.seconds >= target, figures)
+    figures = {"rival": rival, "theirs": theirs.seconds, "one": one.seconds, "two": two.seconds}
+    figures |= {"answer": two.answer, "megabytes": two.megabytes}
+    row = Row(work, result, figures=figures)
+    yield row._replace(target=f"{target} times", is_met=theirs.seconds / two.seconds >= target) if target else row
 
 
 def beside(rival: str, command: Command, row: Row) -> Row:

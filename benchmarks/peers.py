@@ -74,6 +74,40 @@ def spark_records(path: str, output: str) -> str:
     return ""
 
 
+def simdjson_parse(path: str) -> str:
+    import simdjson
+
+    parser = simdjson.Parser()
+    assert len(parser.load(path))
+    os._exit(0)  # without freeing the document
+
+
+def ijson_sum(path: str) -> float:
+    import ijson
+
+    with open(path, "rb") as file:
+        return float(sum(ijson.get_backend("yajl2_c").items(file, "items.item.price", use_float=True)))
+
+
+def ijson_records(path: str, output: str) -> str:
+    from operator import itemgetter
+
+    import ijson
+
+    with open(path, "rb") as file:
+        items, names = ijson.get_backend("yajl2_c").items(file, "items.item", use_float=True), ["id", "name", "price"]
+        return _to_parquet(map(itemgetter(*names), items), names, output)
+
+
+def duckdb_sum(path: str) -> float:
+    import duckdb
+
+    table = "read_json($1, columns = {items: 'STRUCT(price DOUBLE)[]'}, maximum_object_size = $2)"
+    query = f"SELECT sum(item.price) FROM (SELECT unnest(items) AS item FROM {table})"
+    [(total,)] = duckdb.execute(query, [path, os.path.getsize(path) + 1]).fetchall()
+    return float(total)
+
+
 def treeswift_distances(path: str, output: str) -> str:
     import gc
 

@@ -32,7 +32,7 @@ def tips(bench: Bench) -> Iterator[Row]:
         words = path, "--per-node", "root-distance", "--nodes", "leaves", "--output", ours
         run_once(hillfold(*words))
         work = "`root-distance` of 1e7 Newick leaves to Parquet"
-        yield from against(
+        [row] = against(
             bench._replace(repeats=min(bench.repeats, 2)),
             work,
             words,
@@ -41,7 +41,8 @@ def tips(bench: Bench) -> Iterator[Row]:
             20,
         )
         check_tables(ours, theirs)
-        yield at_most("Its peak memory", run_once(hillfold(*words, ranks=2)).megabytes, 600, "MB")
+        yield row
+        yield at_most("Its peak memory", row.figures["megabytes"], 600, "MB a rank")
 
 
 def law_check(bench: Bench) -> Iterator[Row]:

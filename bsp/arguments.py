@@ -11,6 +11,8 @@ from bsp.query.job import AGGREGATES, QueryJob
 from bsp.rows.output import Destination
 from homs.catalog import BUILT_INS
 
+VERBATIM = "put no apostrophe before CSV and TSV text that looks like a formula"
+
 
 class Parser(argparse.ArgumentParser):
     """Raises its errors, so that one rank reports them. Flags are never abbreviated, so new ones break nobody."""
@@ -71,7 +73,7 @@ def run_parser(module: str, description: str) -> Parser:
         metavar="FILE",
         help="write rows to .csv, .tsv, .jsonl or .parquet (default: CSV to standard output)",
     )
-    add("--verbatim", action="store_true", help="put no apostrophe before CSV and TSV text that looks like a formula")
+    add("--verbatim", action="store_true", help=VERBATIM)
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
     add("--explain", action="store_true", help="show each chunk's shape, the mating pairs, and why the algorithm ran")
     return parser

@@ -38,10 +38,11 @@ def status_of(parser: ArgumentParser, work: Callable[[Namespace, Team], None], w
         if team.rank == 0 if team else is_first_launched():
             say(f"error: {error}")
         # A launcher may end the job at the first failure, so wait until the message is out.
-        if team:
-            team.allgather(None)
-        elif not is_first_launched():
-            time.sleep(5)
+        with contextlib.suppress(KeyboardInterrupt):
+            if team:
+                team.allgather(None)
+            elif not is_first_launched():
+                time.sleep(5)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT

@@ -132,3 +132,16 @@ def test_bad_input(capfd, engine, write, save, tmp_path):
             in_process(capfd, *words, "--engine", engine, "--output", tmp_path / "out", module=apps)
         )
         assert not list(tmp_path.glob("*out*"))
+
+
+def test_results_go_to_tables(write, tmp_path, capfd):
+    words, table = write("words.txt", "=1+1 a,b a,b\n"), tmp_path / "counts.csv"
+    done = in_process(capfd, "word-count", words, "--output", table, module=apps)
+    assert table.read_text() == 'key,value\n\'=1+1,1\n"a,b",2\n' and "apostrophe" in done.stderr
+    in_process(capfd, "word-count", words, "--output", table, "--verbatim", module=apps)
+    assert table.read_text().splitlines()[1] == "=1+1,1"
+    in_process(capfd, "word-count", write("blank.txt", "\n"), "--output", table, module=apps)
+    assert table.read_text() == "key,value\n"
+    np.save(tmp_path / "a.npy", [[1, 2], [3, -4.5]])
+    in_process(capfd, "matmul", *[tmp_path / "a.npy"] * 2, "--output", table, module=apps)
+    assert table.read_text() == "key,0,1\n0,7,-7\n1,-10.5,26.25\n"

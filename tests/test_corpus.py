@@ -25,8 +25,8 @@ def test_in_one_process(corpus, capfd, line):
 
 
 def test_on_each_engine(corpus, capfd, engine):
-    # A Spark job takes a second or two, however small.
-    lines = LINES[::7] if engine == "spark" and not EVERYTHING else LINES
+    # These two start processes for every job, however small.
+    lines = LINES[:: 1 if EVERYTHING else {"spark": 11, "local": 5}.get(engine, 1)]
     for line, algorithm in zip(lines, cycle(ALGORITHMS)):
         words = [corpus / line["file"], *line["arguments"], "--algorithm", algorithm, "--chunks", 3, "--engine", engine]
         assert_answer(in_process(capfd, *words, module=rounds), line)

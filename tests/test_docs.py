@@ -1,20 +1,48 @@
 """The examples in the docs run, and print what the docs say."""
 
+import importlib
 import re
+import shlex
 import shutil
 
 import pytest
-from support import ROOT
+from support import ROOT, in_process
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_python_examples(page, tmp_path, monkeypatch, capsys):
+def pages_with(text):
+    return pytest.mark.parametrize("page", [page for page in PAGES if text in page.read_text()], ids=lambda p: p.name)
+
+
+@pytest.fixture
+def beside_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "docs/examples", tmp_path / "docs/examples")
     monkeypatch.chdir(tmp_path)
+
+
+@pages_with("```python")
+def test_python_examples(page, beside_examples, capsys):
     scope = {"__name__": "example"}
     for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(code, scope)
         printed = capsys.readouterr().out
         assert not printed or f"```text\n{printed}```" in page.read_text(), printed
+
+
+@pages_with("```console")
+def test_commands(page, beside_examples, capfd):
+    examples = re.findall(r"(?m)^\$ .*?python -m (\S+) (.*)\n((?:[^$`].*\n)*)", page.read_text().replace("\\\n", ""))
+    assert examples
+    for module, words, expected in examples:
+        done = in_process(capfd, *shlex.split(words), module=importlib.import_module(module))
+        assert done.stderr + done.stdout == expected
+
+
+@pages_with("](")
+def test_links(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            assert anchor in [title.lower().replace(" ", "-") for title in re.findall("#+ (.*)", target.read_text())]

@@ -1,0 +1,45 @@
+"""Print a classic job's result, or write it to a file."""
+
+import os
+import tempfile
+from typing import Any
+
+import numpy as np
+
+from bsp.files import print_whole, whole_file
+from bsp.report import spell
+from bsp.rows.output import Destination
+
+
+def _lines(result: Any) -> str:
+    if isinstance(result, np.ndarray):
+        result = enumerate(" ".join(map(spell, row)) for row in result.tolist())
+    return "".join(f"{key}\t{spell(value)}\n" for key, value in result)
+
+
+def _columns(result: Any) -> dict[str, Any]:
+    import pyarrow as pa
+
+    if isinstance(result, np.ndarray):
+        return {"key": pa.array(range(len(result))), **{str(at): pa.array(row) for at, row in enumerate(result.T)}}
+    keys, values = [str(key) for key, _ in result], [value for _, value in result]
+    value_type = pa.large_string() if not values or isinstance(values[0], str) else None
+    return {"key": pa.array(keys, pa.large_string()), "value": pa.array(values, value_type)}
+
+
+def write(result: Any, destination: Destination, warnings: set[str]) -> None:
+    """`result` is a matrix, or a list of keys and values."""
+    if destination.path is None:
+        print_whole(_lines(result), end="")
+    elif destination.is_table:
+        columns = _columns(result)
+        types = {name: str(column.type) for name, column in columns.items()}
+        with tempfile.TemporaryDirectory() as folder:
+            part = destination.write_part(os.path.join(folder, "part"), types, [list(columns.values())])
+            destination.join(types, [part], warnings)
+    else:
+        with whole_file(destination.path) as file:
+            if isinstance(result, np.ndarray) and destination.path.lower().endswith(".npy"):
+                np.save(file, result)
+            else:
+                file.write(_lines(result).encode())
