@@ -1,6 +1,7 @@
 """What every command does around its work: one team, one message, one exit status."""
 
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -57,4 +58,6 @@ def status_of(parser: ArgumentParser, work: Callable[[Namespace, Team], None], w
 def main(parser: ArgumentParser, work: Callable[[Namespace, Team], None]) -> NoReturn:
     sys.set_int_max_str_digits(0)  # an exact answer may be that long
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files are removed
-    sys.exit(status_of(parser, work, None))
+    status = status_of(parser, work, None)
+    gc.freeze()  # or the interpreter would search every module for garbage on its way out
+    sys.exit(status)

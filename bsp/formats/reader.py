@@ -16,7 +16,7 @@ from bsp.formats.tags import empty_tags, reserve_tags
 from bsp.native.cache import kernel
 from bsp.native.primitives import LANES
 
-BLOCK = 1 << 18  # bytes scanned at a time; with their events they stay in the cache
+BLOCK = 1 << 19  # bytes scanned at a time; with their events they stay in the cache
 LOOKAHEAD = 1 << 16  # bytes on which a guess is based
 PATIENCE = 1 << 22  # how far past its end a chunk reads on the strength of a guess
 TOKEN_LIMIT = 1 << 28

@@ -44,6 +44,10 @@ class _Raised(ctypes.Structure):
         return kind(*(arguments or ()))
 
 
+class _Outcome(ctypes.Structure):
+    _fields_ = (("result", ctypes.c_int64), ("raised", ctypes.POINTER(_Raised)))
+
+
 @cache
 def processor() -> tuple[str, str, str]:
     """Return the triple, name and features to compile for, honouring numba's variables."""
@@ -83,13 +87,16 @@ def link(compiled: ObjectCode) -> list[Kernel]:
 
 
 def _callable(address: int) -> Kernel:
-    function = ctypes.PYFUNCTYPE(ctypes.c_int32)(address)  # holds the GIL, and raises what `call_python` met
+    @cache
+    def taking(count: int) -> Any:
+        """Such a function holds the GIL, and raises what `call_python` met."""
+        return ctypes.PYFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * (2 + count))(address)
 
     def call(*arguments: int | Struct) -> int:
-        result, raised = ctypes.c_int64(), ctypes.POINTER(_Raised)()
-        words = [ctypes.c_int64(item.address if isinstance(item, Struct) else item) for item in arguments]
-        if function(ctypes.byref(result), ctypes.byref(raised), *words):
-            raise raised.contents.exception() if raised else RuntimeError("a compiled function failed")
-        return result.value
+        outcome = _Outcome()
+        at = ctypes.addressof(outcome)
+        if taking(len(arguments))(at, at + 8, *[getattr(item, "address", item) for item in arguments]):
+            raise outcome.raised.contents.exception() if outcome.raised else RuntimeError("a compiled function failed")
+        return outcome.result
 
     return call

@@ -11,7 +11,7 @@ from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
 from bsp.native import primitives, strings
-from bsp.native.struct_types import BufferType, pointer_into
+from bsp.native.struct_types import BYTES, BufferType, pointer_into, touching
 
 BYTE, INT32, INT, WIDE = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.IntType(128)
 DOUBLE = ir.DoubleType()
@@ -55,7 +55,7 @@ def _vector_pointer(context: Any, builder: Any, data: Any, at: Any, lanes: int) 
 
 
 def _vector(context: Any, builder: Any, data: Any, at: Any, lanes: int = 32) -> Any:
-    return builder.load(_vector_pointer(context, builder, data, at, lanes), align=1)
+    return touching(builder.load(_vector_pointer(context, builder, data, at, lanes), align=1), BYTES)
 
 
 def _mask(builder: Any, flags: Any) -> Any:
@@ -102,7 +102,7 @@ def _differences(context: Any, builder: Any, one: Any, at: Any, other: Any, othe
 @_lowers(primitives.copy32, types.none)
 def _copy32(context: Any, builder: Any, target: Any, target_at: Any, source: Any, at: Any) -> None:
     block = _vector(context, builder, source, at)
-    builder.store(block, _vector_pointer(context, builder, target, target_at, 32), align=1)
+    touching(builder.store(block, _vector_pointer(context, builder, target, target_at, 32), align=1), BYTES)
 
 
 @_lowers(primitives.word_at, types.int64)
@@ -172,7 +172,7 @@ def _store(rows: BufferType, index: Any, value: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         numbers = _flatten(context, builder, value, args[2])
         for number, cell in zip(numbers, _cells(context, builder, args[0], args[1], len(numbers)), strict=True):
-            builder.store(number, cell)
+            touching(builder.store(number, cell), BYTES, "float64")
         return context.get_dummy_value()
 
     return types.none(rows, types.int64, value), codegen
@@ -181,7 +181,7 @@ def _store(rows: BufferType, index: Any, value: Any) -> Any:
 def _load(rows: BufferType, index: Any, like: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         cells = _cells(context, builder, args[0], args[1], len(_flatten(context, builder, like, args[2])))
-        return _nest(context, builder, like, map(builder.load, cells))
+        return _nest(context, builder, like, (touching(builder.load(cell), BYTES, "float64") for cell in cells))
 
     return like(rows, types.int64, like), codegen
 

@@ -14,6 +14,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from bsp.native.memory import Struct, element_type
 
 INT = ir.IntType(64)
+BYTES = "any buffer"
 
 
 class BufferType(types.Type):
@@ -52,6 +53,24 @@ class _Fields(AttributeTemplate):
         return numba_type(kind.struct.layout[name][1]) if name in kind.struct.layout else None
 
 
+def touching(access: Any, *kinds: str) -> Any:
+    """Tell LLVM what a load or a store touches, from the general to the particular. Unlike kinds never overlap.
+
+    Without this, every store to a buffer would force the structs' fields out of their registers.
+    """
+    module = access.module
+    node = module.add_metadata(["hillfold"])
+    for kind in kinds:
+        node = module.add_metadata([kind, node, INT(0)])
+    access.set_metadata("tbaa", module.add_metadata([node, node, INT(0)]))
+    return access
+
+
+def _touching_items(access: Any, buffer: BufferType) -> Any:
+    """As in C, bytes may be a view of any buffer."""
+    return touching(access, BYTES) if buffer.stored == types.uint8 else touching(access, BYTES, str(buffer.stored))
+
+
 def _field(context: Any, builder: Any, kind: StructType, pointer: Any, name: str) -> tuple[Any, Any]:
     slot, annotation = kind.struct.layout[name]
     field = numba_type(annotation)
@@ -61,7 +80,7 @@ def _field(context: Any, builder: Any, kind: StructType, pointer: Any, name: str
 @lower_getattr_generic(StructType)
 def _get_field(context: Any, builder: Any, kind: StructType, pointer: Any, name: str) -> Any:
     field, address = _field(context, builder, kind, pointer, name)
-    value = builder.load(address)
+    value = touching(builder.load(address), name)
     if isinstance(field, BufferType | StructType) and name not in kind.struct.replaced_in_calls:
         # No kernel replaces these, so LLVM may keep them in registers across stores.
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
@@ -71,7 +90,7 @@ def _get_field(context: Any, builder: Any, kind: StructType, pointer: Any, name:
 @lower_setattr_generic(StructType)
 def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     field, address = _field(context, builder, signature.args[0], args[0], name)
-    builder.store(context.cast(builder, args[1], signature.args[1], field), address)
+    touching(builder.store(context.cast(builder, args[1], signature.args[1], field), address), name)
 
 
 def pointer_into(context: Any, builder: Any, buffer: Any, at: Any, count: int = 1) -> Any:
@@ -104,7 +123,7 @@ def _type_length(context: Any) -> Any:
 @lower_builtin(operator.getitem, BufferType, types.int64)
 def _get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     buffer = signature.args[0]
-    item = builder.load(pointer_into(context, builder, *args), align=1)
+    item = _touching_items(builder.load(pointer_into(context, builder, *args), align=1), buffer)
     return context.cast(builder, item, buffer.stored, buffer.loaded)
 
 
@@ -112,7 +131,7 @@ def _get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     buffer = signature.args[0]
     item = context.cast(builder, args[2], buffer.loaded, buffer.stored)
-    builder.store(item, pointer_into(context, builder, args[0], args[1]), align=1)
+    _touching_items(builder.store(item, pointer_into(context, builder, args[0], args[1]), align=1), buffer)
     return context.get_dummy_value()
 
 

@@ -14,7 +14,16 @@ from bsp.native.primitives import LANES, bits_of_float, inline, trailing_zeros
 from bsp.query.closing import close_node, close_unmatched, open_node, outcome, possible_steps
 from bsp.query.state import CHECKS, ELEMENT, IS_JSON, ITEM, NAME, NEEDS, NUMBER, STRING, Program, State
 from bsp.query.strings import Strings, begin_string, end_string, feed, order_of
-from bsp.query.walker import Walker, close_past_end, end_reading, feed_character, note_fault, place_of
+from bsp.query.walker import (
+    Walker,
+    close_past_end,
+    end_reading,
+    feed_character,
+    note_fault,
+    place_of,
+    skip_node,
+    steps_below,
+)
 from homs.query.form import Kind
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_NUMBER, NEEDS_ROW, NEEDS_STRING, Tables
 
@@ -137,18 +146,12 @@ def _begin_reading(walker: JsonWalker, index: int, needs: int) -> None:
 
 
 @inline
-def _open_value(walker: JsonWalker, index: int) -> bool:
-    """Return whether the value got a label. A scalar that no step can take needs none."""
-    state, events = walker.state, walker.events
-    name, name_end = events.name_begin[index], events.name_end[index]
-    possible = possible_steps(state)
-    named = _steps_named(walker, name, name_end) if possible else 0
-    if events.kind[index] == LEAF and not possible & named:
-        return False
-    needs = open_node(state, possible, named, ELEMENT if name < name_end else ITEM, place_of(walker, name))
+def _open_value(walker: JsonWalker, index: int, named: int) -> None:
+    state, name = walker.state, walker.events.name_begin[index]
+    kind = ELEMENT if name < walker.events.name_end[index] else ITEM
+    needs = open_node(state, possible_steps(state), named, kind, place_of(walker, name))
     if needs & ~NEEDS_ROW:
         _begin_reading(walker, index, needs)
-    return True
 
 
 def _read_text(walker: JsonWalker, kind: int, begin: int, end: int) -> None:
@@ -166,18 +169,25 @@ def _read_text(walker: JsonWalker, kind: int, begin: int, end: int) -> None:
 def walk_json(walker: JsonWalker) -> int:
     """Return 1 when, past the chunk's end, there is nothing left to read."""
     state, events = walker.state, walker.events
-    for index in range(events.count):
-        kind, has_label = events.kind[index], True
+    index = -1
+    while index + 1 < events.count:
+        index += 1
+        kind = events.kind[index]
         if kind == LEAF or kind == OPEN or kind == CDATA:
             if walker.markup.readers:
                 _copy_key(walker, events.name_begin[index], events.name_end[index])
             if walker.is_past_end:
                 walker.skipped += 1
             else:
-                has_label = _open_value(walker, index)
+                possible = possible_steps(state)
+                named = _steps_named(walker, events.name_begin[index], events.name_end[index]) if possible else 0
+                if not (possible & named or walker.markup.readers) and (kind == LEAF or not steps_below(state)):
+                    index = skip_node(walker, index, 1 << OPEN | 1 << CDATA, 1 << CLOSE | 1 << SECTION_END)
+                    continue
+                _open_value(walker, index, named)
         if walker.markup.readers | walker.comparing:
             _read_text(walker, kind, events.begin[index], events.end[index])
-        if has_label and (kind == LEAF or kind == CLOSE or kind == SECTION_END):
+        if kind == LEAF or kind == CLOSE or kind == SECTION_END:
             if walker.is_past_end:
                 if close_past_end(walker):
                     return 1

@@ -6,8 +6,9 @@ from bsp.formats.characters import put_character
 from bsp.formats.events import Events
 from bsp.native.memory import Bytes, Struct
 from bsp.native.primitives import LANES, inline
+from bsp.query.closing import open_node
 from bsp.query.pages import CHUNK_BITS, SMALL, TEXT
-from bsp.query.state import FAULT, FAULT_CAUSE, LABEL, NEEDS, STRING, State
+from bsp.query.state import ELEMENT, FAULT, FAULT_CAUSE, INHERITED, LABEL, NEEDS, STRING, State
 from bsp.query.strings import Strings, begin_string, end_string, feed
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NUMBER, NEEDS_STRING
 
@@ -92,6 +93,25 @@ def end_reading(walker: Walker, label: int) -> None:
         end_string(state, walker.elements, label, wanted, STRING)
     if needs & NEEDS_MARKUP:
         end_string(state, walker.markup, label, NEEDS_STRING, STRING)
+
+
+@inline
+def steps_below(state: State) -> int:
+    """Return the steps that stay possible beneath a child that takes none."""
+    return state.labels[state.label + INHERITED] | state.program.anywhere
+
+
+@inline
+def skip_node(walker: Walker, index: int, opening: int, closing: int) -> int:
+    """Pass over a node that no step can enter, and return its last event. The masks have a bit for each kind."""
+    events, depth = walker.events, 0
+    for last in range(index, events.count):
+        depth += (opening >> events.kind[last] & 1) - (closing >> events.kind[last] & 1)
+        if depth == 0:
+            return last
+    for _ in range(depth):  # a later block or chunk will close these
+        open_node(walker.state, 0, 0, ELEMENT, 0)
+    return events.count - 1
 
 
 def close_past_end(walker: Walker) -> bool:

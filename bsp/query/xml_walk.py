@@ -11,7 +11,7 @@ from bsp.native.primitives import inline, word_at
 from bsp.query.closing import close_node, close_unmatched, open_node, possible_steps
 from bsp.query.state import ATTRIBUTE, CHECKS, DECLARES, ELEMENT, LABEL, NAME, NEEDS, PLACE, STRING, TEXT_NODE
 from bsp.query.strings import begin_string, end_string
-from bsp.query.walker import begin_reading, close_past_end, end_reading, place_of, text_needs
+from bsp.query.walker import begin_reading, close_past_end, end_reading, place_of, skip_node, steps_below, text_needs
 from bsp.query.xml_setting import Setting, XmlWalker, declarations, local_name_at, steps_named
 from bsp.query.xml_text import LITERALLY, decode
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING, Tables
@@ -123,12 +123,26 @@ def end_text_node(walker: XmlWalker) -> int:
 
 
 @inline
-def _open_element(walker: XmlWalker, index: int) -> None:
+def _steps_of(walker: XmlWalker, index: int) -> int:
+    events, possible = walker.events, possible_steps(walker.state)
+    name, name_end = events.name_begin[index], events.name_end[index]
+    return steps_named(walker.setting.elements, events.window, name, name_end) if possible else 0
+
+
+@inline
+def _is_of_no_use(walker: XmlWalker, index: int) -> bool:
+    """Tell whether no step can reach into an element that takes none itself."""
+    events, setting, below = walker.events, walker.setting, steps_below(walker.state)
+    if walker.elements.readers | walker.markup.readers | below & (setting.own_text_steps | setting.own_attribute_steps):
+        return False
+    return not below or events.kind[index] == LEAF or (index + 1 < events.count and events.kind[index + 1] == CLOSE)
+
+
+@inline
+def _open_element(walker: XmlWalker, index: int, named: int) -> None:
     state, events, setting = walker.state, walker.events, walker.setting
     name, name_end = events.name_begin[index], events.name_end[index]
-    possible = possible_steps(state)
-    named = steps_named(setting.elements, events.window, name, name_end) if possible else 0
-    needs = open_node(state, possible, named, ELEMENT, place_of(walker, name - 1))
+    needs = open_node(state, possible_steps(state), named, ELEMENT, place_of(walker, name - 1))
     if needs:
         _read_name(walker, needs, name, name_end)
         begin_reading(walker, needs)
@@ -141,24 +155,29 @@ def _open_element(walker: XmlWalker, index: int) -> None:
 def walk_xml(walker: XmlWalker) -> int:
     """Return 1 when, past the chunk's end, there is nothing left to read."""
     state, events = walker.state, walker.events
-    at = events.start
-    for index in range(events.count):
-        kind, begin = events.kind[index], events.begin[index]
+    index = -1
+    while index + 1 < events.count:
+        index += 1
+        kind = events.kind[index]
         if walker.elements.readers | walker.markup.readers | walker.setting.own_text_steps:
-            if at < begin:
-                _text(walker, at, begin)
+            after = events.end[index - 1] if index else events.start
+            if after < events.begin[index]:
+                _text(walker, after, events.begin[index])
             if walker.in_text_node and kind != TEXT and kind != CDATA and kind != SECTION_END:
                 end_text_node(walker)
-        at = events.end[index]
         if kind == OPEN or kind == LEAF:
             if walker.is_past_end:
                 walker.skipped += 1
             else:
-                _open_element(walker, index)
+                named = _steps_of(walker, index)
+                if not named & possible_steps(state) and _is_of_no_use(walker, index):
+                    index = skip_node(walker, index, 1 << OPEN, 1 << CLOSE)
+                    continue
+                _open_element(walker, index, named)
         elif kind > TEXT:
             walker.section = 0 if kind == SECTION_END else kind
         if walker.markup.readers:
-            decode(walker, walker.markup, begin, at, LITERALLY if kind >= TEXT else IN_TAG)
+            decode(walker, walker.markup, events.begin[index], events.end[index], LITERALLY if kind >= TEXT else IN_TAG)
         if kind == CLOSE or kind == LEAF:
             if walker.is_past_end:
                 if close_past_end(walker):
