@@ -1,10 +1,11 @@
 """Measure Hillfold beside its peers, and print each figure beside its target."""
 
 import argparse
+import compileall
 import importlib
 import json
 
-from benchmarks.measure import RESULTS, Bench
+from benchmarks.measure import RESULTS, ROOT, Bench
 
 SUITES = ("core", "rounds", "paper", "queries", "programmes", "files", "scaling")
 
@@ -16,6 +17,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="runs of each side, of which the best counts")
     arguments = parser.parse_args()
     bench = Bench(arguments.scale, arguments.repeats)
+    for package in ("bsp", "homs", "mapreduce_facade", "benchmarks"):
+        compileall.compile_dir(ROOT / package, quiet=1)  # as pip has done for the peers
     RESULTS.mkdir(parents=True, exist_ok=True)
     print("| Work | Result | Target | Met |\n|---|---|---|---|")
     for name in arguments.names or SUITES:

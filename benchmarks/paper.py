@@ -7,8 +7,8 @@ from typing import Any
 from benchmarks import cost_model, inputs, plots
 from benchmarks.core import NODES
 from benchmarks.measure import RESULTS, Bench, Row, at_most, hillfold, markdown, within
-from bsp.plan import ALGORITHMS
 from bsp.report import byte_count
+from bsp.schedule import ALGORITHMS
 from bsp.trees import SHAPES
 
 MODELS = {"BSP": "bsp.run", "MapReduce": "mapreduce_facade.run"}

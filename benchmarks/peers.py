@@ -78,7 +78,7 @@ def simdjson_parse(path: str) -> str:
     import simdjson
 
     parser = simdjson.Parser()
-    assert len(parser.load(path))
+    assert parser.load(path) is not None
     os._exit(0)  # without freeing the document
 
 

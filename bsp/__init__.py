@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from bsp.errors import Error, InputError, UsageError
 
 if TYPE_CHECKING:
-    from bsp.api import jsonpath, per_node, reduce, write_tree, xpath
+    from bsp.api import generate_tree, jsonpath, per_node, reduce, xpath
 
-__all__ = ["Error", "InputError", "UsageError", "jsonpath", "per_node", "reduce", "write_tree", "xpath"]
+__all__ = ["Error", "InputError", "UsageError", "generate_tree", "jsonpath", "per_node", "reduce", "xpath"]
 
 
 def __getattr__(name: str) -> Any:
@@ -17,3 +17,7 @@ def __getattr__(name: str) -> Any:
 
         return getattr(api, name)
     raise AttributeError(f"module 'bsp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

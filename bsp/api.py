@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from bsp import supersteps
 from bsp.jobs import HomJob, PerNodeJob, by_short_name
-from bsp.plan import Inputs, Outcome, Request, paths_of
 from bsp.query.job import QueryJob
-from bsp.rows.output import Destination
+from bsp.report import Outcome
+from bsp.request import Inputs, Request, paths_of
+from bsp.rows.output import Destination, RowCount
 from bsp.team import Team, joined
 from homs import Downward, Homomorphism
 
@@ -27,11 +28,11 @@ def _run(request: Request, comm: Any) -> Any:
         outcome = driver.run(request, team)
     for message in outcome.warnings if team.rank == 0 else ():
         warnings.warn(message, stacklevel=3 + isinstance(comm, Driver))
-    return outcome.answer
+    return int(outcome.answer) if isinstance(outcome.answer, RowCount) else outcome.answer
 
 
 def _destination(output: Any, verbatim: bool) -> Destination:
-    return Destination.of(output, not verbatim) if output else Destination(kind="arrow")
+    return Destination.of(output, not verbatim) if output is not None else Destination(kind="arrow")
 
 
 def reduce(
@@ -54,7 +55,7 @@ def reduce(
 
 
 def per_node(
-    values: str | Sequence[str] | Mapping[str, Homomorphism | Downward | str],
+    columns: str | Sequence[str] | Mapping[str, Homomorphism | Downward | str],
     inputs: Inputs,
     *,
     nodes: str = "all",
@@ -71,9 +72,10 @@ def per_node(
 
     With `output`, write the rows there and return how many there are.
     """
-    names = values.split(",") if isinstance(values, str) else values
+    names = columns.split(",") if isinstance(columns, str) else columns
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
-    job = PerNodeJob(named, nodes, value, check, destination := _destination(output, verbatim))
+    destination = _destination(output, verbatim)
+    job = PerNodeJob(named, nodes, value, check, destination)
     return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 
 
@@ -115,13 +117,12 @@ def jsonpath(
     comm: Any = None,
 ) -> Any:
     """Answer a JSONPath query, as `xpath` does an XPath query."""
-    job = QueryJob(
-        "jsonpath", expression, dict(columns or {}), aggregate, {}, destination := _destination(output, verbatim)
-    )
+    destination = _destination(output, verbatim)
+    job = QueryJob("jsonpath", expression, dict(columns or {}), aggregate, {}, destination)
     return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 
 
-def write_tree(
+def generate_tree(
     shape: str,
     nodes: int,
     output: str | os.PathLike[str],

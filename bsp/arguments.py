@@ -6,9 +6,10 @@ from typing import NoReturn
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
 from bsp.jobs import NODES, HomJob, PerNodeJob, by_short_name
-from bsp.plan import ALGORITHMS, Recipe, Request
 from bsp.query.job import AGGREGATES, QueryJob
+from bsp.request import Recipe, Request
 from bsp.rows.output import Destination
+from bsp.schedule import ALGORITHMS
 from homs.catalog import BUILT_INS
 
 VERBATIM = "put no apostrophe before CSV and TSV text that looks like a formula"
@@ -91,7 +92,7 @@ def _assignments(words: list[str] | None, flag: str) -> dict[str, str]:
 
 def _refuse(arguments: argparse.Namespace, names: str, job: str) -> None:
     for name in names.split():
-        if getattr(arguments, name):
+        if getattr(arguments, name) is not None:
             raise UsageError(f"--{name} does not go with {job}")
 
 
@@ -110,5 +111,12 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe
 
 def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:
     destination = Destination.of(arguments.output, not arguments.verbatim) if keeps_rows else Destination(kind="none")
-    options = arguments.format, algorithm, arguments.chunks, not arguments.quiet, arguments.output
-    return Request(recipe_of(arguments, destination), tuple(paths), *options)
+    return Request(
+        recipe_of(arguments, destination),
+        tuple(paths),
+        arguments.format,
+        algorithm,
+        arguments.chunks,
+        shows_progress=not arguments.quiet,
+        output=arguments.output,
+    )

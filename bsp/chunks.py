@@ -46,7 +46,7 @@ def cut(sources: Sequence[Source], count: int | None, ranks: int) -> list[Chunk]
         bounds = [0]
         while cuts_made < count and (at := cuts_made * total // count - base) < source.size:
             cuts_made += 1
-            if at or not base:
+            if at or not base:  # a later input's start is a cut already
                 bounds.append(at)
         for index, (begin, end) in enumerate(zip(bounds, [*bounds[1:], source.size], strict=True)):
             chunks.append(Chunk(len(chunks), source, begin, end, index == 0))

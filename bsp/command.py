@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from bsp.errors import Error, ReaderLeft, UsageError
+from bsp.errors import Error, ReaderLeft, Unsendable, UsageError
 from bsp.team import Team, is_first_launched, join_team
 
 
@@ -47,6 +47,9 @@ def status_of(parser: ArgumentParser, work: Callable[[Namespace, Team], None], w
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
+    except Unsendable as error:
+        say(f"error: {error}")
+        status = 1
     except Exception:
         sys.excepthook(*sys.exc_info())
         status = 1

@@ -1,6 +1,8 @@
 """The errors that a run raises, alike on every rank."""
 
 UNEXPECTED = "the run failed with"
+#: What a step may raise. A user's `sys.exit()` would otherwise end one rank, and leave the rest waiting.
+FAILURES = (Exception, SystemExit)
 
 
 class Error(Exception):
@@ -39,3 +41,7 @@ def as_error(error: BaseException, lead: str = UNEXPECTED) -> Error:
 
 def in_user_code(error: BaseException, where: str = "the homomorphism") -> Error:
     return as_error(error, f"{where} raised")
+
+
+class Unsendable(Exception):
+    """One rank holds a value that cannot be pickled. The others do not know, so it is no `Error`."""

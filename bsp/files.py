@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
@@ -32,6 +33,8 @@ def _is_same(one: str, other: str) -> bool:
 
 def check_destination(path: str, inputs: Iterable[str]) -> None:
     """Refuse, before any work is done, a file that cannot or must not be written."""
+    if not path:
+        raise UsageError("the name of an output is empty")
     if not is_special(path) and any(_is_same(path, other) for other in inputs):
         raise UsageError(f"{path} is an input or another output, and would be overwritten")
     if os.path.isdir(path):
@@ -40,16 +43,23 @@ def check_destination(path: str, inputs: Iterable[str]) -> None:
         raise Error(f"cannot write {path}: its folder does not exist")
 
 
+def _descriptor(path: str) -> int | None:
+    """Return the open descriptor that a path names. The file behind it, such as a log, is not ours to replace."""
+    named = re.fullmatch(r"/dev/(stdout|stderr)|/(?:dev|proc/self)/fd/([0-9]+)", os.path.abspath(path))
+    return None if named is None else int(named[2]) if named[2] else 1 + (named[1] == "stderr")
+
+
 def is_special(path: str) -> bool:
-    """Tell whether a path is a device or a pipe, which must be written to and not replaced."""
-    return os.path.exists(path) and not os.path.isfile(path)
+    """Tell whether a path is a device, a pipe or a descriptor, which must be written to and not replaced."""
+    return _descriptor(path) is not None or (os.path.exists(path) and not os.path.isfile(path))
 
 
 @contextlib.contextmanager
 def whole_file(path: str) -> Iterator[BinaryIO]:
     with writing(path):
         if is_special(path):
-            with open(path, "wb") as file:
+            descriptor = _descriptor(path)
+            with open(path if descriptor is None else os.dup(descriptor), "wb") as file:
                 yield file
             return
         folder, name = os.path.split(target := os.path.realpath(path))

@@ -6,7 +6,7 @@ import numpy as np
 
 from bsp.chunks import Chunk
 from bsp.each_node.kernels import Downs
-from bsp.errors import in_user_code
+from bsp.errors import FAILURES, in_user_code
 from bsp.formats.events import Events, Wants
 from bsp.formats.nesting import Nesting, list_closes
 from bsp.formats.reader import Reader
@@ -18,7 +18,7 @@ from bsp.nodes import Cursor, may_read_value
 from bsp.reduction import Folded, Forest, Reduction, Slope
 from homs import Homomorphism
 
-FOLD, JOIN, CLIMB, COLLAPSE, FILL = range(5)
+FOLD, MERGE, CLIMB, COMPOSE, APPLY = range(5)  # as `tree_kernels` and `context_kernels` list them
 INEXACT = "a value reached 2**53, past which float64 skips whole numbers; for exact integers set exact=True"
 
 
@@ -58,17 +58,14 @@ class Fold(Reduction):
         kernel(list_closes)
         values = may_read_value(hom.label)
         self.wants = Wants(
-            values,
-            False,
-            value_attribute if values else None,
+            values=values,
+            value_attribute=value_attribute if values else None,
             names=self.machine.reads_names or bool(downs) or self.machine.dtype is object,
         )
         self.identity, self.has_contexts = (hom, self.wants), hom.context is not None
         self.empty = self._rows(0, self.machine.value_width)
-        self._operands, self._chain = (
-            Operands(),
-            Chain(record=Record()),
-        )  # made once, since the root uses them for every pair
+        # Made once, since the root uses them for every pair.
+        self._operands, self._chain = Operands(), Chain(record=Record())
         if self.machine.why_interpreted:
             why = self.machine.why_interpreted
             self.warnings.add(f"the homomorphism runs interpreted, and slowly, since numba cannot compile it: {why}")
@@ -80,7 +77,7 @@ class Fold(Reduction):
         try:
             if self.machine.kernels[which](*arguments):
                 self.warnings.add(INEXACT)
-        except Exception as error:
+        except FAILURES as error:
             raise in_user_code(error) from error
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
@@ -109,20 +106,20 @@ class Fold(Reduction):
         return result
 
     def merge(self, left: Forest, right: Forest) -> Forest:
-        return self._binary(JOIN, left, right)
+        return self._binary(MERGE, left, right)
 
     def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
         return self.along(CLIMB, opens, closes, inner)
 
     def compose(self, opens: Slope, closes: Slope) -> Array:
-        return self.along(COLLAPSE, opens, closes, self._rows(0, self.machine.context_width))
+        return self.along(COMPOSE, opens, closes, self._rows(0, self.machine.context_width))
 
     def apply(self, context: Array, tree: Forest) -> Forest:
-        return self._binary(FILL, context, tree)
+        return self._binary(APPLY, context, tree)
 
     def answer(self, forest: Forest) -> Any:
         value = self.machine.value_of(forest[0], self.hom.unit)
         try:
             return self.hom.finish(value) if self.hom.finish else value
-        except Exception as error:
+        except FAILURES as error:
             raise in_user_code(error) from error

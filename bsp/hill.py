@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.chunks import Chunk
-from bsp.errors import Error, InputError, as_error
+from bsp.errors import FAILURES, Error, InputError, as_error
 from bsp.formats.reader import FAR, Abandoned, Boundary, Reader, guess_start
 from bsp.formats.sources import open_source
 from bsp.formats.tags import TagList
@@ -40,6 +40,7 @@ class Shape(NamedTuple):
     fault: Fault | None = None
     note: Any = None
     needs_root: bool = False
+    has_value: bool = False  # whether an element had the attribute that holds values
 
 
 class Hill(NamedTuple):
@@ -74,6 +75,7 @@ def _fold(reduction: Reduction, chunk: Chunk, reader: Reader, shape: Shape) -> H
         hill, shape = None, shape._replace(fault=Fault(chunk.number, offset, error))
     scanner = reader.scanner
     shape = shape._replace(closes=scanner.closes, opens=scanner.opens, depths=(scanner.least, scanner.most))
+    shape = shape._replace(has_value=bool(scanner.has_value))
     _, closes, middle, opens = hill or flat_hill(reduction, shape)
     if reader.format.has_tags:  # kept after a fault too, since a mismatch may come before it
         closes = closes._replace(tags=TagList.of(scanner.close_tags, shape.closes))
@@ -103,5 +105,5 @@ def build_hill(
             return _fold(reduction, chunk, Reader(opened, format, start.boundary, end, start.depth, progress), shape)
     except Abandoned:
         return flat_hill(reduction, shape)
-    except Exception as error:  # whatever it is, the other ranks must hear of it
+    except FAILURES as error:  # whatever it is, the other ranks must hear of it
         return flat_hill(reduction, shape._replace(fault=Fault(chunk.number, chunk.begin, as_error(error))))

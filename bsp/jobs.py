@@ -1,47 +1,54 @@
 """Jobs that are made of homomorphisms, each as a recipe for its reduction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bsp.errors import Error, UsageError, in_user_code
+from bsp.errors import FAILURES, Error, UsageError, in_user_code
 from bsp.fold import Fold
 from bsp.formats.sources import Source
+from bsp.native.reach import Reach
+from bsp.nodes import may_read_value
 from bsp.reduction import Reduction
 from bsp.rows.output import Destination
 from homs import Downward, Homomorphism, LawError, check, combine
 from homs.catalog import BUILT_INS
-from homs.lookup import UnknownName, find
+from homs.lookup import Finder, UnknownName
 
 NODES = ("all", "leaves", "roots")
 QUICK_ROUNDS = 18
+UNTESTED = "the laws were not tested, because the functions raised on every sample tree; --no-check hides this"
 
 
 def by_short_name(names: Sequence[str]) -> dict[str, str]:
     """Call `file.py:name` by its last part."""
+    if not all(isinstance(name, str) for name in names):
+        raise UsageError("a list of columns holds names; give your own definitions as a mapping from their names")
     named = {name.strip().rpartition(":")[2]: name.strip() for name in names}
     if len(named) < len(names) or "" in named:
         raise UsageError(f"the names in {','.join(names)!r} must all differ, and none may be empty")
     return named
 
 
-def _resolved(given: Any, checks_laws: bool, *kinds: type) -> Any:
+def _found(finder: Finder, given: Any) -> Any:
     try:
-        found: Any = find(given, *kinds) if isinstance(given, str) else given
+        return finder.find(given)
     except UnknownName as error:
         raise UsageError(str(error)) from None
-    except Exception as error:
+    except FAILURES as error:
         raise in_user_code(error, f"loading {given}") from error
-    if not any(isinstance(found, kind) for kind in kinds):
-        raise UsageError(f"expected a {' or a '.join(kind.__name__ for kind in kinds)}, or its name, not {given!r}")
-    if checks_laws and not any(found is built_in.definition for built_in in BUILT_INS.values()):
+
+
+def _check_laws(definitions: Iterable[Homomorphism | Downward]) -> Iterator[str]:
+    """Raise if a law of the user's own fails, and yield a warning if none could be tested."""
+    for definition in definitions:
         try:
-            check(found, rounds=QUICK_ROUNDS)
+            is_built_in = any(definition is built_in.definition for built_in in BUILT_INS.values())
+            if not is_built_in and not check(definition, rounds=QUICK_ROUNDS):
+                yield UNTESTED
         except LawError as error:
-            raise Error(
-                f"{error}\nThe answer could depend on the cuts. If no input has such values, pass --no-check"
-            ) from None
-    return found
+            advice = "The answer could depend on the cuts. If no input has such values, pass --no-check"
+            raise Error(f"{error}\n{advice}") from error
 
 
 def _attribute(value: str | None) -> str | None:
@@ -50,16 +57,18 @@ def _attribute(value: str | None) -> str | None:
     return value and value[1:]
 
 
-def _warn_of_values(reduction: Reduction, names: Sequence[Any], value: str | None, sources: Sequence[Source]) -> None:
+def _uses_values(definition: Homomorphism | Downward) -> bool:
+    uses_label = isinstance(definition, Downward) or may_read_value(definition.leaf) or may_read_value(definition.node)
+    return uses_label and "value" in Reach(definition.label).names
+
+
+def _warnings(job: "HomJob | PerNodeJob", definitions: Collection[Any], sources: Sequence[Source]) -> set[str]:
+    """Look a job over before it is compiled."""
+    warnings = set(_check_laws(definitions if job.checks_laws else ()))
     has_xml = any(source.format == "xml" for source in sources)
-    if (
-        has_xml
-        and not value
-        and any(isinstance(name, str) and name in BUILT_INS and not BUILT_INS[name].counts for name in names)
-    ):
-        reduction.warnings.add("every XML element has the value 0; name an attribute with --value @ATTR")
-    if value and not has_xml:
-        reduction.warnings.add("--value is for XML, and no input is XML")
+    if has_xml and not job.value and any(map(_uses_values, definitions)):
+        warnings.add("every XML element has the value 0; name an attribute with --value @ATTR")
+    return warnings
 
 
 @dataclass(frozen=True)
@@ -77,10 +86,12 @@ class HomJob:
         lacks_values = self.value is None and any(source.format == "xml" for source in sources)
         hom = ("size" if lacks_values else "max-path") if self.hom is None else self.hom
         parts: dict[str, Any] = by_short_name(hom.split(",")) if isinstance(hom, str) else {"": hom}
-        found = {name: _resolved(part, self.checks_laws, Homomorphism) for name, part in parts.items()}
+        finder = Finder(Homomorphism)
+        found = {name: _found(finder, part) for name, part in parts.items()}
+        warnings = _warnings(self, found.values(), sources)
         fold = Fold(combine(**found) if len(found) > 1 else found.popitem()[1], _attribute(self.value))
         fold.name = hom if isinstance(hom, str) else "the homomorphism"
-        _warn_of_values(fold, list(parts.values()), self.value, sources)
+        fold.warnings |= warnings
         return fold
 
 
@@ -102,12 +113,12 @@ class PerNodeJob:
         from bsp.each_node.columns import Columns
         from bsp.each_node.reduction import PerNode
 
-        found = {
-            name: _resolved(given, self.checks_laws, Homomorphism, Downward) for name, given in self.values.items()
-        }
+        finder = Finder(Homomorphism, Downward)
+        found = {name: _found(finder, given) for name, given in self.values.items()}
+        warnings = _warnings(self, found.values(), sources)
         counting = [built_in.definition for built_in in BUILT_INS.values() if built_in.counts]
         counts = [name for name, definition in found.items() if any(definition is other for other in counting)]
         reduction = PerNode(Columns(found, counts), self.nodes, _attribute(self.value), self.destination.for_table())
         reduction.name, reduction.identity = ",".join(found), (found, self.value)
-        _warn_of_values(reduction, list(self.values.values()), self.value, sources)
+        reduction.warnings |= warnings
         return reduction

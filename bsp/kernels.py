@@ -87,12 +87,12 @@ def tree_kernels(
     a_label: Any = None,
     is_straight: bool = False,
 ) -> list[Callable[..., int]]:
-    """Return `fold`, `join` and `climb`. `a_label` shows how a label is nested.
+    """Return `fold`, `merge_forests` and `climb`. `a_label` shows how a label is nested.
 
     If `leaf` and `node` are straight-line arithmetic, which cannot raise or loop, it is quicker
     to compute both than to guess which is needed.
     """
-    label, leaf, node, merge, unit = functions[:5]
+    label, leaf, node, merge, unit = functions.label, functions.leaf, functions.node, functions.merge, functions.unit
 
     @inline
     def label_at(stack: Stack, events: Events, step: int) -> Any:
@@ -138,7 +138,7 @@ def tree_kernels(
         stack.row, stack.labelled = row, labelled + pushed
         return huge
 
-    def join(operands: Operands) -> int:
+    def merge_forests(operands: Operands) -> int:
         forest = conform(merge(load(operands.left, 0, unit), load(operands.right, 0, unit)), unit)
         store(operands.result, 0, forest)
         return is_huge(forest)
@@ -163,14 +163,14 @@ def tree_kernels(
         store(chain.result, 0, value)
         return huge
 
-    return [fold, join, climb]
+    return [fold, merge_forests, climb]
 
 
 def context_kernels(functions: Functions, a_label: Any, a_context: Any) -> list[Callable[..., int]]:
-    """Return `collapse` and `fill`."""
-    unit, lift, compose, apply = functions[4:]
+    """Return `compose_chain` and `apply_context`."""
+    unit, lift, compose, apply = functions.unit, functions.lift, functions.compose, functions.apply
 
-    def collapse(chain: Chain) -> int:
+    def compose_chain(chain: Chain) -> int:
         length, before, after = len(chain.after_counts), chain.before_rows, 0
         context, huge = a_context, False
         for close in range(length):
@@ -189,9 +189,9 @@ def context_kernels(functions: Functions, a_label: Any, a_context: Any) -> list[
         store(chain.result, 0, context)
         return huge
 
-    def fill(operands: Operands) -> int:
+    def apply_context(operands: Operands) -> int:
         tree = conform(apply(load(operands.left, 0, a_context), load(operands.right, 0, unit)), unit)
         store(operands.result, 0, tree)
         return is_huge(tree)
 
-    return [collapse, fill]
+    return [compose_chain, apply_context]

@@ -76,12 +76,14 @@ def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, me
     kernels = tree_kernels(functions, node_at, keep if downs else keep_nothing, a_label, is_straight)
     a_context = compiler.zero_result(lambda: lift(a_label, unit, unit)) if lift else 0
     kernels += context_kernels(functions, a_label, a_context) if lift else []
-    notes = [_width(a_label), _width(unit), _width(a_context), "name" in members]
+    notes = {"label_width": _width(a_label), "value_width": _width(unit), "context_width": _width(a_context)}
+    notes["reads_names"] = "name" in members
     if downs:
         show, a_down = downs.show, a_label[1]
         a_shown = compiler.zero_result(lambda: show(unit, a_down))
         kernels += down_kernels(downs, unit, a_down, a_shown)
-        notes += [_width(a_down), _width(a_shown), _fields(a_shown, count())]
+        notes |= {"down_width": _width(a_down), "shown_width": _width(a_shown)}
+        notes["shown_fields"] = _fields(a_shown, count())
     return compiler.object_code(kernels, notes)
 
 
@@ -105,7 +107,7 @@ def machine_for(hom: Homomorphism, downs: Downs | None = None) -> Machine:
             lambda compiler: _compile_or_explain(compiler, functions, downs), functions, downs, _compile
         )
         if kernels:
-            return Machine(kernels, np.float64, *notes)
+            return Machine(kernels, np.float64, **notes)
         why_interpreted = notes
     plain = tree_kernels(functions, InterpretedNode, keep if downs else keep_nothing) + context_kernels(
         functions, None, None

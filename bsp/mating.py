@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bsp.chunks import Chunk
-from bsp.errors import InputError, as_error
+from bsp.errors import FAILURES, InputError, as_error
 from bsp.formats.registry import format_class
 from bsp.formats.tags import first_mismatch
 from bsp.hill import Fault, Hill, Shape
@@ -14,8 +14,6 @@ from bsp.native.memory import Array
 from bsp.reduction import Forest, Reduction, Slope
 
 OPENS, CLOSES = range(2)
-#: Below this many spanning nodes, the root climbs them in less time than a superstep takes.
-WORTH_MATING = 1 << 18
 
 
 class Pair(NamedTuple):
@@ -37,7 +35,7 @@ class Piece(NamedTuple):
     context: Array | None = None
 
 
-def schedule(shapes: Sequence[Shape]) -> list[Pair]:
+def mating_pairs(shapes: Sequence[Shape]) -> list[Pair]:
     """Run a stack over the shapes. Pairs come in the order in which they close."""
     pairs: list[Pair] = []
     waiting: list[tuple[int, int]] = []
@@ -53,20 +51,6 @@ def schedule(shapes: Sequence[Shape]) -> list[Pair]:
         if shape.opens:
             waiting.append((closer, shape.opens))
     return pairs
-
-
-def choose(asked: str, has_contexts: bool, pairs: Sequence[Pair], workers: int) -> tuple[str, str]:
-    """Return the algorithm to run, and why."""
-    spanning = sum(pair.length for pair in pairs)
-    if not has_contexts:
-        return "simplified", "the job has no contexts"
-    if asked != "hybrid":
-        return asked, "it was asked for"
-    if workers == 1:
-        return "simplified", "there is no other rank to share the pairs with"
-    if spanning < WORTH_MATING:
-        return "simplified", f"{spanning:,} nodes span a cut, and mating pays from {WORTH_MATING:,}"
-    return "mating", f"{spanning:,} nodes span a cut, too many to leave to the root"
 
 
 def by_chunk(pairs: Sequence[Pair]) -> dict[int, list[Pair]]:
@@ -116,7 +100,7 @@ def collapse(reduction: Reduction, closer: Chunk, opens: Slope, closes: Slope, c
         outer_opens, inner_open = opens.parts([(0, length - 1), (length - 1, length)])
         inner_close, outer_closes = closes.parts([(0, 1), (1, length)])
         return Piece(_detached(inner_open), _detached(inner_close), reduction.compose(outer_opens, outer_closes))
-    except Exception as error:
+    except FAILURES as error:
         return Fault(closer.number, closer.begin, as_error(error))
 
 

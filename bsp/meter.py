@@ -31,7 +31,7 @@ class Meter:
         return {**self._totals, "peak_memory": peak_memory()}
 
 
-def combine(readings: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def measures_of(readings: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Return the measures of a report. The times are the root's, waiting included."""
     seconds = readings[0]["seconds"]
     return {

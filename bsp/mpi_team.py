@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from mpi4py import MPI
 
+from bsp.errors import Unsendable
 from bsp.team import Team
 
 T = TypeVar("T")
@@ -22,6 +23,13 @@ MESSAGE_LIMIT = 1 << 30  # counts are 32-bit in many MPI libraries
 WORTH_A_MESSAGE = 1 << 14  # smaller arrays are copied into the pickle
 LONGEST_NAP = 1e-3
 DATA, FIRST_HEADER, HEADER_TAGS = 0, 1, 1 << 14
+
+
+def _pickled(item: Any, **options: Any) -> bytes:
+    try:
+        return pickle.dumps(item, 5, **options)
+    except (pickle.PicklingError, AttributeError, TypeError, RecursionError) as error:
+        raise Unsendable(f"a value cannot be pickled, so it cannot go to another rank: {error}") from error
 
 
 def _pack(item: Any) -> list[memoryview]:
@@ -33,7 +41,7 @@ def _pack(item: Any) -> list[memoryview]:
         buffers.append(buffer.raw())
         return False
 
-    return [memoryview(pickle.dumps(item, 5, buffer_callback=stays_inside)), *buffers]
+    return [memoryview(_pickled(item, buffer_callback=stays_inside)), *buffers]
 
 
 def _messages(buffers: Sequence[Any]) -> Iterator[Any]:
@@ -77,7 +85,7 @@ class MpiTeam(Team):
 
     def allgather(self, item: T) -> list[T]:
         """Sends this rank's item to every other."""
-        mine = pickle.dumps(item, 5)
+        mine = _pickled(item)
         sizes = self._sizes(len(mine))
         if sum(sizes) > MESSAGE_LIMIT:
             received = self.exchange(dict.fromkeys(range(self.size), item), range(self.size))
@@ -88,7 +96,7 @@ class MpiTeam(Team):
         return [pickle.loads(joined[begin:end]) for begin, end in pairwise(accumulate(sizes, initial=0))]
 
     def broadcast(self, item: T) -> T:
-        pickled = b"" if self.rank else pickle.dumps(item, 5)
+        pickled = b"" if self.rank else _pickled(item)
         size = self._sizes(len(pickled))[0]
         buffer = memoryview(bytearray(size) if self.rank else pickled)
         for message in _messages([buffer]):

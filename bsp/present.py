@@ -10,9 +10,10 @@ from bsp.arguments import request_of
 from bsp.command import say
 from bsp.errors import UsageError
 from bsp.files import check_destination, print_whole, whole_file
-from bsp.plan import Outcome, Request
-from bsp.report import explanation, report_text, spell, summary
+from bsp.report import Outcome, explanation, report_text, summary
+from bsp.request import Request
 from bsp.rows.output import RowCount
+from bsp.spelling import spell
 from bsp.team import Team
 
 SAMPLE_NODES = 10_000_000
@@ -60,7 +61,7 @@ def _present(outcome: Outcome, arguments: Namespace) -> None:
 
 
 def run_and_present(arguments: Namespace, team: Team, driver: Callable[[Request], Outcome]) -> None:
-    if arguments.report:
+    if arguments.report is not None:
         team.on_root(lambda: check_destination(arguments.report, [*arguments.inputs, arguments.output or ""]))
     # What a user's function prints must not be taken for the answer.
     with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):

@@ -2,23 +2,24 @@
 
 import json
 import math
+from dataclasses import dataclass, field
 from typing import Any
 
-from bsp.plan import Outcome
+from bsp.chunks import Chunk
 from bsp.rows.output import RowCount
+from bsp.schedule import Schedule
+from bsp.spelling import is_whole, spell
 
 
-def spell(answer: Any) -> str:
-    """Write an answer as it is printed. Whole numbers have no point."""
-    if isinstance(answer, bool):
-        return str(answer).lower()
-    if isinstance(answer, float) and (answer.is_integer() or math.isnan(answer)):
-        return "NaN" if math.isnan(answer) else str(int(answer))
-    if isinstance(answer, tuple):
-        return f"({', '.join(map(spell, answer))})"
-    if isinstance(answer, dict):
-        return "\n".join(f"{name}\t{spell(part)}" for name, part in answer.items())
-    return str(answer)
+@dataclass
+class Outcome:
+    job: str
+    answer: Any
+    chunks: list[Chunk]
+    schedule: Schedule
+    refolds: list[int]  # how many chunks each round of repair folded again
+    warnings: list[str]
+    measures: dict[str, Any] = field(default_factory=dict)
 
 
 def _for_json(answer: Any) -> Any:
@@ -27,7 +28,7 @@ def _for_json(answer: Any) -> Any:
     if isinstance(answer, dict):
         return {str(key): _for_json(part) for key, part in answer.items()}
     if isinstance(answer, float) and math.isfinite(answer):
-        return int(answer) if answer.is_integer() else answer
+        return int(answer) if is_whole(answer) else answer
     return answer if isinstance(answer, int | str | None) else spell(answer)
 
 

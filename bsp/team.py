@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
-from bsp.errors import UNEXPECTED, Error, as_error
+from bsp.errors import FAILURES, UNEXPECTED, Error, Unsendable, as_error
 
 T = TypeVar("T")
 
@@ -57,8 +57,24 @@ class Team:
 
     def on_root(self, step: Callable[[], T]) -> T:
         """Run a step on the root. Every rank gets its result, or raises its error."""
-        result, error = _attempt(step) if self.rank == 0 else (None, None)
-        return _settle(*self.broadcast((result, error)))
+        try:
+            return _settle(*self.broadcast(_attempt(step) if self.rank == 0 else (None, None)))
+        except Unsendable as error:  # nothing was sent, so the others are still listening
+            return _settle(*self.broadcast((None, Error(str(error)))))
+
+    def lead(self, driver: Callable[[], T], obey: Callable[[Any], Any]) -> T:
+        """Run a driver as `on_root` does, while the other ranks obey each order that it broadcasts."""
+
+        def drive() -> T:
+            try:
+                return driver()
+            finally:
+                self.broadcast(None)
+
+        while self.rank and (order := self.broadcast(None)):
+            with contextlib.suppress(Error):  # the root has it too, and ends the job with it
+                obey(order)
+        return self.on_root(drive)
 
     def on_each(self, step: Callable[[], T], lead: str = UNEXPECTED) -> T:
         """Run a step on every rank. If it fails anywhere, all raise the same error."""
@@ -69,7 +85,7 @@ class Team:
 def _attempt(step: Callable[[], T], lead: str = UNEXPECTED) -> tuple[T | None, Error | None]:
     try:
         return step(), None
-    except Exception as error:
+    except FAILURES as error:
         return None, as_error(error, lead)
 
 
@@ -86,9 +102,8 @@ def launched_ranks() -> int:
 def _world(launched: int) -> Any:
     import mpi4py
 
-    if (
-        "mpi4py.MPI" not in sys.modules
-    ):  # a library may crash when it starts under the wrong launcher, so look at it first
+    # A library may crash when it starts under the wrong launcher, so look at it first.
+    if "mpi4py.MPI" not in sys.modules:
         mpi4py.rc(initialize=False, finalize=True)
     try:
         from mpi4py import MPI

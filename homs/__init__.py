@@ -1,6 +1,6 @@
 """What to compute: tree homomorphisms, with no MPI and no input files."""
 
-from homs.algebra import Context, Downward, Homomorphism
+from homs.algebra import Context, Downward, Homomorphism, Node
 from homs.check import LawError, check
 from homs.paths import depth, height, max_path, root_distance
 from homs.product import combine
@@ -16,6 +16,7 @@ __all__ = [
     "Downward",
     "Homomorphism",
     "LawError",
+    "Node",
     "check",
     "combine",
     "depth",

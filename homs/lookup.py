@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -25,27 +26,41 @@ def _run_file(path: str) -> ModuleType:
     return module
 
 
-def find(name: str, *kinds: type) -> Any:
-    """Return what `name` refers to, which must be of one of the given kinds."""
-    if name in BUILT_INS:
-        found: Any = BUILT_INS[name].definition
-    else:
+def _load(place: str) -> ModuleType:
+    # Python trusts a .pyc whose source has the same size and second, so a quick edit
+    # to a helper would go unseen if we left one behind.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return _run_file(place) if place.endswith(".py") else importlib.import_module(place)
+    finally:
+        sys.dont_write_bytecode = before
+
+
+class Finder:
+    """Finds one job's definitions, which must be of the given kinds. It runs each file once."""
+
+    def __init__(self, *kinds: type) -> None:
+        self._kinds, self._load = kinds, cache(_load)
+
+    def _named(self, name: str) -> Any:
+        if name in BUILT_INS:
+            return BUILT_INS[name].definition
         place, _, attribute = name.rpartition(":")
         if not place:
-            raise UnknownName(
-                f"unknown name {name!r}: give file.py:name, module:name, or one of {', '.join(BUILT_INS)}"
-            )
-        # Python trusts a .pyc whose source has the same size and second, so a quick edit
-        # to a helper would go unseen if we left one behind.
-        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-        try:
-            module = _run_file(place) if place.endswith(".py") else importlib.import_module(place)
-        finally:
-            sys.dont_write_bytecode = before
+            choices = ", ".join(BUILT_INS)
+            raise UnknownName(f"unknown name {name!r}: give file.py:name, module:name, or one of {choices}")
+        if place.endswith(".py") and not os.path.exists(place):
+            raise UnknownName(f"there is no file {place}")
+        module = self._load(place)
         if not hasattr(module, attribute):
             raise UnknownName(f"{place} defines no {attribute!r}")
-        found = getattr(module, attribute)
-    if not isinstance(found, kinds):
-        wanted = " or a ".join(kind.__name__ for kind in kinds)
-        raise UnknownName(f"{name} is a {type(found).__name__}, where a {wanted} is needed")
-    return found
+        return getattr(module, attribute)
+
+    def find(self, given: Any) -> Any:
+        """Return a definition, given its name or itself."""
+        found = self._named(given) if isinstance(given, str) else given
+        if not isinstance(found, self._kinds):
+            wanted = " or a ".join(kind.__name__ for kind in self._kinds)
+            subject = given if isinstance(given, str) else "the job"
+            raise UnknownName(f"{subject} is a {type(found).__name__}, where a {wanted} is needed")
+        return found

@@ -1,27 +1,35 @@
 """The steps of `bsp` as map/reduce rounds, and a small MapReduce for other jobs."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mapreduce_facade.api import (
-        Iteration,
-        Job,
-        compare_models,
-        jsonpath,
-        per_node,
-        reduce,
-        run_job,
-        text_splits,
-        xpath,
-    )
+    from mapreduce_facade.api import compare_models, jsonpath, per_node, reduce, run_app, run_job, xpath
+    from mapreduce_facade.job import Iteration, Job
+    from mapreduce_facade.text import TextSplit, text_splits
 
-__all__ = ["Iteration", "Job", "compare_models", "jsonpath", "per_node", "reduce", "run_job", "text_splits", "xpath"]
+__all__ = [
+    "Iteration",
+    "Job",
+    "TextSplit",
+    "compare_models",
+    "jsonpath",
+    "per_node",
+    "reduce",
+    "run_app",
+    "run_job",
+    "text_splits",
+    "xpath",
+]
+_HOMES = {"Iteration": "job", "Job": "job", "TextSplit": "text", "text_splits": "text"}
 
 
 def __getattr__(name: str) -> Any:
     # Imported late, so that a command can configure NumPy before it loads.
     if name in __all__:
-        from mapreduce_facade import api
-
-        return getattr(api, name)
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'mapreduce_facade' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -2,19 +2,19 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
+from inspect import Signature, signature
 from typing import Any
 
 import bsp.api
 from bsp.jobs import HomJob
-from bsp.plan import Inputs, Outcome, Request, paths_of
+from bsp.report import Outcome
+from bsp.request import Inputs, Request, paths_of
 from bsp.team import Team, joined
 from homs import Homomorphism
-from mapreduce_facade import comparison, job, tree
-from mapreduce_facade.engines import engine_for
-from mapreduce_facade.job import Iteration, Job
-from mapreduce_facade.text import text_splits
-
-__all__ = ["Iteration", "Job", "compare_models", "jsonpath", "per_node", "reduce", "run_job", "text_splits", "xpath"]
+from mapreduce_facade import apps, comparison, job, tree
+from mapreduce_facade.engines import Engine, engine_for
+from mapreduce_facade.job import Job
 
 
 def run_job(
@@ -28,11 +28,31 @@ def run_job(
     comm: Any = None,
 ) -> Any:
     """Run a `Job`, and return what its writer returns."""
+    return _lead(partial(job.drive, description), comm, engine, workers, master, workdir)
+
+
+def run_app(
+    name: str,
+    inputs: Inputs,
+    *,
+    engine: str | None = None,
+    workers: int | None = None,
+    master: str | None = None,
+    workdir: Any = None,
+    comm: Any = None,
+    **options: Any,
+) -> Any:
+    """Run a classic job, and return its matrix or its list of keys and values. `options` are its own flags."""
+    arguments = apps.parse(name, paths_of(inputs), options)
+    return _lead(partial(apps.compute, arguments), comm, engine, workers, master, workdir)
+
+
+def _lead(driver: Callable[[Engine], Any], comm: Any, *engine_options: Any) -> Any:
     with joined(comm) as team:
-        chosen = engine_for(team, engine, workers, master, workdir)
-        result = chosen.lead(lambda: job.drive(description, chosen))
-    for message in chosen.warnings:
-        warnings.warn(message, stacklevel=2)
+        engine = engine_for(team, *engine_options)
+        result = engine.lead(lambda: driver(engine))
+    for message in engine.warnings:
+        warnings.warn(message, stacklevel=3)
     return result
 
 
@@ -52,6 +72,9 @@ def _as_rounds(function: Callable[..., Any]) -> Callable[..., Any]:
 
         return function(*arguments, comm=bsp.api.Driver(run, comm), **options)
 
+    shared, own = signature(function).parameters, signature(in_rounds).parameters.values()
+    added = [option for option in own if option.kind is option.KEYWORD_ONLY and option.name not in shared]
+    in_rounds.__signature__ = Signature([*shared.values(), *added])  # type: ignore[attr-defined]
     in_rounds.__name__ = in_rounds.__qualname__ = function.__name__
     in_rounds.__doc__ = f"Run `bsp.{function.__name__}` as map/reduce rounds. It takes the options of `run_job` too."
     return in_rounds
@@ -68,6 +91,7 @@ def compare_models(
     inputs: Inputs,
     *,
     value: str | None = None,
+    check: bool = True,
     format: str | None = None,
     chunks: int | None = None,
     engine: str | None = None,
@@ -76,7 +100,7 @@ def compare_models(
     comm: Any = None,
 ) -> list[dict[str, Any]]:
     """Return the reports of BSP and MapReduce by both algorithms, or raise if their answers differ."""
-    request = Request(HomJob(hom, value), paths_of(inputs), format, chunks=chunks)
+    request = Request(HomJob(hom, value, check), paths_of(inputs), format, chunks=chunks)
     with joined(comm) as team:
         outcomes = comparison.run_all(request, team, engine_for(team, engine, workers, master))
         comparison.check_agreement(outcomes)

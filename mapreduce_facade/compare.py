@@ -4,6 +4,7 @@ import contextlib
 import json
 import sys
 from argparse import Namespace
+from itertools import permutations
 
 from bsp import command
 from bsp.arguments import job_parser, request_of
@@ -21,8 +22,9 @@ add_engine_options(PARSER, has_workdir=False)
 
 def work(arguments: Namespace, team: Team) -> None:
     def check() -> None:
-        for path in filter(None, (arguments.plot, arguments.report)):
-            check_destination(path, arguments.inputs)
+        for path, other in permutations((arguments.plot, arguments.report)):
+            if path is not None:
+                check_destination(path, [*arguments.inputs, other or ""])
         if arguments.plot:
             comparison.require_plotting(arguments.plot)
 

@@ -1,6 +1,5 @@
 """Run both models by both algorithms on the same chunks, and set the results side by side."""
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,14 +9,15 @@ from bsp import supersteps
 from bsp.chunks import default_count
 from bsp.errors import Error
 from bsp.files import whole_file
-from bsp.plan import Outcome, Request
-from bsp.report import byte_count, report, spell
+from bsp.report import Outcome, byte_count, report
+from bsp.request import Request
+from bsp.spelling import spell
 from bsp.team import Team
+from homs.agreement import TOLERANCE, agree
 from mapreduce_facade import tree
 from mapreduce_facade.engines import Engine
 
 PHASES = ("hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish", "rows")
-TOLERANCE = 1e-9
 
 
 def run_all(request: Request, team: Team, engine: Engine) -> list[Outcome]:
@@ -36,18 +36,8 @@ def reports_of(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
     return [{"model": model, **report(outcome)} for model, outcome in zip(models, outcomes, strict=True)]
 
 
-def _agree(one: Any, other: Any) -> bool:
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_agree(one[key], other[key]) for key in one)
-    if isinstance(one, tuple | list) and isinstance(other, tuple | list):
-        return len(one) == len(other) and all(map(_agree, one, other))
-    if isinstance(one, int | float) and isinstance(other, int | float) and one != other:
-        return math.isclose(one, other, rel_tol=TOLERANCE) or (one != one and other != other)
-    return bool(one == other)
-
-
 def check_agreement(outcomes: Sequence[Outcome]) -> None:
-    if not all(_agree(outcomes[0].answer, outcome.answer) for outcome in outcomes):
+    if not all(agree(outcomes[0].answer, outcome.answer, absolute=0) for outcome in outcomes):
         raise Error(f"the answers differ by more than a relative {TOLERANCE}")
 
 

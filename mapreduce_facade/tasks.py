@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,11 +41,20 @@ class Resident:
     holders: Sequence[int]
 
 
-def _grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
+def grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
     groups = defaultdict(list)
     for key, value in pairs:
         groups[key].append(value)
     return groups
+
+
+class Phases(NamedTuple):
+    """The names under which a report counts each part of a round."""
+
+    map: str = "map"
+    shuffle: str = "shuffle"
+    reduce: str = "reduce"
+    collect: str = "collect"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +64,7 @@ class Round:
     partitions: int
     combine: Callable[[Any, list[Any]], Any] | None = None
     partition: Callable[[Any, int], int] = default_partition
-    phases: tuple[str, str, str, str] = ("map", "shuffle", "reduce", "collect")
+    phases: Phases = field(default_factory=Phases)
     workdir: Workdir = field(default_factory=Workdir)
 
     def map_task(self, task: tuple[int, int], data: Callable[[], Any]) -> dict[int, Pairs]:
@@ -64,9 +73,9 @@ class Round:
         def compute() -> dict[int, Pairs]:
             pairs = self.map(data())
             if combine := self.combine:
-                pairs = ((key, combine(key, values)) for key, values in _grouped(pairs).items())
+                pairs = ((key, combine(key, values)) for key, values in grouped(pairs).items())
             partition, count = self.partition, self.partitions
-            return dict(_grouped((partition(pair[0], count) % count, pair) for pair in pairs))
+            return dict(grouped((partition(pair[0], count) % count, pair) for pair in pairs))
 
         return self.workdir.remember(f"map-{task[1]}", compute)
 
@@ -74,7 +83,7 @@ class Round:
         """Reduce one partition. Each key's values come in the order of their splits, on any engine."""
 
         def compute() -> Pairs:
-            groups = _grouped(pair for _, pairs in sorted(buckets, key=lambda bucket: bucket[0]) for pair in pairs)
+            groups = grouped(pair for _, pairs in sorted(buckets, key=lambda bucket: bucket[0]) for pair in pairs)
             results = ((key, self.reduce(key, values)) for key, values in groups.items())
             return [result for result in results if result[1] is not None]
 

@@ -8,7 +8,7 @@ from bsp.chunks import cut
 from bsp.errors import InputError
 from bsp.formats.scanner import UTF8_MARK
 from bsp.formats.sources import Opened, Source, examine, open_source
-from bsp.plan import Inputs, paths_of
+from bsp.request import Inputs, paths_of
 
 BLOCK = 1 << 20
 SPLIT = 1 << 28

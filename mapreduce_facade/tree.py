@@ -7,32 +7,48 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bsp.chunks import cut, deal, default_count, sizes_of
+from bsp.chunks import cut, default_count, sizes_of
 from bsp.hill import Start
-from bsp.mating import conclude
-from bsp.plan import Outcome, Request, Schedule, prepare
+from bsp.report import Outcome
+from bsp.request import Request, prepare
+from bsp.schedule import Schedule
 from bsp.scratch import scratch_folder
 from mapreduce_facade.engines import Engine
-from mapreduce_facade.tasks import Pairs, Round
-from mapreduce_facade.tree_tasks import Plan, TreeTasks
+from mapreduce_facade.tasks import Pairs, Phases, Round
+from mapreduce_facade.tree_tasks import TreeTasks
 from mapreduce_facade.workdir import Workdir
 
 LARGEST_TASK = 1 << 28  # bounds what a fault costs, and what Spark must serialise at once
-ROUND_ONE = ("hills", "shapes", "shapes", "shapes")
-ROUND_TWO = ("schedule", "exchange", "contexts", "gather")
-ONLY_ROUND = ("hills", "gather", "finish", "finish")
+# Each part of a round is timed under the name of the BSP phase that does the same work.
+ROUND_ONE = Phases(map="hills", shuffle="shapes", reduce="shapes", collect="shapes")
+ROUND_TWO = Phases(map="schedule", shuffle="exchange", reduce="contexts", collect="gather")
+ONLY_ROUND = Phases(map="hills", shuffle="gather", reduce="finish", collect="finish")
+WAY_DOWN = Phases(map="rows", shuffle="rows", reduce="rows", collect="rows")
+
+
+def _two_rounds(hills: "Hills", tasks: TreeTasks) -> tuple[Schedule, Any]:
+    schedule = hills.settle(map=tasks.shape, reduce=tasks.schedule, phases=ROUND_ONE)
+    routes = tasks.routes(schedule)
+    pieces = hills.run(
+        map=partial(tasks.halves, routes),
+        reduce=partial(tasks.collapse, routes),
+        partition=routes.partition,
+        partitions=tasks.workers,
+        phases=ROUND_TWO,
+    )
+    return schedule, tasks.conclude(schedule, pieces)
+
+
+def _one_round(hills: "Hills", tasks: TreeTasks) -> tuple[Schedule, Any]:
+    return hills.settle(map=tasks.whole_hill, reduce=tasks.merge_hills, phases=ONLY_ROUND)
 
 
 def drive(request: Request, engine: Engine) -> Outcome:
     """Run a request from the driver."""
     with _set_up(request, engine) as tasks:
         hills, reduction = Hills(engine, tasks), tasks.reduction
-        if request.algorithm == "simplified" or not reduction.has_contexts:
-            schedule, answer = hills.settle(tasks.whole_hill, tasks.merge_hills, ONLY_ROUND)
-        else:
-            schedule = hills.settle(tasks.shape, tasks.schedule, ROUND_ONE)
-            middles, pieces = hills.mate(schedule)
-            answer = conclude(reduction, tasks.chunks, schedule.shapes, schedule.pairs, middles, pieces)
+        may_mate = reduction.has_contexts and request.algorithm != "simplified"
+        schedule, answer = _two_rounds(hills, tasks) if may_mate else _one_round(hills, tasks)
         engine.meter.lap("finish")
         engine.forget()
         if reduction.goes_down:
@@ -86,7 +102,7 @@ class Hills:
         self.tasks.reduction.warnings.update(*(warnings for _, (_, warnings) in results))
         return {key: result for key, (result, _) in results}
 
-    def settle(self, map: Callable[..., Iterator[Any]], reduce: Callable[..., Any], phases: Sequence[str]) -> Any:
+    def settle(self, map: Callable[..., Iterator[Any]], reduce: Callable[..., Any], phases: Phases) -> Any:
         """Run a round with one reducer, and again after each repair that the reducer asks for."""
         while True:
             refolds, result = self.run(map, reduce, partitions=1, phases=phases)[0]
@@ -96,22 +112,11 @@ class Hills:
             self.starts |= refolds
             self.residents.append(self.engine.keep(self.tasks.build, list(refolds.items())))
 
-    def mate(self, schedule: Schedule) -> tuple[dict[int, Any], dict[int, Any]]:
-        """Round two: halves keyed by pair, and each pair reduced to a piece."""
-        plan = Plan.of(schedule, self.tasks.chunks, deal(sizes_of(self.tasks.chunks), self.engine.workers))
-        map, reduce = partial(self.tasks.halves, plan), partial(self.tasks.collapse, plan)
-        results = self.run(map, reduce, partition=plan.partition, partitions=self.engine.workers, phases=ROUND_TWO)
-        middles, pieces = (
-            {number: value for (kind, number), value in results.items() if kind == wanted}
-            for wanted in ("middle", "pair")
-        )
-        return middles, pieces
-
     def visit(self, method: str, arguments: Sequence[Any]) -> list[Any]:
         """A round of the way back down, whose tasks need only the scratch files."""
         resident = self.engine.keep(tuple, list(enumerate(arguments)))
         round = Round(
-            map=partial(self.tasks.visit, method), reduce=lambda _, one: one[0], partitions=1, phases=("rows",) * 4
+            map=partial(self.tasks.visit, method), reduce=lambda _, one: one[0], partitions=1, phases=WAY_DOWN
         )
         results = self._results(self.engine.run(round, [resident]))
         return [results[index] for index in range(len(arguments))]

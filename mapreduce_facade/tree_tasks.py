@@ -1,16 +1,18 @@
 """The tree reduction's map and reduce functions. Each wraps one step of `bsp`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from bsp.chunks import Chunk
+from bsp.chunks import Chunk, deal, sizes_of
 from bsp.hill import Fault, Hill, Start, accepted_hill, build_hill
 from bsp.mating import CLOSES, OPENS, Pair, by_chunk, collapse, conclude, halves
-from bsp.plan import Request, Schedule, prepare, sources_of
 from bsp.reduction import Reduction
 from bsp.repair import review
+from bsp.request import Request, prepare, sources_of
+from bsp.schedule import Schedule
 from bsp.scratch import enter
+from mapreduce_facade.tasks import grouped
 from mapreduce_facade.workdir import Workdir
 
 _reductions: dict[bytes, Reduction] = {}  # this process's, for the latest run
@@ -24,16 +26,12 @@ class Built(NamedTuple):
     files: dict[str, int]  # the checksums of its scratch files in the workdir
 
 
-class Plan(NamedTuple):
+class Routes(NamedTuple):
     """The schedule, indexed for the tasks of round two."""
 
     schedule: Schedule
     touching: dict[int, list[Pair]]
     owners: list[int]
-
-    @classmethod
-    def of(cls, schedule: Schedule, chunks: Sequence[Chunk], holders: Sequence[int]) -> "Plan":
-        return cls(schedule, by_chunk(schedule.pairs), schedule.owners(chunks, holders))
 
     def partition(self, key: tuple[str, int], partitions: int) -> int:
         return self.owners[key[1]] if key[0] == "pair" else 0
@@ -93,17 +91,21 @@ class TreeTasks:
         schedule = None if refolds else Schedule.of(accepted, self.request.algorithm, self.reduction, self.workers)
         return (refolds, schedule), self.reduction.warnings
 
-    def halves(self, plan: Plan, built: Built) -> Iterator[tuple[tuple[str, int], Any]]:
-        hill = accepted_hill(self.reduction, built.hill, built.number, plan.schedule.shapes)
+    def routes(self, schedule: Schedule) -> Routes:
+        holders = deal(sizes_of(self.chunks), self.workers)
+        return Routes(schedule, by_chunk(schedule.pairs), schedule.owners(self.chunks, holders))
+
+    def halves(self, routes: Routes, built: Built) -> Iterator[tuple[tuple[str, int], Any]]:
+        hill = accepted_hill(self.reduction, built.hill, built.number, routes.schedule.shapes)
         yield ("middle", built.number), hill.middle
-        for (pair, side), half in halves(hill, built.number, plan.touching.get(built.number, [])):
+        for (pair, side), half in halves(hill, built.number, routes.touching.get(built.number, [])):
             yield ("pair", pair), (side, half)
 
-    def collapse(self, plan: Plan, key: tuple[str, int], values: list[Any]) -> tuple[Any, set[str]]:
+    def collapse(self, routes: Routes, key: tuple[str, int], values: list[Any]) -> tuple[Any, set[str]]:
         if key[0] == "middle":
             return values[0], set()
-        sides, composes = dict(values), plan.schedule.composes
-        closer = self.chunks[plan.schedule.pairs[key[1]].closer]
+        sides, composes = dict(values), routes.schedule.composes
+        closer = self.chunks[routes.schedule.pairs[key[1]].closer]
 
         def compute() -> tuple[Any, set[str]]:
             return collapse(self.reduction, closer, sides[OPENS], sides[CLOSES], composes), self.reduction.warnings
@@ -111,6 +113,11 @@ class TreeTasks:
         # Without composing, a piece is its halves again, and not worth keeping.
         workdir = self.workdir if composes else Workdir()
         return workdir.remember(f"pair-{key[1]}", compute, lambda result: not isinstance(result[0], Fault))
+
+    def conclude(self, schedule: Schedule, reduced: dict[tuple[str, int], Any]) -> Any:
+        middles = {number: middle for (kind, number), middle in reduced.items() if kind == "middle"}
+        pieces = {number: piece for (kind, number), piece in reduced.items() if kind == "pair"}
+        return conclude(self.reduction, self.chunks, schedule.shapes, schedule.pairs, middles, pieces)
 
     def whole_hill(self, built: Built) -> Iterator[tuple[int, Built]]:
         yield 0, built
@@ -120,17 +127,10 @@ class TreeTasks:
         (refolds, schedule), warnings = self.schedule(0, [next(self.shape(built))[1] for built in hills])
         if refolds:
             return (refolds, None), warnings
-        plan = Plan.of(schedule, self.chunks, [0] * len(self.chunks))
-        grouped: dict[str, dict[int, list[Any]]] = {"middle": {}, "pair": {}}
-        for built in hills:
-            for (kind, number), value in self.halves(plan, built):
-                grouped[kind].setdefault(number, []).append(value)
-        middles, pieces = (
-            {number: self.collapse(plan, (kind, number), values)[0] for number, values in groups.items()}
-            for kind, groups in grouped.items()
-        )
-        answer = conclude(self.reduction, self.chunks, schedule.shapes, schedule.pairs, middles, pieces)
-        return ({}, (schedule, answer)), warnings
+        routes = self.routes(schedule)
+        groups = grouped(pair for built in hills for pair in self.halves(routes, built))
+        pieces = {key: self.collapse(routes, key, values)[0] for key, values in groups.items()}
+        return ({}, (schedule, self.conclude(schedule, pieces))), warnings
 
     def visit(self, method: str, task: tuple[int, Any]) -> Iterator[tuple[int, Any]]:
         yield task[0], (getattr(self.reduction, method)(task[1]), self.reduction.warnings)

@@ -14,7 +14,7 @@ from bsp import command, run, supersteps
 from bsp.chunks import Chunk
 from bsp.formats.registry import identify
 from bsp.jobs import HomJob
-from bsp.plan import Request
+from bsp.request import Request
 from bsp.team import Team
 
 ROOT = Path(__file__).parent.parent

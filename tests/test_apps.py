@@ -13,6 +13,8 @@ from PIL import Image
 from scipy.cluster.vq import kmeans2
 from support import in_process, the_error
 
+from bsp import UsageError
+from mapreduce_facade import run_app
 from mapreduce_facade.apps import __main__ as apps
 
 
@@ -145,3 +147,16 @@ def test_results_go_to_tables(write, tmp_path, capfd):
     np.save(tmp_path / "a.npy", [[1, 2], [3, -4.5]])
     in_process(capfd, "matmul", *[tmp_path / "a.npy"] * 2, "--output", table, module=apps)
     assert table.read_text() == "key,0,1\n0,7,-7\n1,-10.5,26.25\n"
+
+
+def test_a_classic_job_from_python(write, save):
+    assert run_app("bfs", write("-edges", "a b\nb -c\n"), source="b", workers=1) == [("-c", 1), ("b", 0)]
+    counts = run_app("histogram", [save("a.npy", np.array([-2e9, -1, 3]))], bins=2, range=(-1e19, 1e19), workers=1)
+    assert [count for _, count in counts] == [2, 1]
+    with pytest.raises(UsageError, match="--source"):
+        run_app("bfs", "edges")
+
+
+def test_keys_and_values_are_no_matrix(write, capfd, tmp_path):
+    done = in_process(capfd, "word-count", write("a.txt", "a"), "--output", tmp_path / "a.npy", module=apps)
+    assert "not a matrix" in the_error(done, 2)

@@ -104,5 +104,5 @@ def test_explain_walks_through_the_papers_example(capfd):
 
 
 def test_many_chunks(tmp_path):
-    bsp.write_tree("deep", 20_000, path := tmp_path / "a.npy")
+    bsp.generate_tree("deep", 20_000, path := tmp_path / "a.npy")
     assert bsp.reduce("max-path", path, chunks=3000, algorithm="mating") == bsp.reduce("max-path", path)

@@ -11,6 +11,7 @@ from lxml import etree
 from support import FIGURE_1, ROOT, in_process, python, the_error
 
 import bsp
+import homs
 from bsp import generate, trees
 
 
@@ -50,7 +51,17 @@ def test_latin_1(write):
     assert bsp.reduce("sum", write("a.xml", content), value="@größe", chunks=9) == 7
 
 
-@pytest.mark.parametrize("words", [["--chunks", 0], ["--algorithm", "fast"], ["--value", "v"], ["--report", FIGURE_1]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--chunks", 0],
+        ["--algorithm", "fast"],
+        ["--value", "v"],
+        ["--report", FIGURE_1],
+        ["--report", ""],
+        ["--hom", "missing.py:a"],
+    ],
+)
 def test_bad_usage_exits_with_2(capfd, words):
     assert the_error(in_process(capfd, FIGURE_1, *words), 2)
 
@@ -84,13 +95,13 @@ def test_a_seed_gives_one_tree_in_every_format(tmp_path, capfd, monkeypatch, sha
     assert len(hashes) == 1
     assert etree.parse(paths[3]).xpath("count(//n)") == len(dendropy.Tree.get(path=paths[2], schema="newick").nodes())
     assert bsp.reduce("size", paths[0]) == 200
-    bsp.write_tree(shape, 200, paths[0], seed=6)
+    bsp.generate_tree(shape, 200, paths[0], seed=6)
     assert bsp.reduce(spelling_hash, paths[0]) not in hashes
 
 
 @pytest.mark.parametrize(("shape", "least", "most"), [("shallow", 10, 10), ("deep", 300, 3000), ("monadic", 3e5, 3e5)])
 def test_the_shapes(tmp_path, shape, least, most):
-    height = bsp.write_tree(shape, 300_000, tmp_path / "a.npy")
+    height = bsp.generate_tree(shape, 300_000, tmp_path / "a.npy")
     tokens = np.load(tmp_path / "a.npy")
     depths = np.cumsum(np.where(tokens == -(2**31), -1, 1))
     assert least <= height == depths.max() <= most
@@ -104,3 +115,30 @@ def test_the_collectives_under_pytest_mpi():
     # Without enough ranks pytest-mpi skips its tests and succeeds.
     assert done.stdout.count(" passed") == 3, done.stdout
     assert "HILLFOLD_CORPUS" not in os.environ or "skipped" not in done.stdout
+
+
+def test_a_report_to_standard_output_leaves_the_log_behind_it(write):
+    log = write("log", "earlier\n")
+    with log.open("a") as appended:
+        python("-m", "bsp.run", FIGURE_1, "--report", "/dev/stdout", capture_output=False, stdout=appended)
+    assert log.read_text().startswith("earlier\n{")
+    assert log.read_text().endswith("}\n17\n")
+
+
+def test_a_huge_float_prints_no_invented_digits(write, capfd):
+    assert in_process(capfd, write("a.nwk", "a:1e23;")).stdout == "1e+23\n"
+
+
+def test_values_that_xml_lacks_bring_a_warning(write):
+    path = write("a.xml", "<a>" + "<b/>" * 9 + '<b v="4"/></a>')
+    with pytest.warns(UserWarning, match="name an attribute"):
+        assert bsp.reduce(homs.total, path) == 0
+    with pytest.warns(UserWarning, match="no XML element with the attribute 'w'"):
+        assert bsp.reduce("sum", path, value="@w", chunks=4) == 0
+    assert bsp.reduce("sum", path, value="@v", chunks=4) == 4
+
+
+@pytest.mark.parametrize("chunks", [2.0, "2"])
+def test_the_number_of_chunks_is_an_integer(chunks):
+    with pytest.raises(bsp.UsageError, match="integer"):
+        bsp.reduce("size", FIGURE_1, chunks=chunks)

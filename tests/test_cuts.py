@@ -11,7 +11,7 @@ from support import CASES, FIGURE_1, every_cut, reduce_cut, run_cut
 import bsp
 from bsp.hill import Shape
 from bsp.jobs import HomJob
-from bsp.mating import schedule
+from bsp.mating import mating_pairs
 from homs import Homomorphism
 
 pytestmark = pytest.mark.kernels
@@ -59,7 +59,7 @@ def test_the_schedule_pairs_each_open_with_its_close(steps):
         shapes.append(Shape(min(closes, len(stack)), opens))
         expected |= {(*stack.pop(), chunk, close) for close in range(shapes[-1].closes)}
         stack += [(chunk, index) for index in range(opens)]
-    pairs = schedule(shapes)
+    pairs = mating_pairs(shapes)
     assert len(pairs) <= 2 * len(shapes) - 3
     assert expected == {
         (pair.opener, pair.first_open + pair.length - 1 - i, pair.closer, pair.first_close + i)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -120,3 +121,38 @@ def test_names_that_lead_nowhere(write, capfd):
     assert "defines no 'b'" in the_error(in_process(capfd, FIGURE_1, "--hom", f"{write('a.py', 'a = 1')}:b"), 2)
     assert "SyntaxError" in the_error(in_process(capfd, FIGURE_1, "--hom", f"{write('b.py', 'a = (')}:a"))
     assert in_process(capfd, FIGURE_1, "--hom", "homs:leaves").stdout == "9\n"
+
+
+def test_laws_that_could_not_be_tested_bring_a_warning(write):
+    picky = replace(homs.total, label=lambda node: {"seen nowhere".title(): 1}[node.name], exact=True)
+    with pytest.warns(UserWarning, match="laws were not tested"):
+        assert bsp.reduce(picky, write("a.nwk", "'Seen Nowhere';")) == 1
+
+
+def test_the_check_reaches_a_label_that_parses_an_attribute(write):
+    mean = replace(homs.total, label=lambda node: float(node.attribute("v")), merge=lambda x, y: (x + y) / 2)
+    with pytest.raises(bsp.Error, match="merge"):
+        bsp.reduce(mean, write("a.xml", '<a v="1"/>'))
+
+
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_an_exit_in_a_function_is_an_error(write, ranks):
+    source = "import sys, dataclasses, homs\n"
+    source += "h = dataclasses.replace(homs.total, leaf=lambda a: sys.exit(0) if a == 99 else a, exact=True)"
+    words = write("a.tokens", "1 / 2 / 99 /"), "--hom", f"{write('leaves.py', source)}:h", "--chunks", 2
+    assert "SystemExit" in the_error(python("-m", "bsp.run", *words, ranks=ranks))
+
+
+def test_a_file_with_two_homomorphisms_runs_once(write, capfd):
+    path = write("two.py", "import homs\nprint('loaded')\na, b = homs.size, homs.leaves")
+    done = in_process(capfd, write("a.nwk", "(x,y);"), "--hom", f"{path}:a,{path}:b", "--quiet")
+    assert (done.stdout, done.stderr) == ("a\t3\nb\t2\n", "loaded\n")
+
+
+def test_a_fingerprint_covers_the_arguments_and_distrusts_the_environment(monkeypatch):
+    prints = set()
+    for word in "ab":
+        monkeypatch.setattr(sys, "argv", [word])
+        prints.add(Reach(lambda: sys.argv[0]).fingerprint)
+    assert len(prints - {None}) == 2
+    assert Reach(lambda: os.environ["A"]).fingerprint is Reach(lambda: os.getenv("A")).fingerprint is None

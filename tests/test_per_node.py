@@ -105,7 +105,7 @@ def test_each_engine(engine, algorithm, tmp_path):
 
 
 def test_a_chain_of_ten_million_on_two_ranks(tmp_path):
-    bsp.write_tree("monadic", nodes := 10**7, path := tmp_path / "chain.npy")
+    bsp.generate_tree("monadic", nodes := 10**7, path := tmp_path / "chain.npy")
     words = ["--per-node", USUAL, "--algorithm", "mating", "--chunks", 16, "--output", tmp_path / "a.parquet"]
     assert python("-m", "bsp.run", path, *words, ranks=2).returncode == 0
     table = pq.read_table(tmp_path / "a.parquet")

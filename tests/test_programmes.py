@@ -75,7 +75,7 @@ def test_every_built_in_on_each_engine(write, engine):
 
 
 def test_a_chain_of_ten_million(tmp_path):
-    bsp.write_tree("monadic", 10**7, path := tmp_path / "chain.npy")
+    bsp.generate_tree("monadic", 10**7, path := tmp_path / "chain.npy")
     assert bsp.reduce(UPWARD, path, chunks=8, algorithm="mating") == bsp.reduce(UPWARD, path)
 
 
@@ -166,6 +166,12 @@ def test_the_check_allows_for_rounding_and_partial_functions():
     assert homs.check(replace(homs.total, label=lambda node: math.log(node.value) / 3))
     with pytest.raises(LawError, match="step is not associative"):
         homs.check(Downward(step=lambda above, a: above / 2 + a))
+
+
+@pytest.mark.parametrize("merge", [max, min])
+def test_the_quick_check_sees_a_unit_that_suits_one_sign(merge):
+    with pytest.raises(bsp.Error, match="unit is not a unit"):
+        bsp.reduce(replace(homs.max_path, merge=merge, unit=0, context=None), FIGURE_1)
 
 
 def test_the_check_command(write, capfd):

@@ -4,14 +4,16 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 from support import FIGURE_1, in_process, python, the_error
 
 import mapreduce_facade as mr
+from bsp import Error
 from bsp import run as supersteps
-from mapreduce_facade import compare, run
+from mapreduce_facade import compare, comparison, run
 
 
 def test_it_takes_every_option_of_bsp_run():
@@ -78,3 +80,9 @@ def test_under_spark_submit():
     ]
     done = subprocess.run(words, env=scope, capture_output=True, text=True, timeout=200)
     assert (done.stdout.splitlines()[-1], "3 workers" in done.stdout + done.stderr) == ("17", True), done.stderr
+
+
+@pytest.mark.parametrize("answers", [(10**400, 10**400 + 1), (1e-12, 2e-12), ({"a": (1, 2.0)}, {"a": (1, 2.1)})])
+def test_the_comparison_sees_small_differences(answers):
+    with pytest.raises(Error, match="differ"):
+        comparison.check_agreement([SimpleNamespace(answer=answer) for answer in answers])

@@ -10,8 +10,8 @@ import pyarrow as pa
 from bsp.each_node.kernels import Downs
 from bsp.errors import UsageError
 from bsp.native.memory import Array
-from bsp.report import spell
 from bsp.rows.arrays import from_numbers
+from bsp.spelling import spell
 from homs import Context, Downward, Homomorphism, depth, size
 from homs.algebra import itself
 from homs.product import both, nested, pair, pair_downward, unnested

@@ -67,6 +67,7 @@ class Scanner(Struct):
     error_at: int
     wants_values: int
     wants_text: int
+    has_value: int
     marks: Int32s
     digits: Bytes
     open_tags: Tags

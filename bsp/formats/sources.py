@@ -37,6 +37,7 @@ class Source(NamedTuple):
             raise InputError(self.path, "the file changed during the run")
 
     def line_at(self, offset: int) -> int | None:
+        """Count lines by reading again, unless that would keep the message waiting; a stream reads slower."""
         if self.format == "npy" or not self.is_rereadable or offset > LINE_COUNT_LIMIT >> 4 * bool(self.stream):
             return None
         step = 1 << 20

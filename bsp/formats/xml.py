@@ -36,7 +36,7 @@ from bsp.formats.xml_tags import GREATER, SLASH, XmlScanner, read_end_tag, read_
 from bsp.native.memory import Array
 from bsp.native.primitives import LANES, byte_class, inline, matches, trailing_zeros, word_at
 
-BANG, QUESTION, DASH, BRACKET, CLOSING_BRACKET, AMPERSAND, SEMICOLON, RETURN = b"!?-[]&;\r"
+BANG, QUESTION, DASH, CLOSING_BRACKET, AMPERSAND, SEMICOLON, RETURN = b"!?-]&;\r"
 CONTENT = 0  # the other states are the kinds of event that start a section
 CDATA_START = int.from_bytes(b"![CDATA[", "little")
 XML = int.from_bytes(b"xml", "little")

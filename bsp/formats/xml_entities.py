@@ -14,7 +14,7 @@ from bsp.native.memory import Bytes, Ints, Struct
 from bsp.native.primitives import LANES
 
 ENTITY_LIMIT, TABLE_LIMIT = 1 << 20, 1 << 24  # characters in one entity, and in all
-IN_TEXT, IN_ATTRIBUTE, IN_MARKUP, IN_TAG, FORMS = range(5)
+IN_TEXT, IN_ATTRIBUTE, IN_MARKUP, IN_TAG = range(4)
 REFERENCE = re.compile(r"&([^&;]*);")
 ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 TAG_ESCAPES = {**ESCAPES, '"': "&quot;", "'": "&apos;", "\n": "&#10;", "\t": "&#9;"}

@@ -57,7 +57,7 @@ def _read_value(scanner: XmlScanner, begin: int, end: int) -> int:
     events = scanner.events
     start = skip_white(events.window, begin)
     stop, events.value[events.count] = read_number(events.window, start, True, scanner.digits)
-    events.value_begin[events.count] = start
+    events.value_begin[events.count], scanner.has_value = start, 1
     return end if stop > start and skip_white(events.window, stop) == end else fail(scanner, NOT_A_NUMBER, start)
 
 

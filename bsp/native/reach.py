@@ -8,6 +8,7 @@ import dataclasses
 import enum
 import functools
 import hashlib
+import os
 import sys
 from collections.abc import Iterator
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
@@ -19,6 +20,8 @@ from bsp.native.memory import Struct
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis), np.generic, np.dtype)
 _CALLABLE = (BuiltinFunctionType, np.ufunc, type(np.sum))
+#: What a library holds that differs from run to run.
+_SETTINGS = {sys: {"argv"}, os: {"environ", "environb", "getenv"}}
 
 
 def is_library(value: Any) -> bool:
@@ -116,6 +119,10 @@ class Reach:
             self._note(value.__name__)
             if not is_library(value):
                 self._modules[value] = set()
+            elif value in _SETTINGS:
+                self._modules[value] = vars(value).keys() - _SETTINGS[value]
+        elif value is os.getenv:
+            self._complete = False
         elif isinstance(value, (type, FunctionType, *_CALLABLE)) and is_library(value):
             self._note(getattr(value, "__module__", None), value.__name__)
         elif isinstance(value, type):

@@ -26,6 +26,7 @@ from bsp.query.state import (
     LABEL,
     MASK,
     NAME,
+    NAME_LENGTH,
     NEEDS,
     NUMBER,
     ORDER,
@@ -37,6 +38,7 @@ from bsp.query.state import (
     START,
     STEPS,
     STRING,
+    STRING_LENGTH,
     TAG,
     TAINTED,
     TEXT_NODE,
@@ -164,15 +166,16 @@ def _add_candidate(state: State, path: int, mask: int, start: int, matched: int)
         raise Unanswerable
     if gathers == FIRST_CHECK:
         value = labels[label + CHECKS] >> program.path_check[path] & 1
-    elif gathers == FIRST_STRING or gathers == FIRST_NAME:
-        word = label + (STRING if gathers == FIRST_STRING else NAME)
-        value, extra = labels[word], labels[word + 1]
+    elif gathers == FIRST_STRING:
+        value, extra = labels[label + STRING], labels[label + STRING_LENGTH]
+    elif gathers == FIRST_NAME:
+        value, extra = labels[label + NAME], labels[label + NAME_LENGTH]
     elif gathers == JOIN:
         value = allocate(state.pages, SMALL, 4)
         put(state.pages, value, 1, order)
         put(state.pages, value, 2, labels[label + STRING])
-        put(state.pages, value, 3, labels[label + STRING + 1])
-        order, extra = labels[label + STRING + 1], 1  # a rope's bytes and strings
+        put(state.pages, value, 3, labels[label + STRING_LENGTH])
+        order, extra = labels[label + STRING_LENGTH], 1  # a rope's bytes and strings
     elif gathers == ROWS:
         value, extra = labels[label + ROW], int(labels[label + KIND] == ELEMENT)
         _fill(state, value, 0, start, matched)

@@ -40,7 +40,9 @@ LEADER, PARENT, CELLS, CELL = 0, 1, 2, 3
 ABSENT = -1  # as an ORDER
 
 OPERATIONS = ("compare", "number", "length", "contains", "starts-with", "json", "rebinds")
-COMPARE, COMPARE_NUMBER, COMPARE_LENGTH, CONTAINS, STARTS_WITH, IS_JSON, REBINDS = range(7)
+COMPARE, COMPARE_NUMBER, COMPARE_LENGTH, STARTS_WITH, IS_JSON = map(
+    OPERATIONS.index, ("compare", "number", "length", "starts-with", "json")
+)
 
 
 class Unanswerable(Exception):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, NamedTuple
 
 from bsp.errors import UsageError
-from bsp.files import copy_range, whole_file, writing
+from bsp.files import copy_range, is_special, whole_file, writing
 
 GROUP_BYTES = 1 << 24
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
@@ -70,7 +70,7 @@ class Destination:
         return self.kind not in ("parquet", "arrow")
 
     def for_table(self) -> "Destination":
-        if self.path and not self.kind and not self.path.startswith("/dev/"):
+        if self.path and not self.kind and not is_special(self.path):
             raise UsageError(f"cannot tell what to write to {self.path}: use .csv, .tsv, .jsonl or .parquet")
         return replace(self, kind=self.kind or "csv")
 

@@ -1,44 +1,25 @@
 """Test the laws on which a parallel answer rests. It is a test and not a proof."""
 
 import copy
-import math
 import random
 from collections.abc import Iterator
 from itertools import product
-from numbers import Real
 from typing import Any
 
+from homs.agreement import agree
 from homs.algebra import Downward, Homomorphism
 from homs.check.samples import Sampler
-
-TOLERANCE = 1e-9
 
 
 class LawError(ValueError):
     """A law fails, so the answer could depend on where the input is cut."""
 
 
-def _agree(x: Any, y: Any) -> bool:
-    if isinstance(x, Real) and isinstance(y, Real):
-        is_rounded = isinstance(x, float) or isinstance(y, float)
-        return (
-            x == y or (x != x and y != y) or (is_rounded and math.isclose(x, y, rel_tol=TOLERANCE, abs_tol=TOLERANCE))
-        )
-    if hasattr(x, "tolist") and hasattr(y, "tolist"):
-        return _agree(x.tolist(), y.tolist())
-    if isinstance(x, tuple | list) and isinstance(y, tuple | list):
-        return len(x) == len(y) and all(map(_agree, x, y))
-    if isinstance(x, dict) and isinstance(y, dict):
-        return x.keys() == y.keys() and all(_agree(x[key], y[key]) for key in x)
-    if type(x) is type(y) and type(x).__eq__ is object.__eq__ and hasattr(x, "__dict__"):
-        return _agree(vars(x), vars(y))
-    return bool(x == y)
-
-
+NOT_A_UNIT = "unit is not a unit of merge"
 #: Each law is two expressions that must agree. x, y and z are forests, t is a tree, and a and b are labels.
 LAWS = (
-    ("unit is not a unit of merge", "merge(unit, x)", "x"),
-    ("unit is not a unit of merge", "merge(x, unit)", "x"),
+    (NOT_A_UNIT, "merge(unit, x)", "x"),
+    (NOT_A_UNIT, "merge(x, unit)", "x"),
     ("merge is not associative", "merge(merge(x, y), z)", "merge(x, merge(y, z))"),
 )
 CONTEXT_LAWS = (
@@ -71,7 +52,7 @@ def _cases(subject: Homomorphism | Downward, rounds: int) -> Iterator[tuple[dict
     sampler = Sampler(subject, random.Random(0))
     for round in range(rounds):
         try:
-            yield sampler.case(size=1 + 6 * round // rounds, is_plain=round < rounds // 6)
+            yield sampler.case(size=1 + 6 * round // rounds, turn=round)
         except Exception:
             continue  # the function is not meant for such a tree
 
@@ -93,10 +74,10 @@ def check(subject: Homomorphism | Downward, /, *, rounds: int = 600) -> int:
             try:
                 one, other = eval(code, functions, values)
             except Exception as error:
-                if "unit" not in code.co_names or "merge" not in code.co_names or len(code.co_names) > 3:
+                if failure != NOT_A_UNIT:
                     continue
                 one, other = error, values["x"]  # the fold merges every first child with the unit
-            if not _agree(one, other):
+            if not agree(one, other):
                 given = [
                     f"  {name} = {before[name]!r}{origins.get(name, '')}"
                     for name in sorted(before.keys() & set(code.co_names))
@@ -105,6 +86,6 @@ def check(subject: Homomorphism | Downward, /, *, rounds: int = 600) -> int:
                     "\n".join([f"{failure}:", f"  {left} = {one!r}", f"  {right} = {other!r}", "where", *given])
                 )
             held += 1
-        if not _agree(before, values):
+        if not agree(before, values):
             raise LawError("a function changes its arguments; it must return a new value instead")
     return held

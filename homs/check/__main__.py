@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from homs import Downward, Homomorphism, LawError, check
-from homs.lookup import UnknownName, find
+from homs.lookup import Finder, UnknownName
 
 
 def main() -> int:
@@ -12,8 +12,8 @@ def main() -> int:
     parser.add_argument("name", metavar="NAME", help="a built-in, file.py:name or module:name")
     name = parser.parse_args().name
     try:
-        held = check(find(name, Homomorphism, Downward))
-    except Exception as error:
+        held = check(Finder(Homomorphism, Downward).find(name))
+    except (Exception, SystemExit) as error:
         is_ours = isinstance(error, LawError | UnknownName)
         print(f"error: {error}" if is_ours else f"error: loading {name} raised {error!r}", file=sys.stderr)
         return 2 if isinstance(error, UnknownName) else 1

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from homs.algebra import Downward, Homomorphism
 
 NUMBERS = (0, 1, 2, 3, -1, -4, 7, 0.5, -2.25)
+#: Cases take these in turn. A wrong unit often shows only when all the values have one sign.
+PALETTES = ((1, 2, 3), (-1, -2, -3), NUMBERS, NUMBERS, NUMBERS)
 
 
 class SampleNode(NamedTuple):
@@ -42,10 +44,12 @@ class Sampler:
     def __init__(self, subject: Homomorphism | Downward, random: Random) -> None:
         self._subject, self._random = subject, random
         self._names = sorted(set(_strings_in(subject.label)) | {""})
-        self._numbers: tuple[Any, ...] = NUMBERS
+        self._numbers: list[Any] = []
+        self._has_numerals = False  # whether attributes hold numbers, or names
 
     def _label(self) -> tuple[Any, str]:
-        node = SampleNode(*map(self._random.choice, (self._numbers, self._names, self._names)))
+        value, name = self._random.choice(self._numbers), self._random.choice(self._names)
+        node = SampleNode(value, name, str(value) if self._has_numerals else self._random.choice(self._names))
         return self._subject.label(node), f"{node.name}:{node.value}"
 
     def _tree(self, hom: Homomorphism, size: int) -> tuple[Any, str]:
@@ -63,9 +67,10 @@ class Sampler:
             size -= share
         return reduce(hom.merge, (value for value, _ in trees)), ",".join(spelled for _, spelled in trees)
 
-    def case(self, size: int, is_plain: bool) -> tuple[dict[str, Any], dict[str, str]]:
+    def case(self, size: int, turn: int) -> tuple[dict[str, Any], dict[str, str]]:
         """Return values by the names that the laws use, and for each its trees in Newick."""
-        self._numbers = NUMBERS[1:4] if is_plain else NUMBERS[:-2] if self._subject.exact else NUMBERS
+        palette, self._has_numerals = PALETTES[turn % len(PALETTES)], turn % 3 == 2
+        self._numbers = [number for number in palette if isinstance(number, int) or not self._subject.exact]
         drawn, hom = {name: self._label() for name in "abc"}, self._subject
         origins = {name: f", the label of {spelled}" for name, (_, spelled) in drawn.items()}
         if isinstance(hom, Homomorphism):

@@ -5,7 +5,6 @@ import os
 if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers already fill the cores
 
-import importlib
 from argparse import Namespace
 
 from bsp import command
@@ -13,20 +12,19 @@ from bsp.arguments import VERBATIM, Parser
 from bsp.files import check_destination
 from bsp.rows.output import Destination
 from bsp.team import Team
-from mapreduce_facade.apps import NAMES, results
+from mapreduce_facade.apps import NAMES, app_named, compute, results
 from mapreduce_facade.arguments import add_engine_options, engine_of
-from mapreduce_facade.job import drive
 
 PARSER = Parser("python -m mapreduce_facade.apps", __doc__)
 _jobs = PARSER.add_subparsers(required=True, metavar="NAME")
 for _name in NAMES:
-    _app = importlib.import_module(f"mapreduce_facade.apps.{_name.replace('-', '_')}")
+    _app = app_named(_name)
     _parser = _jobs.add_parser(_name, help=_app.__doc__, description=_app.__doc__)
     _app.add_arguments(_parser)
     _parser.add_argument("--output", metavar="FILE", help="write .csv, .tsv, .jsonl or .parquet; a matrix to .npy")
     _parser.add_argument("--verbatim", action="store_true", help=VERBATIM)
     _parser.add_argument("--quiet", action="store_true", help="show no progress")
-    _parser.set_defaults(compute=_app.compute)
+    _parser.set_defaults(app=_name)
     add_engine_options(_parser)
 
 
@@ -34,10 +32,10 @@ def work(arguments: Namespace, team: Team) -> None:
     engine = engine_of(arguments, team)
 
     def driver() -> None:
-        if arguments.output:
+        if arguments.output is not None:
             others = filter(None, (getattr(arguments, name, None) for name in ("words", "start")))
             check_destination(arguments.output, [*arguments.files, *others])
-        result = arguments.compute(arguments, lambda job: drive(job, engine))
+        result = compute(arguments, engine)
         results.write(result, Destination.of(arguments.output, not arguments.verbatim), engine.warnings)
         for warning in sorted(engine.warnings):
             command.say(f"warning: {warning}")

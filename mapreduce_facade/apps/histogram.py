@@ -8,7 +8,7 @@ import numpy as np
 
 from bsp.errors import Error, InputError, UsageError
 from bsp.native.memory import Array
-from bsp.report import spell
+from bsp.spelling import spell
 from mapreduce_facade.apps import Run, add_up
 from mapreduce_facade.apps.arrays import open_array, row_ranges
 from mapreduce_facade.job import Job

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from bsp.errors import UsageError
 from bsp.files import print_whole, whole_file
-from bsp.report import spell
 from bsp.rows.output import Destination
+from bsp.spelling import spell
 
 
 def _lines(result: Any) -> str:
@@ -37,9 +38,11 @@ def write(result: Any, destination: Destination, warnings: set[str]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             part = destination.write_part(os.path.join(folder, "part"), types, [list(columns.values())])
             destination.join(types, [part], warnings)
+    elif destination.path.lower().endswith(".npy"):
+        if not isinstance(result, np.ndarray):
+            raise UsageError(f"this job gives keys and values, not a matrix, so it cannot write {destination.path}")
+        with whole_file(destination.path) as file:
+            np.save(file, result)
     else:
         with whole_file(destination.path) as file:
-            if isinstance(result, np.ndarray) and destination.path.lower().endswith(".npy"):
-                np.save(file, result)
-            else:
-                file.write(_lines(result).encode())
+            file.write(_lines(result).encode())

@@ -2,11 +2,12 @@
 
 import importlib
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, TypeVar
 
 from bsp.chunks import deal
 from bsp.errors import UsageError
-from bsp.meter import Meter, combine
+from bsp.meter import Meter, measures_of
 from bsp.progress import Progress
 from bsp.team import Team
 from mapreduce_facade.tasks import Pairs, Resident, Round
@@ -24,7 +25,7 @@ class Engine:
     workdir: Any = None
     shows_progress = is_spread = False
 
-    def __init__(self, team: Team, workers: int | None, master: str | None) -> None:
+    def __init__(self, team: Team) -> None:
         self.team, self.warnings = team, set[str]()
         self.bytes_sent = self.rounds = self._residents = 0
         self.meter = Meter(lambda: self.bytes_sent)
@@ -70,7 +71,7 @@ class Engine:
         return [self.meter.reading()]
 
     def measures(self) -> dict[str, Any]:
-        return combine(self.readings()) | {"ranks": self.workers, "engine": self.name, "rounds": self.rounds}
+        return measures_of(self.readings()) | {"ranks": self.workers, "engine": self.name, "rounds": self.rounds}
 
 
 def engine_for(
@@ -88,8 +89,9 @@ def engine_for(
         raise UsageError(f"unknown engine {name!r}; choose from {', '.join(ENGINES)}")
     if master and name != "spark":
         raise UsageError("a master is for the spark engine only")
-    if workers is not None and (name != "local" or workers < 1):
+    if workers is not None and (name != "local" or not isinstance(workers, Integral) or workers < 1):
         raise UsageError("the number of workers is for the local engine only, and must be 1 or more")
-    chosen = getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())(team, workers, master)
+    kind = getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())
+    chosen = kind(team, workers) if name == "local" else kind(team, master) if name == "spark" else kind(team)
     chosen.name, chosen.workdir, chosen.shows_progress = name, workdir, shows_progress
     return chosen

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from bsp.errors import Error, in_user_code
+from bsp.errors import FAILURES, Error, in_user_code
 from bsp.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
 from mapreduce_facade.tasks import Pairs, Resident, Round
@@ -38,7 +38,7 @@ def _guarded(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Error 
     """Return a result, or an error and whether it is final. Bad input is not worth a second try."""
     try:
         return function(*arguments), None, True
-    except Exception as error:
+    except FAILURES as error:
         return None, in_user_code(error, "a task"), isinstance(error, Error)
 
 
@@ -78,8 +78,8 @@ class Task(NamedTuple):
 class Local(Engine):
     """A pool for each worker, so that a task can be sent to where its data is."""
 
-    def __init__(self, team: Team, workers: int | None, master: str | None) -> None:
-        super().__init__(team, workers, master)
+    def __init__(self, team: Team, workers: int | None = None) -> None:
+        super().__init__(team)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.workers = workers or cores or 1
         self._pools: dict[int, Any] = {}
@@ -164,18 +164,18 @@ class Local(Engine):
             for index, split in enumerate(resident.splits)
         ]
         outputs = self._run_all(maps)
-        self.meter.lap(round.phases[0])
+        self.meter.lap(round.phases.map)
         buckets = defaultdict(list)
         for task, output in zip(maps, outputs, strict=True):
             for partition, pairs in output.items():
                 buckets[partition].append((task.arguments[1], pairs))
                 self.bytes_sent += len(pairs)
-        self.meter.lap(round.phases[1])
+        self.meter.lap(round.phases.shuffle)
         reduced = self._run_all(
             [Task(key % self.workers, _reduce, (pickled, key, buckets[key])) for key in sorted(buckets)]
         )
-        self.meter.lap(round.phases[2])
+        self.meter.lap(round.phases.reduce)
         self.bytes_sent += sum(map(len, reduced))
         results = [result for part in reduced for result in pickle.loads(part)]
-        self.meter.lap(round.phases[3])
+        self.meter.lap(round.phases.collect)
         return results

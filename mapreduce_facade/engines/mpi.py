@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from bsp.errors import Error, in_user_code
+from bsp.errors import FAILURES, in_user_code
 from bsp.meter import Meter
 from bsp.team import Team
 from mapreduce_facade.engines import Engine
@@ -17,23 +17,15 @@ T = TypeVar("T")
 
 
 class Mpi(Engine):
-    def __init__(self, team: Team, workers: int | None, master: str | None) -> None:
-        super().__init__(team, workers, master)
+    def __init__(self, team: Team) -> None:
+        super().__init__(team)
         self.workers, self.meter = team.size, Meter(lambda: team.bytes_sent)
         self._kept: dict[int, Resident] = {}
         self._data: dict[tuple[int, int], Any] = {}
 
     def lead(self, driver: Callable[[], T]) -> T:
         self.is_spread = self.team.is_spread()
-        while self.team.rank and (order := self.team.broadcast(None)):
-            try:
-                self._obey(partial(cloudpickle.loads, order))
-            except Error:
-                continue  # the driver has it too, and will end the job with it
-        return super().lead(driver)
-
-    def stop(self) -> None:
-        self.team.broadcast(None)
+        return self.team.lead(driver, lambda order: self._obey(partial(cloudpickle.loads, order)))
 
     def _obey(self, order: Callable[[], Any]) -> Any:
         method, arguments = self.team.on_each(order)
@@ -94,18 +86,18 @@ class Mpi(Engine):
                 try:
                     for partition, pairs in round.map_task(task, partial(self._read, task)).items():
                         parcels[partition % team.size].append((partition, task, pairs))
-                except Exception as error:
+                except FAILURES as error:
                     failure = task, in_user_code(error, "a task")
                     break
                 progress.advance(1)
-        self.meter.lap(round.phases[0])
+        self.meter.lap(round.phases.map)
         if failures := list(filter(None, team.allgather(failure))):
             raise min(failures, key=lambda failure: failure[0])[1]
         buckets = defaultdict(list)
         for parcel in team.exchange(parcels, range(team.size)).values():
             for partition, task, pairs in parcel:
                 buckets[partition].append((task, pairs))
-        self.meter.lap(round.phases[1])
+        self.meter.lap(round.phases.shuffle)
         results = team.on_each(
             lambda: [
                 result
@@ -114,7 +106,7 @@ class Mpi(Engine):
             ],
             "a task raised",
         )
-        self.meter.lap(round.phases[2])
+        self.meter.lap(round.phases.reduce)
         gathered = [result for theirs in team.gather(results) for result in theirs]
-        self.meter.lap(round.phases[3])
+        self.meter.lap(round.phases.collect)
         return gathered

@@ -11,7 +11,7 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bsp.errors import Error, in_user_code
+from bsp.errors import FAILURES, Error, in_user_code
 from bsp.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
 from mapreduce_facade.tasks import Pairs, Resident, Round
@@ -50,7 +50,7 @@ def _attempt(step: Callable[[], Any]) -> Any:
         return step()
     except Error as error:
         return error
-    except Exception as error:
+    except FAILURES as error:
         raise RuntimeError(FAILURE + str(in_user_code(error, "a task")).encode(errors="replace").hex()) from error
 
 
@@ -89,8 +89,8 @@ def _cause(error: Exception) -> Error:
 
 
 class Spark(Engine):
-    def __init__(self, team: Team, workers: int | None, master: str | None) -> None:
-        super().__init__(team, workers, master)
+    def __init__(self, team: Team, master: str | None = None) -> None:
+        super().__init__(team)
         self._master = master
         self._owns_context = False
         self._datasets: dict[int, Any] = {}
@@ -163,5 +163,5 @@ class Spark(Engine):
             if isinstance(part := pickle.loads(pickled), Error):
                 raise part
             results += part
-        self.meter.lap(round.phases[0])  # Spark does not say when the map ended
+        self.meter.lap(round.phases.map)  # Spark does not say when the map ended
         return results

@@ -25,7 +25,7 @@ def call(*words, **variables):
 
 
 def test_three_hosts(tmp_path):
-    bsp.write_tree("monadic", 3_000_000, path := tmp_path / "chain.npy")
+    bsp.generate_tree("monadic", 3_000_000, path := tmp_path / "chain.npy")
     done = call(ROOT / "tests/clusters/three-hosts", sys.executable, "-m", "bsp.run", path, "--chunks", 10)
     assert (done.stdout, "3 ranks" in done.stderr) == (f"{bsp.reduce('max-path', path)}\n", True), done.stderr
     assert sum(map(int, re.findall(r"link bytes (\d+)", done.stderr))) > 2_000_000

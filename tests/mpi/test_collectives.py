@@ -9,10 +9,11 @@ from forests import WRITERS, random_tree, reference, spelling, spelling_hash
 from support import assert_answer, corpus_lines, in_process
 
 import bsp
-from bsp import mating, run, supersteps
+from bsp import run, supersteps
 from bsp.formats.sources import Opened
 from bsp.jobs import HomJob
-from bsp.plan import ALGORITHMS, Request
+from bsp.request import Request
+from bsp.schedule import ALGORITHMS, WORTH_MATING
 from bsp.team import join_team
 from homs import Homomorphism
 from mapreduce_facade import run as rounds
@@ -26,7 +27,7 @@ def small_messages(monkeypatch):
 
     monkeypatch.setattr(mpi_team, "MESSAGE_LIMIT", 1000)
     monkeypatch.setattr(mpi_team, "WORTH_A_MESSAGE", 16)
-    monkeypatch.setattr(supersteps, "BATCH", 4)
+    monkeypatch.setattr("bsp.rank.BATCH", 4)
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_no_rank_reads_the_file_or_holds_the_hills(team, share, monkeypatch):
     monkeypatch.setattr(supersteps, "collapse", lambda *args: composed.append(len(args[2].counts)) or collapse(*args))
     monkeypatch.setattr("bsp.mpi_team.MESSAGE_LIMIT", 1 << 16)
     outcome = supersteps.run(Request(HomJob("max-path"), (str(path),), chunks=2 * team.size), team)
-    assert nodes > mating.WORTH_MATING
+    assert nodes > WORTH_MATING
     assert (outcome.answer, outcome.schedule.algorithm) == (nodes, "mating")
     assert sum(read) < 1.5 * path.stat().st_size / team.size
     assert sum(composed) == pytest.approx(nodes / team.size, rel=0.01)
@@ -96,3 +97,9 @@ def test_the_corpus(comm, corpus, capfd, module):
         )
         if comm.rank == 0:
             assert_answer(done, line)
+
+
+def test_an_answer_that_cannot_be_sent_is_an_error_on_every_rank(share):
+    closure = Homomorphism(leaf=abs, node=max, merge=max, unit=0, finish=lambda x: lambda: x, exact=True)
+    with pytest.raises(bsp.Error, match="cannot be pickled"):
+        bsp.reduce(closure, share("one.tokens", "1 /"))

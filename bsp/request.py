@@ -1,10 +1,11 @@
-"""A run from its inputs and options up to the first superstep, and what comes back from it."""
+"""A run from its inputs and options up to the first superstep."""
 
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TypeAlias
 
 from bsp.chunks import Chunk, cut, idle_notice
 from bsp.errors import UsageError
@@ -12,12 +13,10 @@ from bsp.files import check_destination
 from bsp.formats.registry import EXTENSIONS, format_class, identify
 from bsp.formats.sources import STANDARD_INPUT, Source, is_pipe
 from bsp.formats.tags import first_mismatch
-from bsp.hill import Shape
-from bsp.mating import Pair, choose, schedule
 from bsp.native.cache import kernel
 from bsp.reduction import Reduction
+from bsp.schedule import ALGORITHMS
 
-ALGORITHMS = ("hybrid", "mating", "simplified")
 CHUNK_LIMIT = 10_000_000
 
 Inputs: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -46,11 +45,11 @@ class Request:
             raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(EXTENSIONS)}")
         if self.algorithm not in ALGORITHMS:
             raise UsageError(f"unknown algorithm {self.algorithm!r}; choose from {', '.join(ALGORITHMS)}")
-        if self.chunks is not None and self.chunks not in range(1, CHUNK_LIMIT + 1):
-            raise UsageError(f"the number of chunks must be from 1 to {CHUNK_LIMIT:,}, not {self.chunks}")
+        if self.chunks is not None and not (isinstance(self.chunks, Integral) and 1 <= self.chunks <= CHUNK_LIMIT):
+            raise UsageError(f"the number of chunks must be an integer from 1 to {CHUNK_LIMIT:,}, not {self.chunks!r}")
 
     def sources(self) -> list[Source]:
-        if self.output:
+        if self.output is not None:
             check_destination(self.output, self.paths)
         return [identify(path, self.format) for path in self.paths]
 
@@ -88,48 +87,3 @@ def prepare(recipe: Recipe, sources: Sequence[Source]) -> Reduction:
         if format.has_tags:
             kernel(first_mismatch)
     return reduction
-
-
-class Schedule(NamedTuple):
-    """What follows from the shapes."""
-
-    shapes: list[Shape]  # up to the first fault
-    pairs: list[Pair]
-    algorithm: str
-    reason: str
-
-    @classmethod
-    def of(cls, shapes: list[Shape], asked: str, reduction: Reduction, workers: int) -> "Schedule":
-        if asked == "mating" and not reduction.has_contexts:
-            reduction.warnings.add("this job has no contexts, so it runs by the simplified algorithm, not by mating")
-        pairs = schedule(shapes)
-        return cls(
-            shapes,
-            pairs,
-            *choose(asked, reduction.has_contexts and not any(shape.needs_root for shape in shapes), pairs, workers),
-        )
-
-    @property
-    def composes(self) -> bool:
-        """After a fault the pairs still meet, but only to find an earlier mismatch."""
-        return self.algorithm == "mating" and self.shapes[-1].fault is None
-
-    def owners(self, chunks: Sequence[Chunk], holders: Sequence[int]) -> list[int]:
-        """Return who gets each pair. Under mating the half with the labels is the heavier, and stays put."""
-        if self.algorithm == "simplified":
-            return [0] * len(self.pairs)
-        at_close = {name: format_class(name).labels_at_close for name in {chunk.source.format for chunk in chunks}}
-        return [
-            holders[pair.closer if at_close[chunks[pair.closer].source.format] else pair.opener] for pair in self.pairs
-        ]
-
-
-@dataclass
-class Outcome:
-    job: str
-    answer: Any
-    chunks: list[Chunk]
-    schedule: Schedule
-    refolds: list[int]  # how many chunks each round of repair folded again
-    warnings: list[str]
-    measures: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,22 @@
+"""An answer as it is printed."""
+
+import math
+from typing import Any
+
+
+def is_whole(number: float) -> bool:
+    """Past 64 bits, most of a float's digits would be invented."""
+    return number.is_integer() and abs(number) < 2.0**63
+
+
+def spell(answer: Any) -> str:
+    """Whole numbers have no point."""
+    if isinstance(answer, bool):
+        return str(answer).lower()
+    if isinstance(answer, float) and (is_whole(answer) or math.isnan(answer)):
+        return "NaN" if math.isnan(answer) else str(int(answer))
+    if isinstance(answer, tuple):
+        return f"({', '.join(map(spell, answer))})"
+    if isinstance(answer, dict):
+        return "\n".join(f"{name}\t{spell(part)}" for name, part in answer.items())
+    return str(answer)

@@ -1,0 +1,100 @@
+"""Every name, argument and flag that programs may rely on. Add to these lists, and never take from them."""
+
+import dataclasses
+import inspect
+
+import pytest
+
+import bsp
+import homs
+import mapreduce_facade
+from bsp import generate, run
+from mapreduce_facade import compare
+from mapreduce_facade import run as rounds
+from mapreduce_facade.apps import __main__ as apps
+
+INPUT = "format algorithm chunks comm"
+ROWS = f"output verbatim {INPUT}"
+ENGINE = "engine workers master workdir"
+#: Before the star come the arguments that may go by position, in order.
+TREE_FUNCTIONS = {
+    "reduce": f"hom inputs * value check {INPUT}",
+    "per_node": f"columns inputs * nodes value check {ROWS}",
+    "xpath": f"expression inputs * columns aggregate namespaces {ROWS}",
+    "jsonpath": f"expression inputs * columns aggregate {ROWS}",
+}
+CALLABLES = {
+    bsp: TREE_FUNCTIONS | {"generate_tree": "shape nodes output * seed format comm"},
+    mapreduce_facade: {name: f"{arguments} {ENGINE}" for name, arguments in TREE_FUNCTIONS.items()}
+    | {
+        "compare_models": "hom inputs * value check format chunks engine workers master comm",
+        "run_job": f"description * comm {ENGINE}",
+        "run_app": f"name inputs * comm options {ENGINE}",
+        "text_splits": "inputs workers *",
+        "Job": "* split map reduce read combine partition sort_key write iteration inputs",
+        "Iteration": "* start advance until limit",
+    },
+    homs: {
+        "Homomorphism": "* leaf node merge unit label finish context exact",
+        "Downward": "* step label finish exact",
+        "Context": "lift compose apply *",
+        "check": "subject * rounds",
+        "combine": "* homs named",
+        "programme": "semiring * states siblings moves accept label exact",
+    },
+}
+OTHER_NAMES = {
+    bsp: "Error InputError UsageError",
+    mapreduce_facade: "TextSplit",
+    homs: "LawError Node MAX_PLUS MIN_PLUS SUM_PRODUCT size leaves height total max_path diameter sackin "
+    "independent_set vertex_cover dominating_set max_subtree depth root_distance",
+}
+
+JOB_FLAGS = (
+    "--hom --xpath --jsonpath --per-node --nodes --column --aggregate --ns --value --no-check --list "
+    "--format --chunks --quiet --report"
+)
+RUN_FLAGS = f"{JOB_FLAGS} --algorithm --output --verbatim --explain"
+ENGINE_FLAGS = "--engine --workers --master"
+FLAGS = {
+    run: RUN_FLAGS,
+    rounds: f"{RUN_FLAGS} {ENGINE_FLAGS} --workdir",
+    compare: f"{JOB_FLAGS} {ENGINE_FLAGS} --plot",
+    generate: "--seed --format --quiet",
+}
+APP_FLAGS = {
+    "word-count": "",
+    "inverted-index": "--words",
+    "intersect": "",
+    "histogram": "--bins --range",
+    "matmul": "",
+    "kmeans": "-k --start --seed",
+    "pagerank": "--damping --tolerance",
+    "bfs": "--source",
+}
+
+
+def flags_of(parser):
+    return parser._option_string_actions.keys() - {"-h", "--help"}
+
+
+@pytest.mark.parametrize("package", CALLABLES, ids=lambda package: package.__name__)
+def test_names_and_arguments(package):
+    assert set(package.__all__) == {*CALLABLES[package], *OTHER_NAMES[package].split()} <= set(dir(package))
+    assert all(getattr(package, name) is not None for name in package.__all__)
+    for name, expected in CALLABLES[package].items():
+        parameters = inspect.signature(getattr(package, name)).parameters.values()
+        positional = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+        by_position, by_name = map(str.split, expected.split("*"))
+        assert (positional, {each.name for each in parameters}) == (by_position, {*by_position, *by_name}), name
+    assert dataclasses.is_dataclass(homs.Homomorphism)  # the docs use `replace`
+
+
+def test_flags():
+    assert {command: flags_of(command.PARSER) for command in FLAGS} == {
+        command: set(flags.split()) for command, flags in FLAGS.items()
+    }
+    assert {name: flags_of(parser) for name, parser in apps._jobs.choices.items()} == {
+        name: set(f"{own} --output --verbatim --quiet --workdir {ENGINE_FLAGS}".split())
+        for name, own in APP_FLAGS.items()
+    }
