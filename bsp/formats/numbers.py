@@ -104,8 +104,11 @@ def _convert_long(data: Array, begin: int, end: int, power: int, scratch: Array)
 def read_number(data: Array, begin: int, convert: int, scratch: Array) -> tuple[int, float]:
     """Read `[+-]digits[.digits][e[+-]digits]`. Return its end, or `begin` if none, and its value."""
     negative = data[begin] == MINUS
-    first = begin + (negative | (data[begin] == PLUS))
-    at, whole = _take_digits(data, first, 0)
+    if data[begin + 1] == POINT and is_digit(data[begin]):  # as in most lengths; the processor can guess ahead
+        first, at, whole = begin, begin + 1, data[begin] - ZERO
+    else:
+        first = begin + (negative | (data[begin] == PLUS))
+        at, whole = _take_digits(data, first, 0)
     digits, power = at - first, 0
     if data[at] == POINT:
         point = at + 1
