@@ -31,6 +31,8 @@ def main() -> None:
                 print(f"| {row.work} | {row.result} | {row.target} | {met} |", flush=True)
                 rows.append(row._asdict())
             (RESULTS / f"{suite}.{measurement.__name__}.json").write_text(json.dumps(rows, indent=1))
+    # Only now: a child's peak memory starts from ours, and matplotlib would add to it.
+    importlib.import_module("benchmarks.headline").draw()
 
 
 if __name__ == "__main__":

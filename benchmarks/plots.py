@@ -14,6 +14,20 @@ def _axes(title: str) -> Any:
     return axes
 
 
+def beside_peers(races: dict[str, dict[str, Any]], path: Path) -> None:
+    axes = _axes("Whole process, on two cores")
+    places = np.arange(len(races))
+    for side, label, shift, colour in (("two", "two ranks", -0.2, "C0"), ("one", "one rank", 0.2, "lightsteelblue")):
+        ratios = [race["theirs"] / race[side] for race in races.values()]
+        axes.bar_label(axes.barh(places + shift, ratios, 0.4, color=colour, label=label), fmt="%.1f", padding=3)
+    axes.axvline(1, color="grey", linestyle=":")
+    axes.set_yticks(places, [f"{work}\nbeside {race['rival'].replace('`', '')}" for work, race in races.items()])
+    axes.invert_yaxis()
+    axes.set_xlabel("times as fast as the peer")
+    axes.legend(frameon=False)
+    axes.figure.savefig(path, dpi=120)
+
+
 def two_rank_speed_ups(speed_ups: dict[str, dict[str, float]], path: Path) -> None:
     axes = _axes("Measured speed-up on two ranks")
     cases = list(next(iter(speed_ups.values())))
