@@ -38,7 +38,7 @@ def chain(bench: Bench) -> Iterator[Row]:
     words = (inputs.tree("monadic", nodes), "--algorithm", "mating", "--chunks", 64)
     one, two = bench.race(hillfold(*words), hillfold(*words, ranks=2), by_total=True)
     yield faster("The same, monadic, by `mating` in 64 chunks, two ranks", two.total, one.total, 1.2, "one")
-    yield at_most("Its peak memory over both ranks", two.all_ranks_bytes / nodes, 24, "bytes a node")
+    yield at_most("Its peak memory over both ranks", sum(two.peaks) / nodes, 24, "bytes a node")
 
 
 def crowded(bench: Bench) -> Iterator[Row]:

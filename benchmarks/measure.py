@@ -41,8 +41,9 @@ class Run(NamedTuple):
         return float(self.report["seconds"]["total"])
 
     @property
-    def all_ranks_bytes(self) -> int:
-        return sum(rank["peak_memory"] for rank in self.report["per_rank"])
+    def peaks(self) -> list[int]:
+        """Return each rank's peak memory in bytes."""
+        return [rank["peak_memory"] for rank in self.report["per_rank"]]
 
 
 def python(*words: object, ranks: int = 1) -> Command:

@@ -43,7 +43,7 @@ def tables(bench: Bench) -> Iterator[Row]:
         )
         for (model, algorithm, ranks), run in runs.items():
             seconds = [f"{run.report['seconds'].get(phase, 0):.2f}" for phase in PHASES]
-            sizes = byte_count(run.report["bytes_sent"]), byte_count(run.megabytes * 1e6)
+            sizes = byte_count(run.report["bytes_sent"]), byte_count(max(run.peaks))
             times.append([shape, model, algorithm, ranks, *seconds, *sizes])
             speed_ups[shape][f"{model} {algorithm}"] = runs[model, algorithm, 1].total / run.total
         better = min(runs["BSP", algorithm, 2].total for algorithm in ("mating", "simplified"))
@@ -61,7 +61,7 @@ def many_ranks(bench: Bench) -> Iterator[Row]:
     for shape in SHAPES:
         words = inputs.tree(shape, bench.size(NODES)), "--algorithm", "mating"
         counts = (2, 4, 8, 16, 32, 64)
-        runs = bench.race(*(hillfold(*words, ranks=ranks) for ranks in counts), repeats=1)
+        runs = bench.race(*(hillfold(*words, ranks=ranks) for ranks in counts), by_total=True, repeats=2)
         reports: dict[int, Any] = {run.report["ranks"]: run.report for run in runs}
         busy = [sum(rank["cpu_seconds"].values()) for rank in reports[16]["per_rank"]]
         yield at_most(f"The busiest of 16 ranks' CPU time, {shape}", max(busy) * 16 / sum(busy), 1.5, "times the mean")
@@ -88,7 +88,7 @@ def growth(bench: Bench) -> Iterator[Row]:
     for shape in SHAPES:
         paths = inputs.tree(shape, bench.size(NODES / 10)), inputs.tree(shape, bench.size(NODES))
         small, large = bench.race(*(hillfold(path, ranks=2) for path in paths), by_total=True, agree=False)
-        time, memory = large.total / small.total, large.megabytes / small.megabytes
+        time, memory = large.total / small.total, sum(large.peaks) / sum(small.peaks)
         result = f"{time:.1f} times the time, {memory:.1f} times the memory"
         yield Row(f"From 3e7 to 3e8 nodes, {shape}, two ranks", result, "10 times at most", max(time, memory) <= 10)
 

@@ -20,7 +20,7 @@ def trees(bench: Bench) -> Iterator[Row]:
         path = inputs.tree(shape, bench.size(NODES))
         bsp, rounds = bench.race(hillfold(path, ranks=2), hillfold(path, ranks=2, module=ROUNDS), by_total=True)
         yield within(f"`max-path`, 3e8 nodes, {shape}, MapReduce on two ranks", rounds.total, bsp.total, target, "BSP")
-    yield at_most("Its memory", rounds.all_ranks_bytes / bsp.all_ranks_bytes, 2, "times BSP's")
+    yield at_most("Its memory", sum(rounds.peaks) / sum(bsp.peaks), 2, "times BSP's")
 
 
 def spark(bench: Bench) -> Iterator[Row]:

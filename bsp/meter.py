@@ -1,5 +1,6 @@
 """Measure each phase of a run on one rank, and put the ranks' measures together."""
 
+import contextlib
 import resource
 import sys
 import time
@@ -11,6 +12,9 @@ from bsp.native.cache import clock
 
 def peak_memory() -> int:
     """Return this process's greatest resident size in bytes, mapped pages included."""
+    # On Linux, getrusage starts from the parent's size.
+    with contextlib.suppress(OSError, StopIteration), open("/proc/self/status", "rb") as status:
+        return next(int(line.split()[1]) * 1024 for line in status if line.startswith(b"VmHWM:"))
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 

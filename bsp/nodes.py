@@ -46,8 +46,8 @@ class Cursor(Struct):
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(events=reader.events, spellings=reader.spellings, digits=np.empty(SCRATCH, np.uint8))
-        self.reader, self._answer, self.has_attributes = reader, self._decode, reader.format.has_attributes
-        self.ask_python = id(self._answer)
+        self.reader, self.has_attributes = reader, reader.format.has_attributes
+        self.ask_python = self.callback(Cursor._decode)
 
     def text_of(self, begin: int, end: int) -> str:
         return self.reader.format.attribute_text(self.reader, begin, end)

@@ -1,5 +1,6 @@
 """The commands, as a user starts them."""
 
+import gc
 import json
 import os
 
@@ -8,11 +9,12 @@ import numpy as np
 import pytest
 from forests import spelling_hash
 from lxml import etree
-from support import FIGURE_1, ROOT, in_process, python, the_error
+from support import CASES, FIGURE_1, ROOT, in_process, python, the_error
 
 import bsp
 import homs
 from bsp import generate, trees
+from bsp.native.memory import Struct
 
 
 def test_the_answer_alone_is_on_standard_output(tmp_path):
@@ -142,3 +144,27 @@ def test_values_that_xml_lacks_bring_a_warning(write):
 def test_the_number_of_chunks_is_an_integer(chunks):
     with pytest.raises(bsp.UsageError, match="integer"):
         bsp.reduce("size", FIGURE_1, chunks=chunks)
+
+
+@pytest.mark.parametrize("job", [("--hom", "size"), ("--xpath", "count(//*)"), ("--per-node", "depth")])
+def test_no_buffer_waits_for_the_garbage_collector(job, capfd):
+    def structs():
+        return sum(issubclass(type(each), Struct) for each in gc.get_objects())
+
+    words = CASES / "row_in_row.xml", "--chunks", 5, *job
+    in_process(capfd, *words)  # compiling leaves garbage of its own
+    gc.collect()
+    gc.disable()
+    try:
+        before = structs()
+        assert in_process(capfd, *words).returncode == 0
+        assert structs() == before
+    finally:
+        gc.enable()
+
+
+def test_peak_memory_leaves_out_the_parent(tmp_path):
+    ballast = np.ones(1 << 26)
+    python("-m", "bsp.run", FIGURE_1, "--report", tmp_path / "report.json")
+    [rank] = json.loads((tmp_path / "report.json").read_text())["per_rank"]
+    assert 1e6 < rank["peak_memory"] < ballast.nbytes

@@ -2,6 +2,9 @@
 
 import ctypes
 import inspect
+import weakref
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -69,6 +72,14 @@ class Struct:
         self.address = ctypes.addressof(self._ints)
         for name, value in fields.items():
             setattr(self, name, value)
+
+    def callback(self, method: Callable[[Any], None]) -> int:
+        """Return what `call_python` needs to call this struct's one method.
+
+        A bound method would make a cycle, and keep our buffers until the collector next runs.
+        """
+        self._callback = partial(method, weakref.proxy(self))
+        return id(self._callback)
 
     def reserve(self, name: str, used: int, more: int) -> None:
         """Make room in a buffer for `more` items after the first `used`."""

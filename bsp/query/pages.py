@@ -47,8 +47,7 @@ class Pages(Struct):
         memory = np.empty(SLOTS * STRIDE, np.uint8)
         super().__init__(memory=memory, words=memory.view(np.int64), held=np.zeros(SLOTS, np.int64))
         self.dirty, self.hints = np.zeros(SLOTS, np.uint8), np.zeros(1 << HINT_BITS, np.int32)
-        self._fetch = self._load  # the kernel has only its address
-        self.fetch = id(self._fetch)
+        self.fetch = self.callback(Pages._load)
         self._victims = cycle(range(SLOTS))
         self.open("", 0)
 
