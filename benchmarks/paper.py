@@ -46,14 +46,21 @@ def tables(bench: Bench) -> Iterator[Row]:
             sizes = byte_count(run.report["bytes_sent"]), byte_count(max(run.peaks))
             times.append([shape, model, algorithm, ranks, *seconds, *sizes])
             speed_ups[shape][f"{model} {algorithm}"] = runs[model, algorithm, 1].total / run.total
-        better = min(runs["BSP", algorithm, 2].total for algorithm in ("mating", "simplified"))
-        yield within(
-            f"`hybrid`, {shape}, two ranks", runs["BSP", "hybrid", 2].total, better, 1.1, "the better fixed one"
-        )
+        yield Row(f"Speed-up by `mating` on two ranks, {shape}", f"{speed_ups[shape]['BSP mating']:.2f}")
     first = markdown(["Tree", "Nodes", "Depth", "Mating pairs", "Spanning nodes"], trees)
     second = markdown(["Tree", "Model", "Algorithm", "Ranks", *PHASES, "Sent", "Peak of a rank"], times)
     (RESULTS / "paper.md").write_text(f"{first}\n{second}")
     plots.two_rank_speed_ups(speed_ups, RESULTS / "speed-up.png")
+
+
+def hybrid(bench: Bench) -> Iterator[Row]:
+    """It runs the code of the algorithm that it picks, so only many repeats tell its cost from noise."""
+    for shape in SHAPES:
+        words = inputs.tree(shape, bench.size(NODES)), "--chunks", CHUNKS, "--algorithm"
+        commands = (hillfold(*words, algorithm, ranks=2) for algorithm in ("mating", "hybrid", "simplified"))
+        mating, chosen, simplified = bench.race(*commands, by_total=True, repeats=3 * bench.repeats)
+        work = f"`hybrid`, {shape}, two ranks, which picks `{chosen.report['algorithm']}`"
+        yield within(work, chosen.total, min(mating.total, simplified.total), 1.1, "the better fixed one")
 
 
 def many_ranks(bench: Bench) -> Iterator[Row]:
@@ -93,4 +100,4 @@ def growth(bench: Bench) -> Iterator[Row]:
         yield Row(f"From 3e7 to 3e8 nodes, {shape}, two ranks", result, "10 times at most", max(time, memory) <= 10)
 
 
-MEASUREMENTS = [tables, many_ranks, growth]
+MEASUREMENTS = [tables, hybrid, many_ranks, growth]
