@@ -7,7 +7,7 @@ import json
 
 from benchmarks.measure import RESULTS, ROOT, Bench
 
-SUITES = ("core", "rounds", "paper", "queries", "programmes", "files", "scaling")
+SUITES = ("core", "queries", "programmes", "files", "scaling", "rounds", "paper")  # the largest imports last
 
 
 def main() -> None:

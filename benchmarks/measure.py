@@ -72,7 +72,9 @@ def run_once(command: Command) -> Run:
         if status:
             errors.seek(0)
             raise SystemExit(f"{' '.join(words)} failed:\n{errors.read().decode()}")
-        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, answer, json.loads(Path(report.name).read_text() or "{}"))
+        run = Run(seconds, usage.ru_maxrss * 1024 / 1e6, answer, json.loads(Path(report.name).read_text() or "{}"))
+        # The kernel's figure starts from the size of this process, so prefer the ranks' own.
+        return run._replace(megabytes=max(run.peaks) / 1e6) if run.report else run
 
 
 def check_agreement(runs: Sequence[Run]) -> None:

@@ -43,7 +43,7 @@ def tables(bench: Bench) -> Iterator[Row]:
         )
         for (model, algorithm, ranks), run in runs.items():
             seconds = [f"{run.report['seconds'].get(phase, 0):.2f}" for phase in PHASES]
-            sizes = byte_count(run.report["bytes_sent"]), byte_count(max(run.peaks))
+            sizes = byte_count(run.report["bytes_sent"]), byte_count(run.megabytes * 1e6)
             times.append([shape, model, algorithm, ranks, *seconds, *sizes])
             speed_ups[shape][f"{model} {algorithm}"] = runs[model, algorithm, 1].total / run.total
         yield Row(f"Speed-up by `mating` on two ranks, {shape}", f"{speed_ups[shape]['BSP mating']:.2f}")
