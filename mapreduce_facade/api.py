@@ -1,6 +1,5 @@
 """The functions that scripts and notebooks call. Each is collective, as those of `bsp` are."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from inspect import Signature, signature
@@ -50,10 +49,7 @@ def run_app(
 def _lead(driver: Callable[[Engine], Any], comm: Any, *engine_options: Any) -> Any:
     with joined(comm) as team:
         engine = engine_for(team, *engine_options)
-        result = engine.lead(lambda: driver(engine))
-    for message in engine.warnings:
-        warnings.warn(message, stacklevel=3)
-    return result
+        return engine.lead(lambda: driver(engine))
 
 
 def _as_rounds(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -54,11 +54,11 @@ def _read_and_map(read: Callable[[Any], Any], map: Callable[..., Any], split: An
 
 def drive(job: Job, engine: Engine) -> Any:
     """Run a job from the driver."""
-    workdir = Workdir.open(engine.workdir, job, [*job.inputs], engine.warnings.add)
+    workdir = Workdir.open(engine.workdir, job, [*job.inputs])
     workers = workdir.remember("workers", lambda: engine.workers)  # a resumed job keeps its first cuts
     splits = list(job.split(workers))
     if workdir.folder:
-        workdir = Workdir.open(workdir.folder, splits, (), engine.warnings.add)
+        workdir = Workdir.open(workdir.folder, splits, ())
     iteration, sort_key = job.iteration, job.sort_key
     resident = engine.keep(job.read if iteration else itself, splits)
 

@@ -54,7 +54,7 @@ def drive(request: Request, engine: Engine) -> Outcome:
         if reduction.goes_down:
             answer = reduction.deliver(answer, hills.visit)
             engine.meter.lap("rows")
-    warnings = sorted(reduction.warnings | engine.warnings)
+    warnings = sorted(reduction.warnings)
     return Outcome(reduction.name, answer, tasks.chunks, schedule, hills.refolds, warnings, engine.measures())
 
 
@@ -66,7 +66,7 @@ def _set_up(request: Request, engine: Engine) -> Iterator[TreeTasks]:
     count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))
     reduction = prepare(request.recipe, sources)
     job = reduction.identity, request.format, request.algorithm, request.chunks
-    workdir = Workdir.open(engine.workdir, job, [*request.paths, *_dtds_beside(request.paths)], engine.warnings.add)
+    workdir = Workdir.open(engine.workdir, job, [*request.paths, *_dtds_beside(request.paths)])
     chunks = workdir.remember("chunks", lambda: cut(sources, count, engine.workers))  # a resumed job keeps its cuts
     request.announced(chunks, engine.workers)
     with scratch_folder(reduction, engine.is_spread) as scratch:

@@ -14,13 +14,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bsp.errors import UsageError
 from bsp.files import whole_file, writing
 from bsp.formats.sources import examine
 from bsp.native.reach import Reach
 
 T = TypeVar("T")
 PACKAGES = ("bsp", "homs", "mapreduce_facade")
-UNKEYED = "the job reaches objects whose changes cannot be detected, so nothing is kept in the workdir"
+UNKEYED = (
+    "this job cannot use a workdir: it reads environment variables, or reaches objects whose changes cannot be "
+    "detected. Give its functions plain data instead, or run without a workdir"
+)
 
 
 @cache
@@ -43,13 +47,12 @@ class Workdir:
     prefix: str = ""
 
     @classmethod
-    def open(cls, parent: Any, job: Any, inputs: Iterable[str], warn: Callable[[str], None]) -> "Workdir":
+    def open(cls, parent: Any, job: Any, inputs: Iterable[str]) -> "Workdir":
         if parent is None:
             return cls()
         fingerprint = Reach(job, [_stamp(path) for path in inputs], trusted=PACKAGES).fingerprint
         if fingerprint is None:
-            warn(UNKEYED)
-            return cls()
+            raise UsageError(UNKEYED)  # a warning would come with the answer, too late for a job that is killed
         folder = os.path.join(
             os.path.abspath(parent), hashlib.sha256(_version() + fingerprint.encode()).hexdigest()[:24]
         )

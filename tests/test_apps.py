@@ -19,9 +19,10 @@ from mapreduce_facade.apps import __main__ as apps
 
 
 @pytest.fixture
-def app(capfd, engine):
+def app(capfd, engine, tmp_path):
     def app(*words):
-        done = in_process(capfd, *words, "--engine", engine, "--quiet", module=apps)
+        keeping = ["--workdir", tmp_path / "work"] * (engine == "mpi")
+        done = in_process(capfd, *words, "--engine", engine, *keeping, "--quiet", module=apps)
         assert done.returncode == 0, done.stderr
         return [tuple(line.split("\t")) for line in done.stdout.split("\n")[:-1]]
 

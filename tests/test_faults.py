@@ -135,3 +135,9 @@ def test_any_job_resumes(engine, folded, tmp_path):
         return mr.run_job(job, engine=engine, workdir=tmp_path / "work")[0][1], len(folded())
 
     assert [run(4), run(4), run(3)] == [(14, 4), (14, 0), (5, 3)]
+
+
+def test_a_job_that_could_not_resume_is_refused_before_it_starts(eight_leaves, tmp_path):
+    hom = replace(homs.total, leaf=lambda a: a / int(os.environ.get("DIVISOR", 0)), exact=True)
+    with pytest.raises(bsp.UsageError, match="cannot use a workdir"):
+        mr.reduce(hom, eight_leaves, check=False, engine="mpi", workdir=tmp_path / "work")

@@ -35,9 +35,9 @@ def work(arguments: Namespace, team: Team) -> None:
         if arguments.output is not None:
             others = filter(None, (getattr(arguments, name, None) for name in ("words", "start")))
             check_destination(arguments.output, [*arguments.files, *others])
-        result = compute(arguments, engine)
-        results.write(result, Destination.of(arguments.output, not arguments.verbatim), engine.warnings)
-        for warning in sorted(engine.warnings):
+        result, warnings = compute(arguments, engine), set[str]()
+        results.write(result, Destination.of(arguments.output, not arguments.verbatim), warnings)
+        for warning in sorted(warnings):
             command.say(f"warning: {warning}")
 
     engine.lead(driver)

@@ -26,7 +26,7 @@ class Engine:
     shows_progress = is_spread = False
 
     def __init__(self, team: Team) -> None:
-        self.team, self.warnings = team, set[str]()
+        self.team = team
         self.bytes_sent = self.rounds = self._residents = 0
         self.meter = Meter(lambda: self.bytes_sent)
 

@@ -13,11 +13,11 @@ from support import FIGURE_1, ROOT, python
 
 pytestmark = pytest.mark.slurm
 
-# Notes each leaf, and waits at the leaves from 5 on until the job has been restarted.
+# Notes each leaf, and stalls when it first meets the fifth.
 STALLING = """
 import os, time, dataclasses, homs
 def leaf(a):
-    if a >= 5 and "SLURM_RESTART_COUNT" not in os.environ:
+    if a == 5 and not os.path.exists("stalled"):
         open("stalled", "w").close()
         time.sleep(300)
     with open("log", "a") as log:
