@@ -3,7 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 RANKS ?= 16
 NODES ?= 3e8
+BOUNDS_TESTS ?= tests
 BIN = $(VENV)/bin
+# Without bytecode, every rank of every test would compile our sources again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-bounds test-spark test-slurm test-hosts test-wheel lint paper bench clean
 
@@ -11,21 +14,21 @@ run: $(VENV)/has-mpich
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m bsp.run $(ARGS)
 
 test: $(VENV)/has-mpich $(VENV)/has-test
-	$(BIN)/python -m pytest -n 2 -q $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal -q $(ARGS)
 
 # numba checks no bounds unless it is told to; this also shows that we do not need AVX2.
 test-bounds: $(VENV)/has-mpich $(VENV)/has-test
-	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 -q -m 'kernels and not spark' $(ARGS)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 --dist worksteal -q -m 'kernels and not spark' $(BOUNDS_TESTS) $(ARGS)
 
 test-spark: $(VENV)/has-test $(VENV)/has-spark
-	$(BIN)/python -m pytest -n 2 -q -m spark $(ARGS)
+	$(BIN)/python -m pytest -q -m spark $(ARGS)
 
 # These two need root and some Debian packages; see docs/clusters.md.
 test-slurm: $(VENV)/has-mpich $(VENV)/has-test
 	tests/clusters/with-slurm $(BIN)/python -m pytest -n 3 -q -m slurm $(ARGS)
 
 test-hosts: $(VENV)/has-mpich $(VENV)/has-test
-	$(BIN)/python -m pytest -n 2 -q -m hosts $(ARGS)
+	$(BIN)/python -m pytest -q -m hosts $(ARGS)
 
 test-wheel:
 	PYTHON=$(PYTHON) tests/clusters/check-wheel
@@ -48,6 +51,7 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# `has-a,b` installs two extras in one call.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
-	touch $@
+	for extra in $$(echo $* | tr , ' '); do touch $(VENV)/has-$$extra; done

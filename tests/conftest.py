@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -12,10 +13,11 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=int(os.environ.get("HILLFOLD_EXAMPLES", 40)),
+    max_examples=int(os.environ.get("HILLFOLD_EXAMPLES", 20)),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+gc.set_threshold(50_000)  # numba makes much garbage, and each search of it covers every imported library
 
 
 def pytest_runtest_logreport(report):

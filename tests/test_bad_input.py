@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from forests import as_npy
-from support import every_cut, in_process, reduce_cut, the_error
+from support import every_cut, in_process, run_cut, the_error
 
 import bsp
 from bsp.formats import reader
+from bsp.jobs import HomJob
 
 pytestmark = pytest.mark.kernels
 
@@ -81,17 +82,19 @@ BAD = [
 ]
 
 
-def outcome_of(path, cuts):
-    try:
-        return reduce_cut("sum", path, cuts, value="@v")
-    except bsp.InputError as error:
-        return str(error)
+def outcomes_at_every_cut(path):
+    reduction = HomJob("sum", "@v")([])
+    for cuts in every_cut(path):
+        try:
+            yield run_cut(lambda _: reduction, path, cuts).answer
+        except bsp.InputError as error:
+            yield str(error)
 
 
 @pytest.mark.parametrize(("name", "content", "offset", "cause"), BAD, ids=[f"{bad[0]} {bad[3]}" for bad in BAD])
 def test_the_error_is_the_same_at_every_cut(write, windows, name, content, offset, cause):
     path = write(name, content)
-    [message] = {outcome_of(path, cuts) for cuts in every_cut(path)}
+    [message] = set(outcomes_at_every_cut(path))
     assert message.startswith(f"{path}: byte {offset}")
     assert cause in message
 

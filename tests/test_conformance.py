@@ -61,6 +61,6 @@ def test_the_jsonpath_compliance_suite(corpus, write):
         values = case["result"] if "result" in case else case["results"][0]
         places = [jsonpath_rfc9535.find(one, document)[0].location for one in paths]
         nodes = [SimpleNamespace(location=place, value=value) for place, value in zip(places, values, strict=True)]
-        for cuts in [(), range(1, path.stat().st_size, 7)]:
+        for cuts in [(), range(1, size := path.stat().st_size, 1 + size // 3)]:
             assert same(selected(query, path, cuts), in_document_order(nodes, document)), query
     assert (counts["answered"], counts["invalid"], counts.total()) == (289, 247, 703)

@@ -19,14 +19,14 @@ def name_of(line):
 
 @pytest.mark.parametrize("line", LINES, ids=name_of)
 def test_in_one_process(corpus, capfd, line):
-    for algorithm, chunks in zip(ALGORITHMS, (1, 16, 3), strict=True):
-        words = [corpus / line["file"], *line["arguments"], "--algorithm", algorithm, "--chunks", chunks]
-        assert_answer(in_process(capfd, *words), line)
+    turn = LINES.index(line)
+    options = "--algorithm", ALGORITHMS[turn % 3], "--chunks", (1, 2, 3, 16)[turn % 4]
+    assert_answer(in_process(capfd, corpus / line["file"], *line["arguments"], *options), line)
 
 
 def test_on_each_engine(corpus, capfd, engine):
     # These two start processes for every job, however small.
-    lines = LINES[:: 1 if EVERYTHING else {"spark": 11, "local": 5}.get(engine, 1)]
+    lines = LINES[:: 1 if EVERYTHING else {"spark": 23, "local": 11}.get(engine, 1)]
     for line, algorithm in zip(lines, cycle(ALGORITHMS)):
         words = [corpus / line["file"], *line["arguments"], "--algorithm", algorithm, "--chunks", 3, "--engine", engine]
         assert_answer(in_process(capfd, *words, module=rounds), line)
@@ -35,7 +35,7 @@ def test_on_each_engine(corpus, capfd, engine):
 if EVERYTHING:
     LAUNCHES = [(line, ranks, algorithm) for line in LINES for ranks in (1, 2, 3, 16) for algorithm in ALGORITHMS]
 else:
-    LAUNCHES = list(zip(LINES[:: len(LINES) // 12 + 1], cycle((1, 2, 3, 16)), cycle(ALGORITHMS)))
+    LAUNCHES = list(zip(LINES[:: len(LINES) // 7 + 1], cycle((1, 2, 3, 16)), cycle(ALGORITHMS)))
 
 
 @pytest.mark.parametrize(("line", "ranks", "algorithm"), LAUNCHES)

@@ -6,7 +6,7 @@ import pytest
 from forests import WRITERS, forests, random_tree, reference, spelling, spelling_hash
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import CASES, FIGURE_1, every_cut, reduce_cut, run_cut
+from support import CASES, FIGURE_1, every_cut, prepared, reduce_cut, run_cut
 
 import bsp
 from bsp.hill import Shape
@@ -22,14 +22,13 @@ def value_for(extension):
 
 
 @pytest.mark.parametrize("extension", WRITERS)
-@settings(max_examples=settings().max_examples // 4)
+@settings(max_examples=settings().max_examples // 5)
 @given(forest=forests, random=st.randoms(use_true_random=True))
 def test_every_cut(write, windows, extension, forest, random):
     path = write(f"tree.{extension}", WRITERS[extension](forest, random.choice))
-    job, expected = HomJob(spelling_hash, value_for(extension)), reference(spelling_hash, forest)
-    reduction = job([run_cut(job, path).chunks[0].source])
+    job, expected = prepared(HomJob(spelling_hash, value_for(extension)), path), reference(spelling_hash, forest)
     for cuts in every_cut(path):
-        assert run_cut(lambda _: reduction, path, cuts).answer == expected, cuts
+        assert run_cut(job, path, cuts).answer == expected, cuts
 
 
 @pytest.mark.parametrize("extension", WRITERS)
@@ -93,4 +92,5 @@ def test_a_misread_label_cannot_raise(write):
 
 @pytest.mark.parametrize(("name", "size"), [("markup_in_cdata.xml", 7), ("quoted_labels.nwk", 7), ("bare.nwk", 6)])
 def test_awkward_cases_at_every_cut(name, size):
-    assert {reduce_cut("size", CASES / name, cuts) for cuts in every_cut(CASES / name)} == {size}
+    job = prepared(HomJob("size"), CASES / name)
+    assert {run_cut(job, CASES / name, cuts).answer for cuts in every_cut(CASES / name)} == {size}

@@ -1,6 +1,6 @@
 """Mutate our own cases, and read each beside expat, `json` or DendroPy.
 
-`HILLFOLD_MUTANTS=20000 make test-bounds ARGS=tests/test_fuzz.py` runs for some minutes a scanner.
+`HILLFOLD_MUTANTS=20000 make test-bounds BOUNDS_TESTS=tests/test_fuzz.py` runs for some minutes a scanner.
 """
 
 import io

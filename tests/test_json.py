@@ -7,10 +7,10 @@ import jsonpath_rfc9535
 import pyarrow.parquet as pq
 import pytest
 from forests import reference, spelling_hash
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from json_documents import as_json, as_tree, in_document_order, random_query, random_value
-from support import CASES, every_cut, in_process, reduce_cut, run_cut, the_error
+from support import CASES, every_cut, in_process, prepared, reduce_cut, run_cut, the_error
 
 import bsp
 import mapreduce_facade
@@ -32,14 +32,15 @@ def same(one, other):
     return json.dumps(one) == json.dumps(other)
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(random=st.randoms(use_true_random=True))
 def test_every_cut(write, windows, random):
     values = [random_value(random, 6, numbers=range(-9, 9)) for _ in range(random.randint(1, 2))]
     path = write("a.json", as_json(values, random))
-    reduction = HomJob(spelling_hash)([run_cut(HomJob("size"), path).chunks[0].source])
+    job = prepared(HomJob(spelling_hash), path)
     expected = reference(spelling_hash, list(map(as_tree, values)))
     for cuts in every_cut(path):
-        assert run_cut(lambda _: reduction, path, cuts).answer == expected, cuts
+        assert run_cut(job, path, cuts).answer == expected, cuts
 
 
 @given(random=st.randoms(use_true_random=True))

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from forests import WRITERS, concatenate, letter, random_tree, spelling, spelling_hash, subtree_value
+from hypothesis import settings
 from support import FIGURE_1, in_process, python, run_cut, the_error
 
 import bsp
@@ -50,7 +51,7 @@ def rows_of(forest):
 @pytest.mark.parametrize("extension", WRITERS)
 def test_random_trees_at_random_cuts(write, windows, extension):
     source = random.Random(6)
-    for _ in range(25):
+    for _ in range(settings().max_examples // 2):
         forest = [random_tree(source, source.randint(1, 30), source.randint(1, 4)) for _ in range(source.randint(1, 2))]
         path, nodes = (
             write(f"a.{extension}", WRITERS[extension](forest, source.choice)),

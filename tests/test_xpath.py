@@ -8,7 +8,7 @@ import pytest
 from documents import Queries, document
 from hypothesis import settings
 from lxml import etree
-from support import CASES, every_cut, in_process, run_cut, the_error
+from support import CASES, every_cut, in_process, prepared, run_cut, the_error
 
 import bsp
 from bsp.query import pages, strings, values
@@ -141,8 +141,8 @@ def test_contexts_on_deep_trees(write, expression):
     ],
 )
 def test_awkward_cases_at_every_cut(name, expression, expected):
-    reduction = QueryJob("xpath", expression)([run_cut(QueryJob("xpath", "count(*)"), CASES / name).chunks[0].source])
-    assert {run_cut(lambda _: reduction, CASES / name, cuts).answer for cuts in every_cut(CASES / name)} == {expected}
+    job = prepared(QueryJob("xpath", expression), CASES / name)
+    assert {run_cut(job, CASES / name, cuts).answer for cuts in every_cut(CASES / name)} == {expected}
 
 
 def test_aggregates_and_several_files(write):

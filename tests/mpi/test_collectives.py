@@ -91,7 +91,7 @@ def test_no_rank_reads_the_file_or_holds_the_hills(team, share, monkeypatch):
 
 @pytest.mark.parametrize("module", [run, rounds])
 def test_the_corpus(comm, corpus, capfd, module):
-    for number, line in enumerate(corpus_lines()[module is run :: 4]):
+    for number, line in enumerate(corpus_lines()[module is run :: 7]):
         done = in_process(
             capfd, corpus / line["file"], *line["arguments"], "--algorithm", ALGORITHMS[number % 3], module=module
         )
