@@ -5,4 +5,4 @@
 #SBATCH --job-name=hillfold-compare
 set -euf
 
-exec ${HILLFOLD_LAUNCHER:-srun -K --mpi=${HILLFOLD_PMI:-pmi2}} "${HILLFOLD_PYTHON:-python}" -m mapreduce_facade.compare "$@"
+exec ${HILLFOLD_LAUNCHER:-srun --wait=20 --mpi=${HILLFOLD_PMI:-pmi2}} "${HILLFOLD_PYTHON:-python}" -m mapreduce_facade.compare "$@"

@@ -17,7 +17,7 @@ requeue() {
 trap requeue USR1
 
 # In the background, since a shell runs no trap while it waits for a foreground command.
-${HILLFOLD_LAUNCHER:-srun -K --mpi=${HILLFOLD_PMI:-pmi2}} "${HILLFOLD_PYTHON:-python}" -m mapreduce_facade.run "$@" &
+${HILLFOLD_LAUNCHER:-srun --wait=20 --mpi=${HILLFOLD_PMI:-pmi2}} "${HILLFOLD_PYTHON:-python}" -m mapreduce_facade.run "$@" &
 step=$!
 while true; do
   wait $step

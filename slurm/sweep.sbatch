@@ -18,6 +18,6 @@ doublings() {
 
 for ranks in ${HILLFOLD_RANKS:-$(doublings)}; do
   nodes=$((ranks < SLURM_JOB_NUM_NODES ? ranks : SLURM_JOB_NUM_NODES))
-  ${HILLFOLD_LAUNCHER:-srun -K --mpi=${HILLFOLD_PMI:-pmi2} -N $nodes} -n "$ranks" \
+  ${HILLFOLD_LAUNCHER:-srun --wait=20 --mpi=${HILLFOLD_PMI:-pmi2} -N $nodes} -n "$ranks" \
     "${HILLFOLD_PYTHON:-python}" -m bsp.run --report "$folder/ranks-$ranks.json" "$@"
 done

@@ -13,12 +13,12 @@ from support import FIGURE_1, ROOT, python
 
 pytestmark = pytest.mark.slurm
 
-# Notes each leaf, and stalls when it first meets the fifth.
+# Notes each leaf, and stalls when it first meets each of the last two.
 STALLING = """
 import os, time, dataclasses, homs
 def leaf(a):
-    if a == 5 and not os.path.exists("stalled"):
-        open("stalled", "w").close()
+    if a >= 5 and not os.path.exists(f"stalled-{a}"):
+        open(f"stalled-{a}", "w").close()
         time.sleep(300)
     with open("log", "a") as log:
         log.write(f"{a}\\n")
@@ -63,6 +63,13 @@ def test_the_status_is_the_runs(write):
     assert run("run.sbatch", "--nonsense")[:2] == (2, "")
 
 
+def test_a_killed_rank_ends_the_job(write):
+    source = "import dataclasses, os, homs\n"
+    source += "h = dataclasses.replace(homs.total, leaf=lambda a: os.kill(os.getpid(), 9) if a == 2 else a, exact=True)"
+    words = write("a.tokens", "1 / 2 / "), "--hom", f"{write('dying.py', source)}:h", "--no-check"
+    assert run("run.sbatch", *words, options=("-N2", "-n2"))[:2] == (137, "")
+
+
 def test_another_launcher(monkeypatch):
     monkeypatch.setenv("HILLFOLD_LAUNCHER", "mpirun -n 3")
     status, out, err = run("run.sbatch", FIGURE_1)
@@ -102,7 +109,7 @@ def test_a_job_resumes_where_it_stopped(write, tmp_path, cause):
     ]
     limit = ("--time=2", "--signal=B:USR1@85") if cause == "time limit" else ()
     job = submit("mapreduce.sbatch", *words, options=("-N2", "-n2", *limit)).stdout.strip()
-    wait_until(lambda: len(list(tmp_path.glob("work/*/hill-*"))) == 4 and (tmp_path / "stalled").exists())
+    wait_until(lambda: [len(list(tmp_path.glob(names))) for names in ("work/*/hill-*", "stalled-*")] == [4, 2])
     if cause == "requeue":
         subprocess.run(["scontrol", "requeue", job], check=True)
     wait_until(lambda: not subprocess.check_output(["squeue", "-h", "-j", job]))
