@@ -13,12 +13,16 @@ from numba.core.compiler import Compiler as Pipeline
 from numba.core.registry import CPUDispatcher
 from numba.extending import overload_attribute, overload_method
 
-from bsp.native.linker import ObjectCode, target_machine
+from bsp.native.linker import ObjectCode, processor, target_machine
 from bsp.native.lowering import LOWERED, lower_byte_class
 from bsp.native.reach import Reach, captured, is_library, names_in, python_function
 from bsp.native.struct_types import StructType, numba_type
 
 _with_members: set[type] = set()
+
+if processor()[1] in ("skylake", "skylake-avx512", "cascadelake", "cooperlake"):
+    # These decode a jump anew every time if it crosses or ends on a boundary of 32 bytes.
+    llvm.set_option("hillfold", "-x86-branches-within-32B-boundaries")
 
 
 class _Dispatcher(CPUDispatcher):
