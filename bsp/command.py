@@ -60,6 +60,8 @@ def status_of(parser: ArgumentParser, work: Callable[[Namespace, Team], None], w
 
 def main(parser: ArgumentParser, work: Callable[[Namespace, Team], None]) -> NoReturn:
     sys.set_int_max_str_digits(0)  # an exact answer may be that long
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # as rows are, in any locale
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files are removed
     status = status_of(parser, work, None)
     gc.freeze()  # or the interpreter would search every module for garbage on its way out

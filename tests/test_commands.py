@@ -127,6 +127,12 @@ def test_a_report_to_standard_output_leaves_the_log_behind_it(write):
     assert log.read_text().endswith("}\n17\n")
 
 
+def test_the_answer_is_utf_8_in_any_locale(write):
+    scope = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = python("-m", "bsp.run", write("a.xml", "<a>木</a>"), "--xpath", "string(/a)", env=scope, text=False)
+    assert done.stdout == "木\n".encode()
+
+
 def test_a_huge_float_prints_no_invented_digits(write, capfd):
     assert in_process(capfd, write("a.nwk", "a:1e23;")).stdout == "1e+23\n"
 
