@@ -78,6 +78,13 @@ def test_a_long_string_is_read_in_pieces(write, filler):
     assert bsp.jsonpath("$[1].a", path)["value"].to_pylist() == [value[1]["a"]]
 
 
+def test_a_key_in_an_array_is_refused_wherever_a_window_ends(write, windows):
+    for gap in range(20):
+        path = write("a.json", '{"b":[null,' + " " * gap + '"k":1}}')
+        with pytest.raises(bsp.InputError, match=f"byte {11 + gap} .*an array is open here"):
+            reduce_cut("size", path, [6])
+
+
 def test_a_long_key_is_refused(write):
     with pytest.raises(bsp.InputError, match="key is longer than the limit"):
         bsp.reduce("size", write("a.json", '{"' + "k" * 2**21 + '": 1}'))

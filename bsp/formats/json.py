@@ -198,6 +198,8 @@ def _read_token(scanner: JsonScanner, start: int) -> int:
         if revealed < 0:
             return revealed
     if comma >= max(scanner.stop, 0):
+        if at >= scanner.size and not scanner.is_last:
+            return CUT_SHORT  # the next chunk trusts that we have seen whether a key follows
         scanner.position = comma
         return STOP
     return _read_value(scanner, at, end, name, name_end)
