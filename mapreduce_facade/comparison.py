@@ -83,7 +83,7 @@ def plot(outcomes: Sequence[Outcome], path: str) -> None:
         bars = axes.barh(range(len(reports)), seconds, left=left, label=phase)
         left = [start + time for start, time in zip(left, seconds, strict=True)]
     axes.bar_label(bars, [f"{total:.3g} s" for total in left], padding=3)
-    axes.set_yticks(range(len(reports)), list(map(_heading, reports)))
+    axes.set_yticks(range(len(reports)), [f"{_heading(facts)}\nworkers: {facts['ranks']}" for facts in reports])
     axes.set(xlabel="seconds", xlim=(0, 1.15 * max(left)))
     axes.set_title(
         f"{reports[0]['job']}, {byte_count(reports[0]['bytes'])}, {reports[0]['chunks']} chunks", parse_math=False
