@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RANKS ?= 16
 NODES ?= 3e8
-BOUNDS_TESTS ?= tests
+BOUNDS_TESTS ?=
 BIN = $(VENV)/bin
 # Without bytecode, every rank of every test would compile our sources again.
 unexport PYTHONDONTWRITEBYTECODE
