@@ -41,6 +41,7 @@ class Shape(NamedTuple):
     note: Any = None
     needs_root: bool = False
     has_value: bool = False  # whether an element had the attribute that holds values
+    warnings: frozenset[str] = frozenset()  # about its bytes, which count only if its start is confirmed
 
 
 class Hill(NamedTuple):
@@ -102,7 +103,8 @@ def build_hill(
                     return flat_hill(reduction, shape)
                 start = Start(guess, None)
             shape = shape._replace(start=start.boundary)
-            return _fold(reduction, chunk, Reader(opened, format, start.boundary, end, start.depth, progress), shape)
+            hill = _fold(reduction, chunk, Reader(opened, format, start.boundary, end, start.depth, progress), shape)
+            return hill._replace(shape=hill.shape._replace(warnings=frozenset(opened.warnings | format.warnings)))
     except Abandoned:
         return flat_hill(reduction, shape)
     except FAILURES as error:  # whatever it is, the other ranks must hear of it

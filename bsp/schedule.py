@@ -35,6 +35,7 @@ class Schedule(NamedTuple):
 
     @classmethod
     def of(cls, shapes: list[Shape], asked: str, reduction: Reduction, workers: int) -> "Schedule":
+        reduction.warnings.update(*(shape.warnings for shape in shapes))
         attribute = reduction.wants.value_attribute
         if attribute and not any(shape.has_value for shape in shapes):
             reduction.warnings.add(f"--value found no XML element with the attribute {attribute!r}")

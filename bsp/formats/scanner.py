@@ -178,6 +178,7 @@ class Format:
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
         self.wants, self.encoding = wants, opened.encoding
+        self.warnings: set[str] = set()  # about the prolog
         if opened.prefix(3) == UTF8_MARK:
             self.body = 3
 

@@ -51,6 +51,7 @@ class Opened:
 
     def __init__(self, source: Source, file: BinaryIO) -> None:
         self.source, self.encoding, self._file = source, source.encoding, file
+        self.warnings: set[str] = set()  # about what has been read through this
 
     def read_into(self, buffer: memoryview, offset: int) -> int:
         """Fill the buffer, unless the input ends first. Return how many bytes came."""
