@@ -1,7 +1,7 @@
 """The command line that `bsp.run` and the MapReduce commands share."""
 
 import argparse
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
@@ -18,8 +18,8 @@ VERBATIM = "put no apostrophe before CSV and TSV text that looks like a formula"
 class Parser(argparse.ArgumentParser):
     """Raises its errors, so that one rank reports them. Flags are never abbreviated, so new ones break nobody."""
 
-    def __init__(self, prog: str, description: str | None = None) -> None:
-        super().__init__(prog, description=description, allow_abbrev=False)
+    def __init__(self, prog: str, description: str | None = None, **options: Any) -> None:
+        super().__init__(prog, description=description, allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see {self.prog} --help")
