@@ -156,3 +156,21 @@ def test_a_fingerprint_covers_the_arguments_and_distrusts_the_environment(monkey
         prints.add(Reach(lambda: sys.argv[0]).fingerprint)
     assert len(prints - {None}) == 2
     assert Reach(lambda: os.environ["A"]).fingerprint is Reach(lambda: os.getenv("A")).fingerprint is None
+
+
+def test_a_constant_slice_has_a_fingerprint():
+    functions = [lambda x: x[1:], lambda x: x[2:], lambda x: x[:1], lambda x: x[::1]]
+    functions += [lambda x, part=part: x[part] for part in (slice(1, 2), slice(1, 3), slice(1, 3, 2))]
+    assert len({Reach(function).fingerprint for function in functions} - {None}) == len(functions)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_an_annotation_may_name_what_was_never_imported():
+    def leaf(a: Absent) -> Absent:  # noqa: F821
+        return 2
+
+    assert bsp.reduce(replace(homs.leaves, leaf=leaf), FIGURE_1) == 18
+
+
+def test_a_named_tuple_has_a_fingerprint():
+    assert Reach(widest).fingerprint is not None

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _loaded: dict[str, tuple[list[Kernel], Any]] = {}
 _seconds_loading = 0.0
+_started = time.time()
 
 
 def clock() -> float:
@@ -60,10 +61,13 @@ def _folder() -> Path | None:
 
 def _read(path: Path) -> ObjectCode | None:
     try:
+        written = path.stat().st_mtime
         checksum, _, body = path.read_bytes().partition(b"\n")
     except OSError:
         return None
     header, _, code = body.partition(b"\n")
+    if not code and written < _started:  # a failure's cause may pass, so it spares only the ranks of its own run
+        return None
     return ObjectCode(code, *json.loads(header)) if hashlib.sha256(body).hexdigest().encode() == checksum else None
 
 
@@ -79,9 +83,16 @@ def _write(path: Path, compiled: ObjectCode) -> None:
 
 
 def _compile(build: "Callable[[Compiler], ObjectCode]") -> ObjectCode:
-    from bsp.native.compiler import Compiler
+    from numba import config
 
-    return build(Compiler())
+    # NUMBA_DISABLE_JIT is meant for the user's own numba code; the scanners cannot run as Python.
+    was_disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+    try:
+        from bsp.native.compiler import Compiler
+
+        return build(Compiler())
+    finally:
+        config.DISABLE_JIT = was_disabled
 
 
 def _fetch(key: str, build: "Callable[[Compiler], ObjectCode]") -> ObjectCode:

@@ -96,6 +96,8 @@ class Reach:
             self._visit(type(value))
             for item in value:
                 self._visit(item)
+        elif isinstance(value, slice):
+            self._visit((slice, value.start, value.stop, value.step))
         elif isinstance(value, frozenset | set):
             self._visit(sorted(value, key=repr))
         elif isinstance(value, dict):
@@ -141,9 +143,8 @@ class Reach:
         self.names.update(names)
         scope = {} if self._is_trusted(function) else function.__globals__
         reached = {name: scope[name] for name in names if name in scope}
-        structs = [kind for kind in function.__annotations__.values() if _is_struct(kind)]
         self._note(getattr(function, "inline", False))
-        self._visit((function.__code__, function.__defaults__, function.__kwdefaults__, structs))
+        self._visit((function.__code__, function.__defaults__, function.__kwdefaults__, _structs_taken(function)))
         self._visit((captured(function), reached))
 
     def _visit_class(self, kind: type) -> None:
@@ -170,6 +171,13 @@ def _own_methods(kind: type) -> list[Any]:
     return [
         member for member in unwrapped if python_function(member) and member.__globals__["__name__"] != "collections"
     ]
+
+
+def _structs_taken(function: FunctionType) -> list[type]:
+    try:
+        return [kind for kind in function.__annotations__.values() if _is_struct(kind)]
+    except Exception:  # since Python 3.14 annotations run only now, and a user's may name what was never imported
+        return []
 
 
 def _is_struct(kind: Any) -> bool:
