@@ -9,10 +9,12 @@
 #SBATCH --signal=B:USR1@60
 set -uf
 
+# One task of an array has the array's own id, which alone would mean all of them.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
 has_workdir=0
 for word; do [[ $word == --workdir || $word == --workdir=* ]] && has_workdir=1; done
 requeue() {
-  if ((has_workdir && ${SLURM_RESTART_COUNT:-0} < ${HILLFOLD_RESTARTS:-20})); then scontrol requeue "$SLURM_JOB_ID"; fi
+  if ((has_workdir && ${SLURM_RESTART_COUNT:-0} < ${HILLFOLD_RESTARTS:-20})); then scontrol requeue "$job"; fi
 }
 trap requeue USR1
 

@@ -10,7 +10,8 @@ folder=${1:?give a folder for the reports, then the arguments of bsp.run}
 shift
 mkdir -p "$folder"
 
-tasks=${SLURM_NTASKS:-1}
+# Without -n, srun starts one task on each node, and so do the other scripts.
+tasks=${SLURM_NTASKS:-$((SLURM_JOB_NUM_NODES * ${SLURM_NTASKS_PER_NODE:-1}))}
 doublings() {
   for ((ranks = 1; ranks < tasks; ranks *= 2)); do echo $ranks; done
   echo "$tasks"
