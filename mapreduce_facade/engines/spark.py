@@ -6,6 +6,7 @@ import pickle
 import re
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from pathlib import Path
@@ -18,6 +19,8 @@ from mapreduce_facade.tasks import Pairs, Resident, Round
 
 LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
 FAILURE = "hillfold-failure:"  # marks a task's own error within Java's report of it
+STANDALONE = ("spark://", "local-cluster")
+LONGEST_WAIT, SHORTEST_LULL = 30, 2  # seconds; the first is Spark's own on other clusters
 
 
 def is_submitted() -> bool:
@@ -88,6 +91,21 @@ def _cause(error: Exception) -> Error:
     return Error(f"Spark failed: {(lines or [repr(error)])[0][:500]}")
 
 
+def _executors(context: Any) -> int:
+    return context._jsc.sc().getExecutorMemoryStatus().size() - 1  # the driver is listed too
+
+
+def _await_executors(context: Any) -> None:
+    """Wait until executors stop arriving. A standalone master does not say how many will, and Spark assumes 2 cores."""
+    started = context.startTime / 1000
+    executors, deadline = 0, started + LONGEST_WAIT
+    while (now := time.time()) < deadline:
+        if (registered := _executors(context)) > executors:
+            # Where one is slow to start, so are the gaps between them.
+            executors, deadline = registered, min(now + max(SHORTEST_LULL, (now - started) / 4), started + LONGEST_WAIT)
+        time.sleep(0.1)
+
+
 class Spark(Engine):
     def __init__(self, team: Team, master: str | None = None) -> None:
         super().__init__(team)
@@ -122,6 +140,10 @@ class Spark(Engine):
         except Exception as error:
             self._owns_context = False
             raise Error(f"Spark did not start; it needs Java 17 or later and a valid master. {_cause(error)}") from None
+        setting = self._context.getConf().get
+        is_elastic = setting("spark.dynamicAllocation.enabled", "false").lower() == "true"  # tasks summon executors
+        if self._context.master.startswith(STANDALONE) and not is_elastic and not setting("spark.default.parallelism"):
+            _await_executors(self._context)
         self.workers, self.is_spread = self._context.defaultParallelism, not self._context.master.startswith("local")
 
     def stop(self) -> None:
