@@ -4,11 +4,17 @@ VENV ?= .venv
 RANKS ?= 16
 NODES ?= 3e8
 BOUNDS_TESTS ?=
+# The newest Python that numba supports, and the tests that lean on the interpreter's own ways.
+NEWEST_PYTHON ?= 3.15
+NEWEST_VENV = $(VENV)-$(NEWEST_PYTHON)
+NEWEST_TESTS = tests/test_apps.py tests/test_own_homs.py tests/test_jobs.py \
+	tests/test_sources.py::test_archives_of_several_streams \
+	tests/test_commands.py::test_a_warm_run_imports_neither_numba_nor_mpi
 BIN = $(VENV)/bin
 # Without bytecode, every rank of every test would compile our sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-bounds test-spark test-slurm test-hosts test-wheel lint paper bench clean
+.PHONY: run test test-bounds test-newest test-spark test-slurm test-hosts test-wheel lint paper bench clean
 
 run: $(VENV)/has-mpich
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m bsp.run $(ARGS)
@@ -19,6 +25,9 @@ test: $(VENV)/has-mpich $(VENV)/has-test
 # numba checks no bounds unless it is told to; this also shows that we do not need AVX2.
 test-bounds: $(VENV)/has-mpich $(VENV)/has-test
 	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 --dist worksteal -q -m 'kernels and not spark' $(BOUNDS_TESTS) $(ARGS)
+
+test-newest: | $(NEWEST_VENV)/bin/python
+	$(MAKE) test VENV=$(NEWEST_VENV) ARGS="$(NEWEST_TESTS) $(ARGS)"
 
 test-spark: $(VENV)/has-test $(VENV)/has-spark
 	$(BIN)/python -m pytest -q -m spark $(ARGS)
@@ -46,10 +55,13 @@ bench: $(VENV)/has-mpich $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info benchmarks/data benchmarks/results
+	rm -rf $(VENV) $(NEWEST_VENV) build dist *.egg-info benchmarks/data benchmarks/results
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(NEWEST_VENV)/bin/python:
+	micromamba create --yes --quiet --prefix $(abspath $(NEWEST_VENV)) --channel conda-forge python=$(NEWEST_PYTHON) pip
 
 # `has-a,b` installs two extras in one call.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
