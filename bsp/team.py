@@ -7,12 +7,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from bsp.errors import FAILURES, UNEXPECTED, Error, Unsendable, as_error
+from bsp.launchers import asks_for_ranks, launched_ranks, may_have_peers, told_rank, told_size
 
 T = TypeVar("T")
 
-#: Where launchers say how many ranks they started. A batch script's own shell has none of these.
-LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
-LAUNCHER_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 NO_LIBRARY = (
     "no MPI library could be loaded. On a cluster, load the site's MPI module; "
     "elsewhere run `pip install 'hillfold[mpich]'`"
@@ -27,7 +25,7 @@ class Team:
 
     @property
     def is_launched(self) -> bool:
-        return self.size > 1 or any(name in os.environ for name in LAUNCHER_SIZES)
+        return self.size > 1 or asks_for_ranks()
 
     def allgather(self, item: T) -> list[T]:
         return [item]
@@ -95,10 +93,6 @@ def _settle(result: Any, error: Error | None) -> Any:
     return result
 
 
-def launched_ranks() -> int:
-    return next((int(os.environ[name]) for name in LAUNCHER_SIZES if name in os.environ), 1)
-
-
 def _world(launched: int) -> Any:
     import mpi4py
 
@@ -116,7 +110,7 @@ def _world(launched: int) -> Any:
         if MPI.COMM_WORLD.size > 1 or launched == 1:
             return MPI.COMM_WORLD
     raise Error(
-        f"the launcher does not match the MPI library, {vendor}, so its {launched} ranks cannot find each other. "
+        f"the launcher does not match the MPI library, {vendor}, so its ranks cannot find each other. "
         "Use that library's own mpirun, or give srun --mpi=pmi2 or --mpi=pmix"
     )
 
@@ -124,10 +118,9 @@ def _world(launched: int) -> Any:
 def join_team(comm: Any = None) -> Team:
     """Return the team of a communicator, or of all the ranks that were launched. Collective."""
     if comm is None:
-        launched = launched_ranks()
-        if launched == 1 and "mpi4py.MPI" not in sys.modules and "PMIX_RANK" not in os.environ:
+        if not may_have_peers() and "mpi4py.MPI" not in sys.modules:
             return Team()  # starting MPI would take longer than a small job
-        comm = _world(launched)
+        comm = _world(launched_ranks())
     if comm.size == 1:
         return Team()
     from bsp.mpi_team import MpiTeam
@@ -154,4 +147,4 @@ def joined(comm: Any) -> Iterator[Team]:
 
 def is_first_launched() -> bool:
     """Tell which process should speak when the launched ranks could not form a team."""
-    return next((os.environ[name] for name in LAUNCHER_RANKS if name in os.environ), "0") == "0"
+    return told_rank() == 0 or (told_rank() == 1 and told_size() == 1)  # told no size, rank 0 may see nothing wrong

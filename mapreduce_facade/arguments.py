@@ -8,7 +8,11 @@ from mapreduce_facade.engines import ENGINES, Engine, engine_for
 
 def add_engine_options(parser: ArgumentParser, has_workdir: bool = True) -> None:
     add = parser.add_argument_group("engine").add_argument
-    add("--engine", choices=ENGINES, help="default: mpi under mpirun, spark under spark-submit, else local")
+    add(
+        "--engine",
+        choices=ENGINES,
+        help="default: mpi under mpirun or on several Slurm tasks, spark under spark-submit, else local",
+    )
     add("--workers", type=int, metavar="N", help="processes of the local engine (default: one for each core)")
     add("--master", metavar="URL", help="Spark's master (default: local[*,3])")
     if has_workdir:

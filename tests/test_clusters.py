@@ -5,12 +5,17 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 from support import FIGURE_1, MPIRUN, ROOT, in_process, python, the_error
 
 import bsp
+from bsp import launchers
 from bsp.native import cache
+from bsp.native.linker import ObjectCode
+from bsp.team import Team
+from mapreduce_facade.engines import engine_for, spark
 
 COUNTING = """
 import runpy, sys
@@ -46,6 +51,21 @@ def test_sixteen_ranks_compile_once_and_a_damaged_kernel_is_not_loaded(tmp_path)
     assert (done.stdout, done.stderr.count("compiling")) == ("17\n", 1)
 
 
+def test_a_failed_compilation_is_remembered_for_one_run_only(tmp_path, monkeypatch):
+    monkeypatch.setenv("HILLFOLD_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "_compile", lambda build: build(None))
+    failure, success = ObjectCode(b"", [], [], True, "out of memory"), ObjectCode(b"code", ["entry"], [], True, None)
+    assert cache._fetch("key", lambda _: failure) == cache._fetch("key", lambda _: success) == failure
+    monkeypatch.setattr(cache, "_started", time.time() + 60)
+    assert cache._fetch("key", lambda _: success) == cache._fetch("key", lambda _: failure) == success
+
+
+def test_kernels_compile_though_numba_is_switched_off(tmp_path):
+    scope = {**os.environ, "HILLFOLD_CACHE": str(tmp_path), "NUMBA_DISABLE_JIT": "1"}
+    done = python("-m", "bsp.run", FIGURE_1, "--quiet", env=scope)
+    assert (done.stdout, done.stderr) == ("17\n", "")
+
+
 def test_each_processor_has_its_own_kernels(monkeypatch):
     ours = cache._toolchain.__wrapped__()
     triple, name, features = cache.processor()
@@ -63,6 +83,66 @@ def test_ranks_that_are_each_alone_are_refused():
     done = python("-m", "bsp.run", FIGURE_1, env={**os.environ, "SLURM_STEP_NUM_TASKS": "4"})
     assert "srun --mpi=pmi2" in the_error(done)
     assert python("-m", "bsp.run", FIGURE_1, env={**os.environ, "SLURM_NTASKS": "4"}).stdout == "17\n"
+
+
+@pytest.mark.skipif("HILLFOLD_MPIRUN" in os.environ, reason="needs MPICH's mpirun")
+class TestMpich:
+    def test_ranks_that_are_told_only_a_port_form_one_job(self):
+        words = [*MPIRUN, "-pmi-port", "-n", "2", sys.executable, "-m", "bsp.run", FIGURE_1]
+        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=200)
+        assert (done.stdout, "2 ranks" in done.stderr) == ("17\n", True), done.stderr
+
+    def test_standard_input_is_refused_only_if_it_comes_through_the_launcher(self):
+        assert "leave out mpirun" in the_error(python("-m", "bsp.run", "-", ranks=1, input="<a/>"), 2)
+        for script in ('cat "$1" | "$0" -m bsp.run -', 'exec "$0" -m bsp.run - < "$1"'):
+            words = [*MPIRUN, "-n", "1", "sh", "-c", f"{script} --format tokens", sys.executable, FIGURE_1]
+            assert subprocess.check_output(words, stdin=subprocess.DEVNULL, timeout=200) == b"17\n"
+
+
+@pytest.mark.parametrize("name", ["PMI_PORT", "PMIX_RANK", "ALPS_APP_PE", "PALS_RANKID", "MV2_COMM_WORLD_RANK"])
+def test_mpi_is_asked_when_a_launcher_tells_no_size(monkeypatch, name):
+    assert not launchers.may_have_peers()
+    monkeypatch.setenv(name, "0")
+    assert launchers.may_have_peers()
+
+
+@pytest.mark.parametrize("name", ["ALPS_APP_PE", "PALS_RANKID", "MV2_COMM_WORLD_RANK"])
+def test_a_second_rank_that_is_alone_is_refused(name):
+    assert "does not match" in the_error(python("-m", "bsp.run", FIGURE_1, env={**os.environ, name: "1"}))
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ("SLURM_STEP_NUM_TASKS=1 SLURM_CPUS_ON_NODE=8", ("local", 8)),
+        ("SLURM_STEP_NUM_TASKS=1 SLURM_CPUS_ON_NODE=8 PMI_SIZE=1", ("local", 8)),
+        ("SLURM_STEP_NUM_TASKS=1 SLURM_CPUS_ON_NODE=128", ("local", 64)),
+        ("SLURM_STEP_NUM_TASKS=1 PMI_SIZE=1 MPI_LOCALNRANKS=1", ("mpi", 1)),
+        ("SLURM_STEP_NUM_TASKS=4", ("mpi", 1)),  # each task runs its own job, on COMM_SELF
+    ],
+)
+def test_a_lone_slurm_task_uses_its_cores(monkeypatch, variables, expected):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.delenv("PYSPARK_GATEWAY_PORT", raising=False)
+    for assignment in variables.split():
+        monkeypatch.setenv(*assignment.split("="))
+    engine = engine_for(Team())
+    assert (engine.name, engine.workers) == expected
+
+
+@pytest.mark.parametrize(("arrivals", "end"), [([3, 4, 5.5], 7.5), ([16, 19], 23.75), ([], 30), (range(99), 30)])
+def test_spark_waits_until_executors_stop_arriving(monkeypatch, arrivals, end):
+    naps = []
+    monkeypatch.setattr(spark, "time", SimpleNamespace(time=lambda: sum(naps), sleep=naps.append))
+    monkeypatch.setattr(spark, "_executors", lambda _: sum(arrival <= sum(naps) for arrival in arrivals))
+    spark._await_executors(SimpleNamespace(startTime=0))
+    assert sum(naps) == pytest.approx(end, abs=0.3)
+
+
+@pytest.mark.spark
+def test_a_standalone_spark_is_planned_for_all_its_cores():
+    done = python("-m", "mapreduce_facade.run", FIGURE_1, "--master", "local-cluster[1,5,1024]")
+    assert (done.stdout, "5 workers" in done.stderr) == ("17\n", True), done.stderr
 
 
 @pytest.mark.parametrize(

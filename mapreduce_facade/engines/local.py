@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from bsp.errors import FAILURES, Error, in_user_code
+from bsp.launchers import usable_cores
 from bsp.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
 from mapreduce_facade.tasks import Pairs, Resident, Round
@@ -80,8 +81,7 @@ class Local(Engine):
 
     def __init__(self, team: Team, workers: int | None = None) -> None:
         super().__init__(team)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.workers = workers or cores or 1
+        self.workers = workers or usable_cores()
         self._pools: dict[int, Any] = {}
         self._readers: dict[int, bytes] = {}
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import re
 import subprocess
 import sys
@@ -80,6 +81,68 @@ def test_a_launcher_that_does_not_match_is_refused(monkeypatch):
     monkeypatch.setenv("HILLFOLD_PMI", "none")
     status, out, err = run("run.sbatch", FIGURE_1)
     assert (status != 0, out, err.count("--mpi=pmi2")) == (True, "", 1), err
+
+
+def at_a_terminal(command, typed=""):
+    """Run a command on a terminal, type some lines, and return its status."""
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed.encode())
+    try:
+        with subprocess.Popen(command, stdin=terminal, stdout=terminal) as job:
+            try:
+                return job.wait(120)
+            finally:
+                job.terminate()
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+
+
+@pytest.mark.parametrize("pmi", ["none", "pmi2"])
+def test_a_command_typed_in_an_interactive_step_runs(write, tmp_path, pmi):
+    job = f"python -m bsp.run {FIGURE_1}"
+    lines = [
+        f"{job} > plain 2>&1",
+        f'echo "$({job} 2>&1)" > substituted',
+        f"srun --overlap --mpi=pmi2 sh -c '{job}; true' > nested 2>&1 < /dev/null",
+        "exit",
+    ]
+    write("commands", "\n".join(lines))
+    assert at_a_terminal(["srun", "-n2", f"--mpi={pmi}", "--pty", "bash", "--norc"], ". ./commands\n") == 0
+    for name, ranks in [("plain", "1 rank,"), ("substituted", "1 rank,"), ("nested", "2 ranks,")]:
+        shown = (tmp_path / name).read_text()
+        assert (shown.splitlines().count("17"), ranks in shown) == (1, True), shown
+
+
+def test_a_script_given_a_terminal_still_runs_on_every_task(write, tmp_path):
+    script = write("job.sh", f"python -m bsp.run {FIGURE_1} --report report.json; true")
+    assert at_a_terminal(["srun", "-n2", "--mpi=pmi2", "--pty", "bash", script]) == 0
+    assert json.loads((tmp_path / "report.json").read_text())["ranks"] == 2
+
+
+@pytest.mark.parametrize("cores", [1, 8])
+def test_one_task_has_a_worker_for_each_of_its_cores(tmp_path, cores):
+    words = ["python", "-m", "mapreduce_facade.run", FIGURE_1, "--report", "report.json"]
+    assert subprocess.check_output(["srun", "-n1", f"-c{cores}", "--mpi=pmi2", *words], timeout=200) == b"17\n"
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["engine"], report["ranks"]) == ("local", min(cores, len(os.sched_getaffinity(0))))
+
+
+def test_the_sweep_without_a_task_count_has_a_rank_for_each_node(tmp_path):
+    assert run("sweep.sbatch", "reports", FIGURE_1, options=("-N2",))[:2] == (0, "17\n" * 2)
+    assert [json.loads(path.read_text())["ranks"] for path in sorted(tmp_path.glob("reports/*"))] == [1, 2]
+
+
+def test_a_task_of_an_array_requeues_itself_alone(write, monkeypatch):
+    # The last task to start is the one that has the array's own id.
+    step = 'echo $SLURM_ARRAY_TASK_ID >> started; [ "$SLURM_ARRAY_TASK_ID$SLURM_RESTART_COUNT" != 1 ] || exec sleep 200'
+    started = write("started", "")
+    monkeypatch.setenv("HILLFOLD_LAUNCHER", f"sh {write('step.sh', step)}")
+    job = submit("mapreduce.sbatch", "--workdir", "work", options=("-n1", "--array=0-1%1")).stdout.strip()
+    wait_until(lambda: started.read_text().split() == ["0", "1"])
+    subprocess.run(["scancel", "--batch", "--signal=USR1", f"{job}_1"], check=True)
+    wait_until(lambda: not subprocess.check_output(["squeue", "-h", "-j", job]))
+    assert started.read_text().split() == ["0", "1", "1"]
 
 
 def test_the_comparison():
