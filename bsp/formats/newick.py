@@ -154,39 +154,47 @@ def _emit_node(scanner: Scanner, kind: int, begin: int, end: int) -> None:
     emit(events, kind, begin, end, events.name_begin[events.count], events.name_end[events.count])
 
 
-@inline
-def read_token(scanner: Scanner, delimiter: int, at: int, after: int) -> int:
-    """Emit the events of a delimiter and the text from `after` on. Return the next delimiter."""
-    events = scanner.events
-    data: Array = events.window
-    start = skip_blank(scanner, after)
-    if start < 0:
-        return start
-    opens = delimiter == LEFT
-    has_node = delimiter == RIGHT or data[start] != LEFT
-    end = _read_node(scanner, start, events.count + opens) if has_node else start
-    if end < 0:
+def scanning(
+    skip_header: Callable[[Scanner, int], int], check_root: Callable[[Scanner, int], int]
+) -> Callable[[Scanner], int]:
+    """Make a scan. `skip_header` finds where a tree starts, from the end of the one before it.
+
+    `check_root` may refuse the node that is about to be emitted, given the delimiter after it.
+    """
+
+    @inline
+    def read_token(scanner: Scanner, delimiter: int, at: int, after: int) -> int:
+        """Emit the events of a delimiter and the text from `after` on. Return the next delimiter."""
+        events = scanner.events
+        data: Array = events.window
+        start = skip_blank(scanner, after)
+        if start < 0:
+            return start
+        opens = delimiter == LEFT
+        has_node = delimiter == RIGHT or data[start] != LEFT
+        end = _read_node(scanner, start, events.count + opens) if has_node else start
+        if end < 0:
+            return end
+        if end >= scanner.size:
+            if not scanner.is_last:
+                return CUT_SHORT
+            if delimiter != SEMICOLON or end > start:
+                return fail(scanner, NO_END, end)
+        elif has_node and (data[end] == LEFT or not _is_delimiter(data[end])):
+            return fail(scanner, UNEXPECTED, end)
+        elif has_node and not opens:
+            end = check_root(scanner, end)
+            if end < 0:
+                return end
+        if opens:
+            emit(events, OPEN, at, after, at, at)
+            scanner.opens += 1
+        if delimiter == RIGHT:
+            close_node(scanner)
+            _emit_node(scanner, CLOSE, at, end)
+        elif has_node and (delimiter != SEMICOLON or end > start):
+            _emit_node(scanner, LEAF, start, end)
         return end
-    if end >= scanner.size:
-        if not scanner.is_last:
-            return CUT_SHORT
-        if delimiter != SEMICOLON or end > start:
-            return fail(scanner, NO_END, end)
-    elif has_node and (data[end] == LEFT or not _is_delimiter(data[end])):
-        return fail(scanner, UNEXPECTED, end)
-    if opens:
-        emit(events, OPEN, at, after, at, at)
-        scanner.opens += 1
-    if delimiter == RIGHT:
-        close_node(scanner)
-        _emit_node(scanner, CLOSE, at, end)
-    elif has_node and (delimiter != SEMICOLON or end > start):
-        _emit_node(scanner, LEAF, start, end)
-    return end
-
-
-def scanning(skip_header: Callable[[Scanner, int], int]) -> Callable[[Scanner], int]:
-    """Make a scan. `skip_header` finds where a tree starts, from the end of the one before it."""
 
     def scan(scanner: Scanner) -> int:
         data = scanner.events.window
@@ -219,7 +227,7 @@ def scanning(skip_header: Callable[[Scanner, int], int]) -> Callable[[Scanner], 
 
 
 @inline
-def _no_header(scanner: Scanner, at: int) -> int:
+def _stay(scanner: Scanner, at: int) -> int:
     return at
 
 
@@ -229,7 +237,7 @@ CLOSING_QUOTE = re.compile(rb"(?<![(),;'\s])'\s*[:,);\[]")
 
 
 class Newick(Format):
-    scan = scanning(_no_header)
+    scan = scanning(_stay, _stay)
     spell: ClassVar[Callable[..., int]] = spell_names
     labels_at_close = True
     first_state = BEFORE_TREE

@@ -1,7 +1,7 @@
 """NEXUS: Newick trees, each after a `TREE name =`, among commands that `nexus_commands` skips.
 
-A boundary's state holds the offset of the TRANSLATE table in force, so that a chunk which guessed
-the wrong table is folded again.
+A boundary's state holds the offset of the header that names the leaves, so that a chunk which
+guessed the wrong one is folded again, and can read the right one.
 """
 
 from typing import Any
@@ -24,17 +24,22 @@ from bsp.formats.newick import (
     unfinished,
 )
 from bsp.formats.nexus_commands import Commands
+from bsp.formats.nexus_headers import Header
 from bsp.formats.scanner import CUT_SHORT, Scanner, cause, fail, finder, is_white
 from bsp.formats.sources import Opened
 from bsp.formats.tags import copy_bytes
 from bsp.native.cache import kernel
-from bsp.native.memory import Struct
-from bsp.native.primitives import byte_class, word_at
+from bsp.native.memory import Array, Struct
+from bsp.native.primitives import byte_class, inline, word_at
 
-EQUALS, LEFT = b"=("
+EQUALS, LEFT, STAR, UPPER_A, UPPER_Z = b"=(*AZ"
+# A state is BEFORE_TREE, plus LATER_TAXA once taxa have been listed after the first tree, plus HEADER * offset.
+LATER_TAXA, HEADER = 2, 4
+END, BLOCK = (int.from_bytes(word, "little") for word in (b"end", b"block"))
 TREE, LOWER_CASE = int.from_bytes(b"tree", "little"), 0x20202020
 
 NO_EQUALS = cause("expected the '=' between a tree's name and the tree, found {found}")
+NO_SEMICOLON = cause("the ';' that ends a tree is missing before {word}; if that is the root's name, quote it")
 
 find_name_end = finder(byte_class(b"=;([" + bytes(range(33))))
 
@@ -48,11 +53,11 @@ def skip_header(scanner: Scanner, after: int) -> int:
         return at
     at += data[at] | 32 == ord("u")  # UTREE is an older spelling
     if word_at(data, at) & 0xFFFFFFFF | LOWER_CASE != TREE or not (
-        is_white(data[at + 4]) or data[at + 4] == COMMENT_START or data[at + 4] == QUOTE or data[at + 4] == ord("*")
+        is_white(data[at + 4]) or data[at + 4] == COMMENT_START or data[at + 4] == QUOTE or data[at + 4] == STAR
     ):
         return NOT_A_TREE
+    at += len("tree")
     while True:
-        at = skip_quoted(scanner, at) if data[at] == QUOTE else find_name_end(data, at + 1)
         at = at if at < 0 else skip_blank(scanner, at)
         if at < 0 or at >= scanner.size:
             return at if at < 0 else unfinished(scanner, NO_END, scanner.size)
@@ -61,11 +66,51 @@ def skip_header(scanner: Scanner, after: int) -> int:
         if data[at] == EQUALS:
             at = skip_blank(scanner, at + 1)
             return unfinished(scanner, NO_END, at) if at >= scanner.size else at
+        if data[at] == STAR:
+            at += 1
+        else:
+            at = skip_quoted(scanner, at) if data[at] == QUOTE else find_name_end(data, at + 1)
+
+
+def _refuse_end(scanner: Scanner, semicolon: int) -> int:
+    """Fail if the last word of a root's label is really the END of the block."""
+    events = scanner.events
+    data, begin, end = events.window, events.name_begin[events.count], events.name_end[events.count]
+    has_block = end - begin >= len("endblock") and word_at(data, end - 5) & 0xFFFFFFFFFF | 0x2020202020 == BLOCK
+    word = end - (len("endblock") if has_block else len("end"))
+    if word < begin or word_at(data, word) & 0xFFFFFF | 0x202020 != END or skip_blank(scanner, end) != semicolon:
+        return semicolon
+    if not is_white(data[word - 1]):
+        if word > begin:
+            return semicolon
+        # Written as a label is, it is one if the block goes on, with TREE, UTREE or END.
+        at = skip_blank(scanner, semicolon + 1)
+        if at < 0 or (at >= scanner.size and not scanner.is_last):
+            return min(at, CUT_SHORT)
+        if data[at] | 32 == ord("t") or data[at] | 32 == ord("u") or data[at] | 32 == ord("e"):
+            return semicolon
+    return fail(scanner, NO_SEMICOLON, word)
+
+
+@inline
+def check_root(scanner: Scanner, delimiter: int) -> int:
+    return _refuse_end(scanner, delimiter) if scanner.events.window[delimiter] == SEMICOLON else delimiter
 
 
 class Table(Struct):
     keys: Names
     names: Spellings
+
+
+@inline
+def _entry_of(table: Table, text: Array, begin: int, end: int) -> int:
+    """Look a name up as it is, and then in lower case, which is written after it."""
+    entry = look_up(table.keys, text, begin, end)
+    if entry or len(table.keys.values) == 1:
+        return entry
+    for at in range(begin, end):
+        text[end + at - begin] = text[at] + 32 * (UPPER_A <= text[at] <= UPPER_Z)
+    return look_up(table.keys, text, end, 2 * end - begin)
 
 
 def spell_names(events: Events, spellings: Spellings, table: Table) -> int:
@@ -76,7 +121,7 @@ def spell_names(events: Events, spellings: Spellings, table: Table) -> int:
         size = spell_name(spellings, size, events.window, events.name_begin[index], events.name_end[index])
         if size < 0:
             return size
-        entry = look_up(table.keys, spellings.text, start, size) if events.kind[index] == LEAF else 0
+        entry = _entry_of(table, spellings.text, start, size) if events.kind[index] == LEAF else 0
         if entry:
             begin, end = table.names.bounds[entry - 1], table.names.bounds[entry]
             size = start + end - begin
@@ -87,8 +132,16 @@ def spell_names(events: Events, spellings: Spellings, table: Table) -> int:
     return 0
 
 
+def _table_of(names: dict[bytes, bytes]) -> Table:
+    return Table(keys=Names({key: entry for entry, key in enumerate(names, 1)}), names=Spellings.of([*names.values()]))
+
+
+def _warnings_of(header: Header, opened: Opened) -> set[str]:
+    return {f"{opened.source.path}: {warning}" for warning in header.warnings}
+
+
 class Nexus(Newick):
-    scan, spell = scanning(skip_header), spell_names
+    scan, spell = scanning(skip_header, check_root), spell_names
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
         super().__init__(opened, wants)
@@ -98,39 +151,45 @@ class Nexus(Newick):
                 "Newick; pass --format newick" if head.startswith(b"(") else repr(head[:16].decode(errors="replace"))
             )
             raise InputError(opened.source.path, f"expected #NEXUS, found {found}", self.body)
-        self._table: tuple[int, Table] | None = None
-        self.body, state = self._find_tree(Commands(opened, self.body), 0, False)
-        if not state & BEFORE_TREE:
-            raise InputError(opened.source.path, "the input holds no TREES block with a tree", self.body)
-        self.first_state, self.usual_state = state, state ^ BEFORE_TREE
+        header = Header(commands := Commands(opened, self.body), b"", wants.names)
+        if header.tree_at is None:
+            raise InputError(opened.source.path, "the input holds no TREES block with a tree", commands.offset)
+        self.body, self.first_state, self._first_taxa = header.tree_at, BEFORE_TREE, header.taxa
+        self._first_table = _table_of(header.names(header.taxa, False)) if wants.names else None
+        self._latest: tuple[int, Table] | None = None
+        self.warnings |= _warnings_of(header, opened)
 
-    def _find_tree(self, commands: Commands, table_at: int, is_in_trees: bool) -> tuple[int, int]:
-        for keyword, offset in commands:
-            if keyword in (b"tree", b"utree") and is_in_trees:
-                return offset, 2 * table_at + BEFORE_TREE
-            if keyword in (b"begin", b"end", b"endblock"):
-                is_in_trees, table_at = keyword == b"begin" and commands.word().lower() == b"trees", 0
-            elif keyword == b"translate" and is_in_trees and self.wants.names:
-                table_at = commands.offset
-                self._read_table(commands)
-        return commands.offset, 0
+    def _header_after(self, commands: Commands) -> Header:
+        """Read on from the end of a tree."""
+        return Header(commands, b"trees", self.wants.names)
+
+    def _adopt(self, header: Header, state: int) -> None:
+        """A state has room for one offset, so of the taxa after the first tree only the header's own are known."""
+        has_later_taxa = bool(state & LATER_TAXA)
+        taxa = header.taxa if has_later_taxa else self._first_taxa
+        self._latest = state, _table_of(header.names(taxa, has_later_taxa))
 
     def skip_interlude(self, opened: Opened, offset: int, state: int) -> tuple[int, int]:
         if state & BEFORE_TREE:  # we found this command, and the scan would not take it
             raise InputError(opened.source.path, "expected a tree's name and '=' after TREE", offset)
-        return self._find_tree(Commands(opened, offset), state // 2, True)
+        header = self._header_after(commands := Commands(opened, offset))
+        if header.renames and header.tree_at is not None:
+            state = HEADER * offset + (LATER_TAXA if header.taxa else state & LATER_TAXA)
+            self._adopt(header, state)
+        opened.warnings |= _warnings_of(header, opened)
+        return (commands.offset, 0) if header.tree_at is None else (header.tree_at, state + BEFORE_TREE)
 
-    def _read_table(self, commands: Commands | None) -> None:
-        offset, pairs = (commands.offset, commands.translations()) if commands else (0, {})
-        keys = Names({key: entry for entry, key in enumerate(pairs, 1)})
-        self._table = offset, Table(keys=keys, names=Spellings.of(list(pairs.values())))
+    def _table(self, opened: Opened, state: int) -> Table | None:
+        if not state:
+            return self._first_table
+        if self._latest is None or self._latest[0] != state:
+            self._adopt(self._header_after(Commands(opened, state // HEADER)), state)
+        assert self._latest
+        return self._latest[1]
 
     def spell_names(self, opened: Opened, scanner: Scanner, spellings: Any) -> int:
-        table_at = scanner.state // 2
-        if self._table is None or self._table[0] != table_at:
-            self._read_table(Commands(opened, table_at) if table_at else None)
-        assert self._table
+        table = self._table(opened, scanner.state & ~BEFORE_TREE) or _table_of({})
         spellings.make_room(scanner.events)
-        while (status := kernel(spell_names)(scanner.events, spellings, self._table[1])) > 0:
+        while (status := kernel(spell_names)(scanner.events, spellings, table)) > 0:
             spellings.make_room(scanner.events, 2 * len(spellings.text))
         return status

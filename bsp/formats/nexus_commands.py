@@ -8,10 +8,18 @@ from bsp.formats.sources import Opened
 
 STEP = 1 << 16
 WORD_LIMIT = 1 << 28
-WORD = re.compile(rb"""\s*+(?:('(?:[^']|'')*+'(?=.)|"[^"\n]*"|[,;\[]|[^\s,;\['][^\s,;\[]*+(?=.)))""", re.DOTALL)
-# A quote opens only at the start of a word: 5'UTR is a name.
-PLAIN = re.compile(rb"""(?:\s++|[^\s;\['"][^\s;\["]*+(?=.)|"[^"\n]*+"|"(?=[^"\n]*\n))++""", re.DOTALL)
+# A quote opens at the start of a word or after punctuation, but 5'UTR is a name.
+WORD = re.compile(
+    rb"""\s*+('(?:[^']|'')*+'(?=.)|"[^"\n]*"|[,;\[]|[^\s,;\['](?:[^\s,;\['"]++|(?<![=(){}:])['"])*+(?=.))""", re.DOTALL
+)
+PLAIN = re.compile(
+    rb"""(?:\s++|[^\s;\['"](?:[^\s;\['"]++|(?<![=(){}:,])')*+(?=.)|"[^"\n]*+"|"(?=[^"\n]*\n))++""", re.DOTALL
+)
 COMMENT_PART = re.compile(rb"[^\[\]]++|.", re.DOTALL)
+
+
+def _unquoted(word: bytes) -> bytes:
+    return word[1:-1].replace(b"''", b"'") if word.startswith(b"'") else word
 
 
 class Commands:
@@ -69,20 +77,37 @@ class Commands:
                     if not self._last:
                         return
 
-    def translations(self) -> dict[bytes, bytes]:
+    def _rest(self) -> Iterator[bytes]:
+        while (word := self.word()) not in (b";", b""):
+            yield word
+
+    def _name(self, word: bytes) -> bytes:
+        try:
+            word.decode()
+        except UnicodeDecodeError:
+            raise self._error(f"this name is not valid UTF-8: {word!r}", self.offset - len(word)) from None
+        return _unquoted(word)
+
+    def arguments(self) -> list[bytes]:
+        """Read the rest of a command, leaving out each '='."""
+        parts = ([_unquoted(word)] if word.startswith(b"'") else word.split(b"=") for word in self._rest())
+        return [part for some in parts for part in some if part]
+
+    def labels(self) -> list[bytes]:
+        """Read the rest of a TAXLABELS command."""
+        return [self._name(word) for word in self._rest() if word != b","]
+
+    def translations(self) -> list[tuple[bytes, bytes]]:
         """Read the rest of a TRANSLATE command."""
-        table, words, self._last = {}, list[bytes](), b"translate"
+        pairs, words, self._last = [], list[bytes](), b"translate"
         while self._last not in (b";", b""):
             word = self.word()
             if word not in (b",", b";", b""):
-                words.append(word[1:-1].replace(b"''", b"'") if word.startswith(b"'") else word)
-                try:
-                    word.decode()
-                except UnicodeDecodeError:
-                    raise self._error(f"this name is not valid UTF-8: {word!r}", self.offset - len(word)) from None
+                words.append(self._name(word))
             elif words and word:
                 if len(words) != 2:
                     found = b" ".join(words).decode()[:60]
                     raise self._error(f"expected a key and one name in TRANSLATE, found {found!r}", self.offset - 1)
-                table[words[0]], words = words[1], []
-        return table
+                pairs.append((words[0], words[1]))
+                words = []
+        return pairs
