@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import dendropy
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from forests import WRITERS, concatenate, letter, random_tree, spelling, spelling_hash, subtree_value
 from hypothesis import settings
-from support import FIGURE_1, in_process, python, run_cut, the_error
+from support import FIGURE_1, every_cut, in_process, prepared, python, run_cut, the_error
 
 import bsp
 import homs
@@ -21,6 +22,7 @@ from bsp.rows.output import Destination
 route = homs.Downward(label=lambda node: letter(node.value), step=concatenate, finish=lambda x: x[0])
 VALUES = {"route": route, "hash": spelling_hash, "depth": "depth"}
 USUAL = "size,root-distance,depth"
+ARROW = Destination(kind="arrow")
 
 
 def rows_of(forest):
@@ -57,7 +59,7 @@ def test_random_trees_at_random_cuts(write, windows, extension):
             write(f"a.{extension}", WRITERS[extension](forest, source.choice)),
             source.choice(["all", "all", "leaves", "roots"]),
         )
-        job = PerNodeJob(VALUES, nodes, "@v", False, Destination(kind="arrow"))
+        job = PerNodeJob(VALUES, nodes, "@v" if extension == "xml" else None, False, ARROW)
         cuts, algorithm = (
             source.choices(range(path.stat().st_size), k=source.randint(0, 12)),
             source.choice(["mating", "simplified"]),
@@ -95,6 +97,32 @@ def test_exact_values_are_text(write):
     huge = replace(homs.root_distance, label=lambda node: 10**30 + node.value, exact=True)
     table = bsp.per_node({"s": spelling, "h": huge, "n": "size"}, path, value="@v", nodes="leaves", chunks=4)
     assert table.to_pylist()[1] == {"node": 2, "parent": 0, "name": "c", "s": "<3>", "h": str(2 * 10**30 + 4), "n": 1}
+
+
+class Ends(NamedTuple):
+    own: float
+    rest: tuple
+
+
+@pytest.mark.filterwarnings("ignore:the homomorphism runs interpreted")
+@pytest.mark.parametrize("exact", [False, True])
+def test_an_interpreted_column_leaves_the_others_as_they_are(write, exact):
+    path = write("a.nwk", "((a:1,b:2.5):3,c:4):5;")
+    ends = homs.Downward(step=max, finish=lambda x: Ends(x, (x > 4, -x)))
+    others = {"sum": "sum", "ends": ends, "depth": "depth"}
+    compiled = bsp.per_node(others, path)
+    assert compiled.column_names[3:] == ["sum", "ends.own", "ends.rest.0", "ends.rest.1", "depth"]
+    job = prepared(PerNodeJob({"s": replace(spelling, exact=exact)} | others, destination=ARROW), path)
+    for cuts in every_cut(path):
+        table = run_cut(job, path, cuts).answer
+        assert table.drop_columns("s") == compiled
+        assert table["s"].to_pylist()[1:3] == ["(3 <1><2.5>)", "<1>"]
+
+
+def test_a_number_beside_an_exact_column_is_not_rounded_silently(write):
+    with pytest.warns(UserWarning, match=r"2\*\*53"):
+        table = bsp.per_node({"s": spelling, "sum": "sum"}, write("a.nwk", f"(a:{2**53}):1;"))
+    assert table["sum"].to_pylist() == [2.0**53] * 2
 
 
 @pytest.mark.parametrize("algorithm", ["mating", "simplified"])

@@ -1,20 +1,29 @@
 """The named values of a per-node job, as one homomorphism, one downward step, and columns."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import reduce
+from math import inf
+from operator import getitem
+from sys import float_info
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from bsp.each_node.kernels import Downs
 from bsp.errors import UsageError
+from bsp.fold import INEXACT
+from bsp.machine import machine_for
 from bsp.native.memory import Array
+from bsp.nodes import EXACT_LIMIT
 from bsp.rows.arrays import from_numbers
 from bsp.spelling import spell
 from homs import Context, Downward, Homomorphism, depth, size
 from homs.algebra import itself
 from homs.product import both, nested, pair, pair_downward, unnested
+
+OWN_TYPES = {"node": "int64", "parent": "int64", "name": "large_string"}
 
 
 def _carrying(hom: Homomorphism, down_label: Callable[..., Any]) -> Homomorphism:
@@ -32,6 +41,31 @@ def _carrying(hom: Homomorphism, down_label: Callable[..., Any]) -> Homomorphism
     )
 
 
+class Column(NamedTuple):
+    header: str
+    type: str
+    name: str  # of the value that it is a part of
+    path: tuple[int, ...]  # into that value's tuples
+    cell: int | None  # in a compiled row
+
+
+def _split(column: Column, field: Any) -> Iterator[Column]:
+    """A tuple has a column for each of its numbers."""
+    if not isinstance(field, list):
+        yield column._replace(cell=field)
+        return
+    for index, (key, part) in enumerate(field):
+        yield from _split(column._replace(header=f"{column.header}.{key}", path=(*column.path, index)), part)
+
+
+def _as_floats(numbers: list[Any], warnings: set[str]) -> Array:
+    """Round interpreted numbers, as compiled code would have."""
+    if any(EXACT_LIMIT <= abs(number) < inf for number in numbers):
+        warnings.add(INEXACT)
+        numbers = [inf if x > float_info.max else -inf if x < -float_info.max else x for x in numbers]
+    return np.array(numbers, float)
+
+
 class Columns:
     def __init__(self, values: Mapping[str, Homomorphism | Downward], counts: Collection[str]) -> None:
         ups = {name: value for name, value in values.items() if isinstance(value, Homomorphism)}
@@ -40,7 +74,7 @@ class Columns:
         self.hom = replace(_carrying(up, down.label), exact=up.exact or down.exact)
         finish_up, finish_down = up.finish or itself, down.finish or itself
         self.downs = Downs(down.step, lambda x, y: (finish_up(x), finish_down(y)))
-        self._names, self._counts, self._has_ups = list(values), counts, bool(ups)
+        self._values, self._counts, self._has_ups = values, counts, bool(ups)
         self._order = [None, *ups, *(downs or [None])]
         self._lengths = 1 + len(ups), max(len(downs), 1)
 
@@ -52,42 +86,40 @@ class Columns:
         sizes = upward[:, 0]
         return (np.array([value[0] for value in sizes]) if upward.dtype == object and self._has_ups else sizes) == 1
 
-    def _cells(self, fields: Any) -> list[tuple[str, str, int]]:
-        """List each column's value, its name, and its cell. A tuple has a column for each of its numbers."""
-
-        def flat(name: str, field: Any) -> list[tuple[str, int]]:
-            if isinstance(field, int):
-                return [(name, field)]
-            return [cell for key, part in field for cell in flat(f"{name}.{key}", part)]
-
+    def _fields_by_name(self, fields: Any) -> dict[Any, Any]:
         def plain(field: Any, count: int) -> Any:
             return field if count == 1 else (field[0][1], plain(field[1][1], count - 1))
 
-        named = self._by_name([plain(half, count) for (_, half), count in zip(fields, self._lengths, strict=True)])
-        return [(name, *cell) for name in self._names for cell in flat(name, named[name])]
+        return self._by_name([plain(half, count) for (_, half), count in zip(fields, self._lengths, strict=True)])
 
-    def types(self, fields: Any) -> dict[str, str]:
-        """Interpreted values may be any objects, so they are written as text, which loses nothing."""
-        columns = (
-            [(name, name) for name in self._names] if fields is None else [cell[:2] for cell in self._cells(fields)]
-        )
-        usual = "large_string" if fields is None else "float64"
-        types = {"node": "int64", "parent": "int64", "name": "large_string"}
-        if clash := types.keys() & set(self._names):
+    def _fields_alone(self, name: str) -> Any:
+        """Return how a value is nested when it is compiled by itself, or None if it cannot be."""
+        if name in self._counts or len(self._values) == 1:
+            return None
+        alone = Columns({name: self._values[name]}, ())
+        fields = machine_for(alone.hom, alone.downs).shown_fields
+        return fields and alone._fields_by_name(fields)[name]
+
+    def lay_out(self, fields: Any) -> list[Column]:
+        """A value's columns do not depend on its neighbours. One that cannot be compiled may be any object: text."""
+        if clash := OWN_TYPES.keys() & self._values.keys():
             raise UsageError(f"a value cannot be called {clash.pop()!r}, since every row has that column")
-        return types | {column: "int64" if name in self._counts else usual for name, column in columns}
+        named = self._fields_by_name(fields) if fields else {name: self._fields_alone(name) for name in self._values}
+        columns: list[Column] = []
+        for name in self._values:
+            kind = "int64" if name in self._counts else "large_string" if named[name] is None else "float64"
+            columns += _split(Column(name, kind, name, (), None), named[name])
+        return columns
 
-    def arrays(self, shown: Array, fields: Any) -> Sequence[Any]:
-        if fields is not None:
-            cells = self._cells(fields)
-            return [
-                from_numbers(shown[:, cell].astype(np.int64 if name in self._counts else float))
-                for name, _, cell in cells
-            ]
+    def arrays(self, shown: Array, layout: Sequence[Column], warnings: set[str]) -> Sequence[Any]:
+        if shown.dtype != object:
+            return [from_numbers(shown[:, column.cell].astype(column.type)) for column in layout]
         rows = list(map(self._by_name, shown[:, 0]))
-        return [
-            from_numbers(np.array([row[name] for row in rows], np.int64))
-            if name in self._counts
-            else pa.array([spell(row[name]) for row in rows], pa.large_string())
-            for name in self._names
-        ]
+
+        def array(column: Column) -> Any:
+            values = [reduce(getitem, column.path, row[column.name]) for row in rows]
+            if column.type == "large_string":
+                return pa.array(list(map(spell, values)), pa.large_string())
+            return from_numbers(np.array(values, np.int64) if column.type == "int64" else _as_floats(values, warnings))
+
+        return list(map(array, layout))

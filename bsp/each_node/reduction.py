@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.chunks import Chunk
-from bsp.each_node.columns import Columns
+from bsp.each_node.columns import OWN_TYPES, Columns
 from bsp.each_node.kernels import Descent, Showing, number_nodes
 from bsp.each_node.recorder import Recorder
 from bsp.each_node.spool import Facts, Span, Tail, each, mapped, save
@@ -60,7 +60,8 @@ class PerNode(Fold):
     def __init__(self, columns: Columns, nodes: str, value_attribute: str | None, destination: Destination) -> None:
         super().__init__(columns.hom, value_attribute, columns.downs)
         self._columns, self._nodes, self.destination = columns, nodes, destination
-        self._types = columns.types(self.machine.shown_fields)
+        self._layout = columns.lay_out(self.machine.shown_fields)
+        self._types = OWN_TYPES | {column.header: column.type for column in self._layout}
         kernel(number_nodes)
 
     def _path(self, name: str) -> str:
@@ -198,7 +199,7 @@ class PerNode(Fold):
                     SHOW,
                     Showing(count=len(shown), upward=upward.ravel(), downward=downward.ravel(), shown=shown.ravel()),
                 )
-                values = self._columns.arrays(shown, self.machine.shown_fields)
+                values = self._columns.arrays(shown, self._layout, self.warnings)
                 yield [from_numbers(numbers), from_numbers(parents, parents < 0), names, *values]
 
     def write_part(self, task: Writing) -> Part:
