@@ -5,16 +5,10 @@ from functools import reduce
 from types import SimpleNamespace
 
 import numpy as np
-from hypothesis import strategies as st
 
 from homs import Context, Homomorphism
 
 # A tree is (value, [children]).
-values = st.integers(-20, 20)
-trees = st.recursive(
-    st.tuples(values, st.just([])), lambda tree: st.tuples(values, st.lists(tree, min_size=1, max_size=3)), max_leaves=7
-)
-forests = st.lists(trees, min_size=1, max_size=2)
 
 
 def subtree_value(hom, tree):

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from forests import WRITERS, forests, random_tree, reference, spelling, spelling_hash
+from forests import WRITERS, random_tree, reference, spelling, spelling_hash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES, FIGURE_1, every_cut, prepared, reduce_cut, run_cut
@@ -22,13 +22,14 @@ def value_for(extension):
 
 
 @pytest.mark.parametrize("extension", WRITERS)
-@settings(max_examples=settings().max_examples // 5)
-@given(forest=forests, random=st.randoms(use_true_random=True))
-def test_every_cut(write, windows, extension, forest, random):
-    path = write(f"tree.{extension}", WRITERS[extension](forest, random.choice))
-    job, expected = prepared(HomJob(spelling_hash, value_for(extension)), path), reference(spelling_hash, forest)
-    for cuts in every_cut(path):
-        assert run_cut(job, path, cuts).answer == expected, cuts
+def test_every_cut(write, windows, extension, request):
+    source = random.Random(request.node.name)  # other forests for each format and window
+    for _ in range(settings().max_examples // 5):
+        forest = [random_tree(source, source.randint(1, 4)) for _ in range(source.choice([1, 1, 2]))]
+        path = write(f"tree.{extension}", WRITERS[extension](forest, source.choice))
+        job, expected = prepared(HomJob(spelling_hash, value_for(extension)), path), reference(spelling_hash, forest)
+        for cuts in every_cut(path):
+            assert run_cut(job, path, cuts).answer == expected, cuts
 
 
 @pytest.mark.parametrize("extension", WRITERS)

@@ -24,10 +24,12 @@ def beside_examples(tmp_path, monkeypatch):
 @pages_with("```python")
 def test_python_examples(page, beside_examples, capsys):
     scope = {"__name__": "example"}
-    for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+    examples = re.findall(r"(?s)```python\n(.*?)```(?:\s*```text\n(.*?)```)?", page.read_text())
+    assert examples
+    for code, expected in examples:
         exec(code, scope)
-        printed = capsys.readouterr().out
-        assert not printed or f"```text\n{printed}```" in page.read_text(), printed
+        assert capsys.readouterr().out == expected, code
+        assert expected or "print(" not in code, code
 
 
 @pages_with("```console")
