@@ -1,5 +1,6 @@
 """The functions that scripts and notebooks call."""
 
+import contextlib
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 from bsp import supersteps
 from bsp.jobs import HomJob, PerNodeJob, by_short_name
+from bsp.leftovers import removed_on_abort
 from bsp.query.job import QueryJob
 from bsp.report import Outcome
 from bsp.request import Inputs, Request, paths_of
@@ -24,7 +26,11 @@ class Driver(NamedTuple):
 
 def _run(request: Request, comm: Any) -> Any:
     driver = comm if isinstance(comm, Driver) else Driver(supersteps.run, comm)
-    with joined(driver.comm) as team:
+    # One rank alone is never killed by another, and its other threads may have runs of their own.
+    with (
+        joined(driver.comm) as team,
+        removed_on_abort(team, [request.output]) if team.size > 1 else contextlib.nullcontext(),
+    ):
         outcome = driver.run(request, team)
     for message in outcome.warnings if team.rank == 0 else ():
         warnings.warn(message, stacklevel=3 + isinstance(comm, Driver))
@@ -74,7 +80,7 @@ def per_node(
     """
     names = columns.split(",") if isinstance(columns, str) else columns
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
-    destination = _destination(output, verbatim)
+    destination = _destination(output, verbatim).for_nodes()
     job = PerNodeJob(named, nodes, value, check, destination)
     return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 

@@ -1,6 +1,7 @@
 """The command line that `bsp.run` and the MapReduce commands share."""
 
 import argparse
+from collections import Counter
 from typing import Any, NoReturn
 
 from bsp.errors import UsageError
@@ -15,11 +16,26 @@ from homs.catalog import BUILT_INS
 VERBATIM = "put no apostrophe before CSV and TSV text that looks like a formula"
 
 
+class StoreLast(argparse.Action):
+    """Keeps a flag's last value, as argparse does, and notes each use of the flag."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        setattr(namespace, self.dest, values)
+        if flag:
+            vars(namespace).setdefault("flags_given", []).append(self.option_strings[-1])
+
+
+def repeated_flags(arguments: argparse.Namespace) -> list[str]:
+    """Take the notes out of the arguments, and return the flags that lost a value."""
+    return [flag for flag, count in Counter(vars(arguments).pop("flags_given", ())).items() if count > 1]
+
+
 class Parser(argparse.ArgumentParser):
     """Raises its errors, so that one rank reports them. Flags are never abbreviated, so new ones break nobody."""
 
     def __init__(self, prog: str, description: str | None = None, **options: Any) -> None:
         super().__init__(prog, description=description, allow_abbrev=False, **options)
+        self.register("action", None, StoreLast)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see {self.prog} --help")
@@ -58,7 +74,7 @@ def job_parser(module: str, description: str) -> Parser:
     detail("--value", metavar="@ATTR", help="the attribute that holds an XML element's number")
     detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
-    parser.set_defaults(output=None, verbatim=False)
+    parser.set_defaults(output=None, report=None, verbatim=False)
     add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
     add("--chunks", type=int, metavar="N", help="cut the input into N equal byte ranges")
     add("--quiet", action="store_true", help="print only the answer, warnings and errors")
@@ -72,7 +88,8 @@ def run_parser(module: str, description: str) -> Parser:
     add(
         "--output",
         metavar="FILE",
-        help="write rows to .csv, .tsv, .jsonl or .parquet (default: CSV to standard output)",
+        help="write rows to .csv, .tsv, .jsonl or .parquet; add .gz, .bz2, .xz or .zst to compress text "
+        "(default: CSV to standard output)",
     )
     add("--verbatim", action="store_true", help=VERBATIM)
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
@@ -104,6 +121,7 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe
     if arguments.per_node is not None:
         _refuse(arguments, "column aggregate ns", "--per-node")
         values = by_short_name(arguments.per_node.split(","))
+        destination = destination.for_nodes()
         return PerNodeJob(values, arguments.nodes or "all", arguments.value, not arguments.no_check, destination)
     _refuse(arguments, "column aggregate ns nodes output", "a homomorphism, which gives one value")
     return HomJob(arguments.hom, arguments.value, not arguments.no_check)
@@ -119,4 +137,5 @@ def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, 
         arguments.chunks,
         shows_progress=not arguments.quiet,
         output=arguments.output,
+        report=arguments.report,
     )

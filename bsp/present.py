@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator
 
 from bsp.arguments import request_of
 from bsp.command import say
-from bsp.errors import UsageError
-from bsp.files import check_destination, print_whole, whole_file
+from bsp.errors import ReaderLeft, UsageError
+from bsp.files import check_destination, outputs_together, print_whole, whole_file
+from bsp.formats.archives import packing
+from bsp.leftovers import temporary_folder
 from bsp.report import Outcome, explanation, report_text, summary
 from bsp.request import Request
 from bsp.rows.output import RowCount
@@ -33,13 +35,12 @@ def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
 
     with contextlib.ExitStack() as stack:
         # Ranks on other hosts can see the working folder, but not this host's temporary one.
-        shared = "." if team.is_spread() else None
+        shared = "." if team.is_spread() else tempfile.gettempdir()
 
         def generate() -> str:
             if not arguments.quiet:
                 say(f"no input was given, so this run is on a generated deep tree of {SAMPLE_NODES:,} nodes")
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hillfold-", dir=shared))
-            path = os.path.join(os.path.abspath(folder), "sample")
+            path = os.path.join(stack.enter_context(temporary_folder(shared)), "sample")
             write_tree("deep", SAMPLE_NODES, path, format=arguments.format or ("xml" if arguments.xpath else "npy"))
             return path
 
@@ -50,8 +51,8 @@ def _present(outcome: Outcome, arguments: Namespace) -> None:
     for warning in outcome.warnings:
         say(f"warning: {warning}")
     if arguments.report:
-        with whole_file(arguments.report) as file:
-            file.write(report_text(outcome))
+        with whole_file(arguments.report, is_output=True) as file, packing(file, arguments.report) as packed:
+            packed.write(report_text(outcome))
     if arguments.explain:
         say(explanation(outcome))
     if not arguments.quiet:
@@ -63,7 +64,13 @@ def _present(outcome: Outcome, arguments: Namespace) -> None:
 def run_and_present(arguments: Namespace, team: Team, driver: Callable[[Request], Outcome]) -> None:
     if arguments.report is not None:
         team.on_root(lambda: check_destination(arguments.report, [*arguments.inputs, arguments.output or ""]))
-    # What a user's function prints must not be taken for the answer.
-    with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
-        outcome = driver(request_of(arguments, paths, arguments.algorithm))
-    team.on_root(lambda: _present(outcome, arguments))
+    with outputs_together() as publish:
+        # What a user's function prints must not be taken for the answer.
+        with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
+            outcome = driver(request_of(arguments, paths, arguments.algorithm))
+        try:
+            team.on_root(lambda: _present(outcome, arguments))
+        except ReaderLeft:
+            team.on_root(publish)
+            raise
+        team.on_root(publish)

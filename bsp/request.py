@@ -2,14 +2,15 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from pathlib import Path
 from typing import TypeAlias
 
 from bsp.chunks import Chunk, cut, idle_notice
 from bsp.errors import UsageError
-from bsp.files import check_destination
+from bsp.files import check_destination, would_replace
 from bsp.formats.registry import EXTENSIONS, format_class, identify
 from bsp.formats.sources import STANDARD_INPUT, Source, is_pipe
 from bsp.formats.tags import first_mismatch
@@ -36,6 +37,7 @@ class Request:
     chunks: int | None = None
     shows_progress: bool = False
     output: str | None = None
+    report: str | None = None
 
     def __post_init__(self) -> None:
         if not self.paths:
@@ -52,7 +54,11 @@ class Request:
     def sources(self) -> list[Source]:
         if self.output is not None:
             check_destination(self.output, self.paths)
-        return [identify(path, self.format) for path in self.paths]
+        sources = [identify(path, self.format) for path in self.paths]
+        for path in (self.output, self.report):
+            if path and os.path.isfile(path) and would_replace(path, _dtds_of(sources)):
+                raise UsageError(f"{path} is the DTD of an input, and would be overwritten")
+        return sources
 
     def cut(self, workers: int) -> list[Chunk]:
         if STANDARD_INPUT in self.paths and (workers > 1 or is_input_fragile()):
@@ -71,6 +77,17 @@ class Request:
     def refuse_pipes(self) -> None:
         if pipes := [path for path in self.paths if is_pipe(path)]:
             raise UsageError(f"{pipes[0]} is a pipe, which a repeated task could not read again; save it to a file")
+
+
+def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
+    first_pipe = next((source for source in sources if not source.is_rereadable), None)
+    for source in (source for source in sources if source.format == "xml"):
+        from bsp.formats.xml_doctype import dtd_of
+
+        if source.is_rereadable or source is first_pipe:
+            yield from filter(None, [dtd_of(source)])
+        else:  # its writer may be waiting for us to finish the first, so we cannot look yet
+            yield from map(str, Path(source.path).parent.glob("*.[dD][tT][dD]"))
 
 
 def paths_of(inputs: Inputs) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from bsp.errors import Error
 from bsp.files import is_special, writing
+from bsp.leftovers import temporary_folder
 from bsp.reduction import Reduction
 
 
@@ -20,10 +21,10 @@ def scratch_folder(reduction: Reduction, is_spread: bool) -> Iterator[str]:
     output = reduction.destination.path
     beside = os.path.dirname(os.path.abspath(output)) if output and not is_special(output) else None
     parent = os.environ.get("HILLFOLD_SCRATCH") or beside or ("." if is_spread else tempfile.gettempdir())
-    with writing(f"temporary files in {parent}"):
-        folder = tempfile.TemporaryDirectory(prefix=".hillfold-", dir=parent, ignore_cleanup_errors=True)
-    with folder:
-        yield os.path.abspath(folder.name)
+    with contextlib.ExitStack() as stack:
+        with writing(f"temporary files in {parent}"):
+            folder = stack.enter_context(temporary_folder(parent))
+        yield folder
 
 
 def enter(reduction: Reduction, folder: str) -> None:

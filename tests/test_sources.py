@@ -5,16 +5,23 @@ import gzip
 import lzma
 import os
 import random
+import subprocess
+import sys
 import threading
+import time
 import zipfile
+import zlib
 
 import pytest
 from forests import WRITERS, random_tree, reference, spelling_hash
-from support import in_process, python, the_error
+from support import MPIRUN, in_process, python, the_error
 
 import bsp
 import mapreduce_facade
 from bsp.chunks import deal
+from bsp.formats import archives
+from bsp.formats.registry import identify
+from bsp.formats.sources import open_source
 from mapreduce_facade import run as rounds
 
 try:
@@ -139,3 +146,75 @@ def test_a_zip_archive_is_named(tmp_path, capfd):
     with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
         archive.writestr("export.xml", "<a/>")
     assert "found a zip archive" in the_error(in_process(capfd, tmp_path / "export.zip"))
+
+
+def gzip_member(data, flags):
+    header = b"\x1f\x8b\x08" + bytes([flags]) + bytes(6)
+    header += b"\6\0LX\2\0\0b" * bool(flags & 4) + b"a.nwk\0" * bool(flags & 8) + b"remark\0" * bool(flags & 16)
+    header += zlib.crc32(header).to_bytes(4, "little")[:2] * bool(flags & 2)
+    return header + gzip.compress(data)[10:]
+
+
+@pytest.mark.parametrize("flags", range(0, 32, 2))
+def test_a_read_may_end_anywhere_in_a_gzip_member(flags):
+    packed = gzip_member(b"(a,", flags) + gzip_member(b"", flags) + bytes(3) + gzip_member(b"b);", flags)
+    assert gzip.decompress(packed) == b"(a,b);"
+    halves = ([packed[:at], packed[at:]] for at in range(1, len(packed)))
+    for pieces in [*halves, [bytes([byte]) for byte in packed]]:
+        assert b"".join(archives.unpacked("gzip", iter(pieces), pytest.fail)) == b"(a,b);"
+    for size in range(1, len(gzip_member(b"(a,", flags))):
+        with pytest.raises(archives.Damaged, match="ends too soon"):
+            list(archives.unpacked("gzip", iter([packed[:size]]), pytest.fail))
+
+
+def test_a_gzip_header_longer_than_a_read(write):
+    member = gzip_member(b"(a,b);", 24).replace(b"remark", b"long" * archives.PIECE)
+    assert bsp.reduce("leaves", write("a.nwk.gz", member * 2)) == 4
+
+
+@pytest.mark.parametrize("packing", PACKERS)
+def test_more_zeros_than_padding_bring_a_warning(write, engine, packing):
+    one = PACKERS[packing](b"[1, 2]\n")
+    assert bsp.reduce("sum", write("a.jsonl", one + bytes(10240))) == 3
+    with pytest.warns(UserWarning, match=r"a\.jsonl: .* ends in 600,000 zero bytes.*cut short"):
+        assert mapreduce_facade.reduce("sum", write("a.jsonl", one + bytes(600_000)), engine=engine) == 3
+    with pytest.warns(UserWarning, match="a gap of 600,000 zero bytes"):
+        assert bsp.reduce("sum", write("a.jsonl", one + bytes(600_000) + one)) == 6
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])
+def test_each_host_may_have_its_own_copy(tmp_path, monkeypatch, name):
+    data = gzip.compress(LINES, 0) if name.endswith("gz") else LINES
+    copies = {"first": data, "same": data, "other": data[:-20] + b"7" * 20, "longer": data + b" ", "dated": data[::-1]}
+    for age, (host, content) in enumerate(copies.items()):
+        (tmp_path / host).mkdir()
+        (tmp_path / host / name).write_bytes(content)
+        os.utime(tmp_path / host / name, (0, 0 if host == "dated" else age))
+    monkeypatch.chdir(tmp_path / "first")
+    source = identify(name, None)
+    for host in ("other", "longer", "dated"):
+        monkeypatch.chdir(tmp_path / host)
+        with pytest.raises(bsp.InputError, match="differs from the first rank's"), open_source(source) as opened:
+            opened.prefix(9)
+    for host in ("same", "first"):
+        monkeypatch.chdir(tmp_path / host)
+        with open_source(source) as opened:
+            assert opened.prefix(9) == LINES[:9]
+            time.sleep(0.02)  # a file's times come from a coarse clock
+            with open(name, "r+b") as file:
+                os.pwrite(file.fileno(), b"7", 5000)  # between the sampled blocks
+            with pytest.raises(bsp.InputError, match=r"changed during the run$"):
+                opened.prefix(9)
+        with pytest.raises(bsp.InputError, match=r"changed during the run$"), open_source(source) as opened:
+            opened.prefix(9)
+
+
+def test_ranks_that_each_read_their_own_copy(tmp_path):
+    words = []
+    for age, host in enumerate("ab"):
+        (tmp_path / host).mkdir()
+        (tmp_path / host / "a.jsonl").write_bytes(LINES)
+        os.utime(tmp_path / host / "a.jsonl", (age, age))
+        words += [":", "-n", "1", "-wdir", tmp_path / host, sys.executable, "-m", "bsp.run", "a.jsonl", "--hom", "sum"]
+    done = subprocess.run([*MPIRUN, *words[1:]], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=200)
+    assert (done.stdout, "2 ranks" in done.stderr) == (f"{sum(range(9000))}\n", True)

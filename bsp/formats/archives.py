@@ -1,4 +1,4 @@
-"""Decompress a file as a stream, each kind through its library."""
+"""Compress and decompress streams, each kind through its library."""
 
 import contextlib
 import os
@@ -15,7 +15,14 @@ SIGNATURES = {
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
 EXTENSIONS = (".gz", ".bgz", ".bz2", ".xz", ".zst", ".zstd")
+WRITTEN = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd"}
 BZIP2_END = 0x177245385090
+GZIP_CHECKSUM, GZIP_EXTRA, GZIP_NAME, GZIP_COMMENT = 2, 4, 8, 16  # flags of a header's optional fields
+MOST_PADDING = 10240  # tar fills its last record of this size with zeros
+TOO_MANY_ZEROS = (
+    "the {} data {} {:,} zero bytes, which is more than padding explains; "
+    "a download or a copy may have been cut short, so part of the input may be missing"
+)
 
 Pieces = Generator[bytes, None, None]
 
@@ -26,6 +33,40 @@ class Damaged(Exception):
 
 def kind_of(head: bytes) -> str:
     return next((kind for kind, signature in SIGNATURES.items() if re.match(signature, head)), "")
+
+
+def split_extension(path: str) -> tuple[str, str]:
+    """Return a name without its compression's extension, and that extension, which may be empty."""
+    stem, extension = os.path.splitext(path)
+    return (stem, extension.lower()) if extension.lower() in EXTENSIONS else (path, "")
+
+
+def _zstd() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
+def packing(file: BinaryIO, path: str | None) -> contextlib.AbstractContextManager[Any]:
+    """Write one stream, compressed as the name asks. Such streams, end to end, are an archive too."""
+    kind = WRITTEN.get(split_extension(path or "")[1])
+    if kind == "gzip":
+        from isal import igzip
+
+        return igzip.IGzipFile("", "wb", fileobj=file, mtime=0)
+    if kind == "bzip2":
+        import bz2
+
+        return bz2.BZ2File(file, "wb")
+    if kind == "xz":
+        import lzma
+
+        return lzma.LZMAFile(file, "wb")
+    if kind == "zstd":
+        return _zstd().ZstdFile(file, "wb", options={_zstd().CompressionParameter.checksum_flag: 1})
+    return contextlib.nullcontext(file)
 
 
 def _decompressor(kind: str) -> tuple[Callable[[], Any], Any]:
@@ -42,21 +83,44 @@ def _decompressor(kind: str) -> tuple[Callable[[], Any], Any]:
         import lzma
 
         return lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    zstd = _zstd()
     largest_window: Any = {zstd.DecompressionParameter.window_log_max: 31}  # as `zstd --long=31` writes
     return lambda: zstd.ZstdDecompressor(options=largest_window), zstd.ZstdError
 
 
-def unpacked(kind: str, pieces: Pieces) -> Pieces:
+def _ends_in_gzip_header(data: bytes) -> bool:
+    if len(data) < 12 or not re.match(SIGNATURES["gzip"], data):
+        return len(data) < 12
+    flags, end = data[3], 10
+    if flags & GZIP_EXTRA:
+        end += 2 + int.from_bytes(data[10:12], "little")
+    for field in (GZIP_NAME, GZIP_COMMENT):
+        if flags & field and not (end := data.find(0, end) + 1):
+            return True
+    return end + 2 * bool(flags & GZIP_CHECKSUM) > len(data)
+
+
+def _with_gzip_header(data: bytes, pieces: Pieces) -> bytes:
+    """Read on to the header's end. ISA-L loses its place in one that comes in parts."""
+    while _ends_in_gzip_header(data) and (more := next(pieces, b"")):
+        data += more
+    return data
+
+
+def unpacked(kind: str, pieces: Pieces, warn: Callable[[str], None]) -> Pieces:
     """Decompress stream after stream. `bz2.open` and `lzma.open` would drop a damaged later one in silence."""
     make, failure = _decompressor(kind)
-    stream = None
+    stream, zeros = None, 0
     for data in pieces:
-        while data := data if stream else data.lstrip(b"\0"):  # zeros may pad a stream
-            stream = stream or make()
+        while data:
+            if not stream:
+                rest = data.lstrip(b"\0")  # zeros may pad a stream
+                zeros += len(data) - len(rest)
+                if not rest:
+                    break
+                if zeros > MOST_PADDING:
+                    warn(TOO_MANY_ZEROS.format(kind, "has a gap of", zeros))
+                stream, zeros, data = make(), 0, _with_gzip_header(rest, pieces) if kind == "gzip" else rest
             try:
                 yield stream.decompress(data, PIECE)
                 while not (stream.eof or stream.needs_input):
@@ -66,6 +130,8 @@ def unpacked(kind: str, pieces: Pieces) -> Pieces:
             stream, data = (None, stream.unused_data) if stream.eof else (stream, b"")
     if stream:
         raise Damaged(f"the {kind} data ends too soon; is the file truncated?")
+    if zeros > MOST_PADDING:
+        warn(TOO_MANY_ZEROS.format(kind, "ends in", zeros))
 
 
 def _is_whole_bzip2(file: BinaryIO, blocks: list[int]) -> bool:
@@ -84,7 +150,10 @@ def _is_whole_bzip2(file: BinaryIO, blocks: list[int]) -> bool:
                 return False
         else:
             checksum, next_stream = (checksum << 1 & 0xFFFFFFFF | checksum >> 31) ^ stored, -1
-    return next_stream >= 0 and not os.pread(file.fileno(), PIECE, next_stream).strip(b"\0")
+    if next_stream < 0:
+        return False
+    rest = os.pread(file.fileno(), MOST_PADDING + 1, next_stream)
+    return len(rest) <= MOST_PADDING and not rest.strip(b"\0")
 
 
 def unpacked_by_threads(file: BinaryIO, threads: int, sequential: Pieces) -> Pieces:

@@ -7,7 +7,7 @@ import re
 from bsp.errors import InputError
 from bsp.formats import archives
 from bsp.formats.scanner import UTF8_MARK, Format
-from bsp.formats.sources import Source, examine, first_bytes
+from bsp.formats.sources import Source, examine, peeking
 
 EXTENSIONS = {
     "tokens": (".tokens",),
@@ -64,12 +64,13 @@ def _refuse_other_kinds(source: Source, head: bytes) -> None:
 
 def identify(path: str, name: str | None) -> Source:
     """Examine an input and settle its format: as named, else by extension, else by first bytes."""
-    stem, extension = os.path.splitext(path)
-    name = name or by_extension(stem if extension.lower() in archives.EXTENSIONS else path)
-    source = examine(path)._replace(format=name or "")
+    name = name or by_extension(archives.split_extension(path)[0])
+    source = examine(path)
+    source = source._replace(format=name or "", original=source.original.seen_now())
     if name and not source.is_rereadable:
         return source  # its writer may be waiting for us to finish another pipe
-    head = first_bytes(source, HEAD).removeprefix(UTF8_MARK)
+    with peeking(source) as opened:
+        head = opened.prefix(HEAD).removeprefix(UTF8_MARK)
     if not head:
         raise InputError(path, "the input is empty", 0)
     _refuse_other_kinds(source, head)

@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from bsp.errors import InputError
 from bsp.formats.archives import Damaged
+from bsp.formats.copies import CHANGED, DIFFERS, Original
 from bsp.formats.streams import Stream
 
 STANDARD_INPUT = "-"
@@ -27,14 +28,11 @@ class Source(NamedTuple):
     stream: str = ""  # why it cannot be cut: its compression, its encoding, or PIPE
     encoding: str = "utf-8"  # of a plain file
     threads: int = 1  # that its decompressor may use
+    original: Original = Original(0, 0)
 
     @property
     def is_rereadable(self) -> bool:
         return self.stream != PIPE
-
-    def check_unchanged(self, status: os.stat_result) -> None:
-        if self.is_rereadable and (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
-            raise InputError(self.path, "the file changed during the run")
 
     def line_at(self, offset: int) -> int | None:
         """Count lines by reading again, unless that would keep the message waiting; a stream reads slower."""
@@ -52,13 +50,26 @@ class Opened:
     def __init__(self, source: Source, file: BinaryIO) -> None:
         self.source, self.encoding, self._file = source, source.encoding, file
         self.warnings: set[str] = set()  # about what has been read through this
+        self._accepted = source.original.inode, source.size, source.modified
+
+    def _check_unchanged(self) -> None:
+        """Accept the first rank's file as it was, or a copy that looks the same and has lain still."""
+        source, status = self.source, os.fstat(self._file.fileno())
+        stamp = status.st_ino, status.st_size, status.st_mtime_ns
+        if not source.is_rereadable or stamp == self._accepted:
+            return
+        if status.st_mtime_ns != source.modified and source.original.is_touched(status):
+            raise InputError(source.path, CHANGED)
+        if status.st_size != source.size or not source.original.resembles(self._file.fileno(), source.size):
+            raise InputError(source.path, DIFFERS.format(os.uname().nodename))
+        self._accepted = stamp
 
     def read_into(self, buffer: memoryview, offset: int) -> int:
         """Fill the buffer, unless the input ends first. Return how many bytes came."""
         filled, descriptor = 0, self._file.fileno()
         while filled < len(buffer) and (count := os.preadv(descriptor, [buffer[filled:]], offset + filled)):
             filled += count
-        self.source.check_unchanged(os.fstat(descriptor))
+        self._check_unchanged()
         return filled
 
     def read(self, offset: int, size: int) -> bytes:
@@ -90,7 +101,8 @@ class OpenedStream(Opened):
 
     def __init__(self, source: Source, file: BinaryIO) -> None:
         super().__init__(source, file)
-        self.stream, self._told = Stream(file, source.threads), 0
+        warnings = self.warnings  # a closure over self would wait for the garbage collector
+        self.stream, self._told = Stream(file, source.threads, lambda text: warnings.add(f"{source.path}: {text}")), 0
         self.encoding = "utf-8" if self.stream.is_transcoded else self.stream.encoding
 
     def read_into(self, buffer: memoryview, offset: int) -> int:
@@ -99,7 +111,7 @@ class OpenedStream(Opened):
         except Damaged as damage:
             raise InputError(self.source.path, str(damage), self.stream.position) from None
         finally:
-            self.source.check_unchanged(os.fstat(self._file.fileno()))
+            self._check_unchanged()
 
     def give_back(self, data: bytes) -> None:
         self.stream.give_back(data)
@@ -145,7 +157,8 @@ def examine(path: str) -> Source:
             raise InputError(path, "this is a folder; name the files in it")
         with open(path, "rb", buffering=0) as file, contextlib.closing(Stream(file)) as stream:
             reason = stream.packing or (stream.encoding if stream.is_transcoded else "")
-            return Source(path, "", status.st_size, status.st_mtime_ns, reason, stream.encoding)
+            original = Original.of(file.fileno(), status)
+            return Source(path, "", status.st_size, status.st_mtime_ns, reason, stream.encoding, original=original)
 
 
 def _open(source: Source) -> Opened:
@@ -165,14 +178,16 @@ def open_source(source: Source) -> Iterator[Opened]:
         yield opened
 
 
-def first_bytes(source: Source, size: int) -> bytes:
-    """Read an input's start. A pipe then stays open in this process, for `open_source`."""
+@contextlib.contextmanager
+def peeking(source: Source) -> Iterator[Opened]:
+    """Open an input to look at its start. A pipe then stays open in this process, for `open_source`."""
     if source.is_rereadable:
         with open_source(source) as opened:
-            return opened.prefix(size)
+            yield opened
+        return
     with _naming(source.path):
-        _peeked[source.path] = opened = _open(source)
-        return opened.prefix(size)
+        _peeked[source.path] = _peeked.get(source.path) or _open(source)
+        yield _peeked[source.path]
 
 
 def forget_pipes() -> None:

@@ -28,13 +28,13 @@ def _read_all(read: Callable[[], bytes]) -> Pieces:
 class Stream:
     """A file's decoded bytes. Each read forgets what lies before it."""
 
-    def __init__(self, file: BinaryIO, threads: int = 1) -> None:
+    def __init__(self, file: BinaryIO, threads: int = 1, warn: Callable[[str], None] = lambda _: None) -> None:
         self.position, self._held = 0, memoryview(b"")
         self._damage: Damaged | None = None
         head, pieces = _peek(_read_all(partial(file.read, PIECE)), 16)
         self.packing = archives.kind_of(head)
         if self.packing:
-            pieces = archives.unpacked(self.packing, pieces)
+            pieces = archives.unpacked(self.packing, pieces, warn)
         if self.packing == "bzip2" and threads > 1:
             pieces = archives.unpacked_by_threads(file, threads, pieces)
         head, pieces = _peek(pieces, encodings.HEAD)

@@ -2,23 +2,30 @@
 
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, NamedTuple
 
 from bsp.errors import UsageError
 from bsp.files import copy_range, is_special, whole_file, writing
+from bsp.formats.archives import packing, split_extension
 
 GROUP_BYTES = 1 << 24
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 #: Arrow's name for each column's type. A "json" column holds JSON text, which JSON Lines takes as it is.
 Types = Mapping[str, str]
+ALL_NULL = (
+    "the column {!r} is null in every row. If it is a path, check its spelling, its namespace, and that it starts "
+    "from the selected node; if it is a number, check that its values are numbers"
+)
 
 
 class Part(NamedTuple):
     path: str
     rows: int
     guarded: int
+    nulls: Counter[str]  # by column
 
 
 class RowCount(int):
@@ -55,11 +62,12 @@ class Destination:
     path: str | None = None
     kind: str = ""  # csv, tsv, jsonl, parquet or arrow; lines, for one column with no quoting; or none, to count
     guards_formulas: bool = True
+    may_be_null: tuple[str, ...] = ()  # columns that nobody asked for, so that it is no surprise if they are empty
 
     @classmethod
     def of(cls, path: Any, guards_formulas: bool = True) -> "Destination":
         path = path and os.fsdecode(path)
-        return cls(path, TABLES.get(os.path.splitext(path or "")[1].lower(), ""), guards_formulas)
+        return cls(path, TABLES.get(os.path.splitext(split_extension(path or "")[0])[1].lower(), ""), guards_formulas)
 
     @property
     def is_table(self) -> bool:
@@ -73,6 +81,17 @@ class Destination:
         if self.path and not self.kind and not is_special(self.path):
             raise UsageError(f"cannot tell what to write to {self.path}: use .csv, .tsv, .jsonl or .parquet")
         return replace(self, kind=self.kind or "csv")
+
+    def for_nodes(self) -> "Destination":
+        return replace(self, may_be_null=("parent", "name"))
+
+    def _nulls(self, types: Types, group: Any) -> dict[str, int]:
+        nulls = {name: column.null_count for name, column in zip(types, group.columns, strict=True)}
+        for name in (name for name, kind in types.items() if kind == "json" and self.kind == "jsonl"):
+            from bsp.rows import text
+
+            nulls[name] += text.count_json_nulls(group[name])  # which other destinations get as nulls already
+        return nulls
 
     def _spell(self, types: Types, columns: Sequence[Any]) -> tuple[memoryview, int]:
         from bsp.rows import text
@@ -98,23 +117,26 @@ class Destination:
 
     def write_part(self, stem: str, types: Types, batches: Iterable[Sequence[Any]]) -> Part:
         path, rows, guarded = f"{stem}-{os.urandom(6).hex()}", 0, 0  # a retry may run beside its first try
-        with writing(self.path or os.path.dirname(stem)), open(path, "wb") as file, contextlib.ExitStack() as stack:
+        nulls = Counter[str]()
+        with writing(self.path or os.path.dirname(stem)), contextlib.ExitStack() as stack:
+            file = stack.enter_context(packing(stack.enter_context(open(path, "wb")), self.path))
             table = self.kind in ("arrow", "parquet") and stack.enter_context(self._table_writer(file, types))
             for group in _groups(batches, _schema(types)):
                 rows += len(group)
+                nulls.update(self._nulls(types, group))
                 if table:
                     table.write_table(group)
                 for batch in () if table or self.kind == "none" else group.to_batches():
                     lines, count = self._spell(types, batch.columns)
                     guarded += count
                     file.write(lines)
-        return Part(path, rows, guarded)
+        return Part(path, rows, guarded, nulls)
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
         with (
             writing(self.path or "standard output"),
-            whole_file(self.path) if self.path else open(1, "wb", closefd=False) as file,
+            whole_file(self.path, is_output=True) if self.path else open(1, "wb", closefd=False) as file,
         ):
             yield file
 
@@ -122,6 +144,10 @@ class Destination:
         """Put the parts together. Return the table, or the number of rows written."""
         import pyarrow as pa
 
+        rows = sum(part.rows for part in parts)
+        for name in types.keys() - self.may_be_null if rows else ():
+            if all(part.nulls[name] == part.rows for part in parts):
+                warnings.add(ALL_NULL.format(name))
         if self.kind == "arrow":
             with contextlib.ExitStack() as stack:
                 return pa.concat_tables(
@@ -134,15 +160,18 @@ class Destination:
 
                 parquet.join([part.path for part in parts], output)
             else:
+                header = memoryview(b"")
                 if self.kind in ("csv", "tsv"):
                     header, count = self._spell(types, [pa.array([name], pa.large_string()) for name in types])
                     guarded += count
-                    output.write(header)
-                for part in parts:
+                if header or not rows:  # an archive of nothing still has one stream
+                    with packing(output, self.path) as packed:
+                        packed.write(header)
+                for part in (part for part in parts if part.rows):
                     copy_range(part.path, 0, os.path.getsize(part.path), output)
         if guarded:
             warnings.add(
                 f"a spreadsheet would run {guarded:,} of the fields as formulas, so they now start with an apostrophe; "
                 "--verbatim leaves them as they are"
             )
-        return RowCount(sum(part.rows for part in parts))
+        return RowCount(rows)

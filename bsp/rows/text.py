@@ -86,5 +86,9 @@ def json_rows(columns: Sequence[Any], names: Sequence[str], is_json: Sequence[bo
     return bytes_of(_joined(*parts, "}\n"))
 
 
+def count_json_nulls(texts: Any) -> int:
+    return pc.sum(pc.equal(texts, _text("null")), min_count=0).as_py()
+
+
 def lines(strings: Any) -> memoryview:
     return bytes_of(_joined(strings, "\n"))
