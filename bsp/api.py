@@ -104,7 +104,7 @@ def xpath(
     Return a number, a string or a boolean; or, for selected nodes, a `pyarrow.Table` of the columns,
     or of one column `value`. With `output`, write the rows there and return how many there are.
     """
-    destination = _destination(output, verbatim)
+    destination = _destination(output, verbatim).for_query(columns)
     job = QueryJob("xpath", expression, dict(columns or {}), aggregate, dict(namespaces or {}), destination)
     return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 
@@ -123,7 +123,7 @@ def jsonpath(
     comm: Any = None,
 ) -> Any:
     """Answer a JSONPath query, as `xpath` does an XPath query."""
-    destination = _destination(output, verbatim)
+    destination = _destination(output, verbatim).for_query(columns)
     job = QueryJob("jsonpath", expression, dict(columns or {}), aggregate, {}, destination)
     return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 

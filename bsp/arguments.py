@@ -117,6 +117,7 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe
     if language := next((name for name in ("xpath", "jsonpath") if getattr(arguments, name) is not None), None):
         _refuse(arguments, "value nodes" + " ns" * (language == "jsonpath"), f"--{language}")
         columns, namespaces = _assignments(arguments.column, "--column"), _assignments(arguments.ns, "--ns")
+        destination = destination.for_query(columns)
         return QueryJob(language, getattr(arguments, language), columns, arguments.aggregate, namespaces, destination)
     if arguments.per_node is not None:
         _refuse(arguments, "column aggregate ns", "--per-node")

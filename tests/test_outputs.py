@@ -207,7 +207,10 @@ def test_a_column_that_is_always_null_brings_a_warning(engine, records, write, t
     assert null_columns(mr.jsonpath, "$", lines, columns=columns, **options) == ["a", "b"]
 
 
-def test_null_columns_on_standard_output_and_those_that_are_no_surprise(records, capfd):
+def test_null_columns_on_standard_output_and_those_that_are_no_surprise(records, write, capfd):
+    nulls = write("a.json", "[null, null]")
+    assert "warning" not in in_process(capfd, nulls, "--jsonpath", "$[*]").stderr
+    assert null_columns(bsp.jsonpath, "$[*]", nulls) == []
     assert "'m' is null in every row" in in_process(capfd, records, "--xpath", "//r", "--column", "m=@m").stderr
     assert "warning" not in in_process(capfd, records, "--xpath", "//none", "--column", "m=@m").stderr
     assert "warning" not in in_process(capfd, FIGURE_1, "--per-node", "depth", "--nodes", "roots").stderr

@@ -85,6 +85,9 @@ class Destination:
     def for_nodes(self) -> "Destination":
         return replace(self, may_be_null=("parent", "name"))
 
+    def for_query(self, columns: Any) -> "Destination":
+        return self if columns else replace(self, may_be_null=("value",))
+
     def _nulls(self, types: Types, group: Any) -> dict[str, int]:
         nulls = {name: column.null_count for name, column in zip(types, group.columns, strict=True)}
         for name in (name for name, kind in types.items() if kind == "json" and self.kind == "jsonl"):
