@@ -11,6 +11,7 @@ from bsp.formats.sources import PIPE, Source
 # Several chunks to a rank even out a file whose parts differ, as a chain's halves do. But each
 # costs the root a little, so: how many a rank gets, if each then has this many bytes.
 CHUNKS_PER_RANK = ((8, 1 << 24), (4, 1 << 24), (2, 1 << 20), (1, 0))
+ALLOWANCE, LEAST_ALLOWANCE = 1 << 19, 1 << 10  # a rank's chunks share the first
 MOST_THREADS = 32  # of a decompressor; with more, one rank could not keep up
 
 
@@ -22,6 +23,7 @@ class Chunk(NamedTuple):
     begin: int
     end: int
     is_first: bool
+    allowance: int = ALLOWANCE  # of unmatched nodes, while its start is a guess
 
 
 def default_count(total: int, ranks: int) -> int:
@@ -36,6 +38,7 @@ def cut(sources: Sequence[Source], count: int | None, ranks: int) -> list[Chunk]
     total = sum(source.size for source in sources if not source.stream)
     count = count or default_count(total, ranks)
     chunks: list[Chunk] = []
+    allowance = max(ALLOWANCE * min(ranks, count) // count, LEAST_ALLOWANCE)
     base, cuts_made = 0, 1
     for source in sources:
         if source.stream:
@@ -49,7 +52,7 @@ def cut(sources: Sequence[Source], count: int | None, ranks: int) -> list[Chunk]
             if at or not base:  # a later input's start is a cut already
                 bounds.append(at)
         for index, (begin, end) in enumerate(zip(bounds, [*bounds[1:], source.size], strict=True)):
-            chunks.append(Chunk(len(chunks), source, begin, end, index == 0))
+            chunks.append(Chunk(len(chunks), source, begin, end, index == 0, allowance))
         base += source.size
     return chunks
 

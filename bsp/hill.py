@@ -1,14 +1,16 @@
 """Fold one chunk into a hill."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bsp.chunks import Chunk
 from bsp.errors import FAILURES, Error, InputError, as_error
-from bsp.formats.reader import FAR, Abandoned, Boundary, Reader, guess_start
-from bsp.formats.sources import open_source
+from bsp.formats.reader import FAR, Abandoned, Boundary, Reader, guess_start, starts_deep
+from bsp.formats.scanner import Format
+from bsp.formats.sources import Opened, open_source
 from bsp.formats.tags import TagList
 from bsp.reduction import Forest, Reduction, Slope
 
@@ -26,6 +28,8 @@ class Start(NamedTuple):
 
     boundary: Boundary
     depth: int | None
+    may_be_steep: bool = False  # whether the input is known to be deep
+    ancestors: Any = None  # for `Reader.ancestors`
 
 
 class Shape(NamedTuple):
@@ -41,6 +45,7 @@ class Shape(NamedTuple):
     note: Any = None
     needs_root: bool = False
     has_value: bool = False  # whether an element had the attribute that holds values
+    is_steep: bool = False  # whether it gave up, having more unmatched nodes than a guess may hold
     warnings: frozenset[str] = frozenset()  # about its bytes, which count only if its start is confirmed
 
 
@@ -84,6 +89,15 @@ def _fold(reduction: Reduction, chunk: Chunk, reader: Reader, shape: Shape) -> H
     return Hill(shape, closes, middle, opens)
 
 
+class TooSteep(Abandoned):
+    """Text inside a comment or a string can look like any number of nodes that never close."""
+
+
+def _check_growth(opened: Opened, format: Format, allowance: int, unmatched: int) -> None:
+    if unmatched > allowance and not starts_deep(opened, format):
+        raise TooSteep
+
+
 def build_hill(
     reduction: Reduction, chunk: Chunk, start: Start | None = None, progress: Callable[[int], None] | None = None
 ) -> Hill:
@@ -103,9 +117,12 @@ def build_hill(
                     return flat_hill(reduction, shape)
                 start = Start(guess, None)
             shape = shape._replace(start=start.boundary)
-            hill = _fold(reduction, chunk, Reader(opened, format, start.boundary, end, start.depth, progress), shape)
+            reader = Reader(opened, format, start.boundary, end, start.depth, progress, start.ancestors)
+            if start.depth is None and not start.may_be_steep:
+                reader.check_growth = partial(_check_growth, opened, format, chunk.allowance)
+            hill = _fold(reduction, chunk, reader, shape)
             return hill._replace(shape=hill.shape._replace(warnings=frozenset(opened.warnings | format.warnings)))
-    except Abandoned:
-        return flat_hill(reduction, shape)
+    except Abandoned as abandoned:
+        return flat_hill(reduction, shape._replace(is_steep=isinstance(abandoned, TooSteep)))
     except FAILURES as error:  # whatever it is, the other ranks must hear of it
         return flat_hill(reduction, shape._replace(fault=Fault(chunk.number, chunk.begin, as_error(error))))

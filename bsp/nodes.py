@@ -2,67 +2,56 @@
 
 import dis
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import pairwise
 from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.formats.characters import utf8_length
 from bsp.formats.events import Events
 from bsp.formats.names import Spellings
 from bsp.formats.numbers import SCRATCH, read_number
 from bsp.formats.reader import Reader
 from bsp.formats.scanner import skip_white
-from bsp.formats.xml_tags import GREATER, NOT_A_NUMBER, SLASH, find_name_end, find_value_end
+from bsp.formats.xml_attributes import next_attribute
+from bsp.formats.xml_decoder import Decoder, decode, plain_end
+from bsp.formats.xml_entities import IN_ATTRIBUTE
+from bsp.formats.xml_tags import BAD_DEFAULT, NOT_A_NUMBER
+from bsp.native.cache import kernels
 from bsp.native.memory import Bytes, Struct
-from bsp.native.primitives import LANES, call_python, inline, make_string
+from bsp.native.primitives import call_python, inline, make_string
 
 EXACT_LIMIT = 2**53
 INTEGER = re.compile(rb"[-+]?\d+(?![\d.eE])")
-NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
-ATTRIBUTE = re.compile(rb"""\s+([^\s=/>]+)\s*=\s*("[^"]*"|'[^']*')""")
-AMPERSAND = ord("&")
 
 
 class Cursor(Struct):
-    """One event as a node. Compiled, it has the members in `MEMBERS`. Unusual text is decoded by Python."""
+    """One event as a node. Compiled, it has the members in `MEMBERS`."""
 
     value: float
     index: int
     events: Events
     spellings: Spellings
     has_attributes: int
+    decoder: Decoder
     digits: Bytes
-    ask_python: int
-    begin: int  # of the attribute's value
+    key: int  # where the name of the latest attribute lies
+    key_end: int
+    begin: int  # of its value
     end: int
-    wants_number: int
-    decoded: Bytes
-    decoded_size: int
-    decoded_number: float
-    replaced_in_calls = ("decoded",)
+    parsed: float
+    refuse: int
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(events=reader.events, spellings=reader.spellings, digits=np.empty(SCRATCH, np.uint8))
         self.reader, self.has_attributes = reader, reader.format.has_attributes
-        self.ask_python = self.callback(Cursor._decode)
+        self.refuse = self.callback(Cursor._refuse)
+        if self.has_attributes:
+            self.decoder = reader.format.new_decoder()
 
-    def text_of(self, begin: int, end: int) -> str:
-        return self.reader.format.attribute_text(self.reader, begin, end)
-
-    def number_of(self, begin: int, end: int) -> int | float:
-        if not NUMBER.fullmatch(text := self.text_of(begin, end)):
-            raise self.reader.failure(NOT_A_NUMBER, begin)
-        return int(text) if text.strip().lstrip("+-").isdigit() else plain_number(float(text))
-
-    def _decode(self) -> None:
-        if self.wants_number:
-            self.decoded_number = float(self.number_of(self.begin, self.end))
-        else:
-            text = self.text_of(self.begin, self.end).encode()
-            self.decoded, self.decoded_size = np.frombuffer(text + bytes(LANES), np.uint8), len(text)
+    def _refuse(self) -> None:
+        raise self.reader.failure(self.decoder.error, self.decoder.error_at)
 
 
 class BareNode(NamedTuple):
@@ -85,16 +74,37 @@ def _name(node: Cursor) -> str:
     return make_string(node.spellings.text, bounds[node.index], bounds[node.index + 1], 0)
 
 
+@inline
+def _step_to_attribute(node: Cursor, at: int) -> int:
+    node.key, node.key_end, node.begin, node.end = next_attribute(node.events, node.index, at)
+    return node.key
+
+
+def _decode_value(node: Cursor) -> int:
+    node.decoder.text.size, node.decoder.origin = 0, node.events.origin
+    if not decode(node.decoder, node.events.window, node.begin, node.end, IN_ATTRIBUTE):
+        call_python(node.refuse)
+    return 0
+
+
+def _parse_value(node: Cursor) -> int:
+    _decode_value(node)
+    decoder, text = node.decoder, node.decoder.text
+    text.items[text.size] = 0
+    start = skip_white(text.items, 0)
+    end, node.parsed = read_number(text.items, start, 1, node.digits)
+    if end == start or skip_white(text.items, end) < text.size:
+        is_default = node.begin > node.events.end[node.index]
+        decoder.error = BAD_DEFAULT if is_default else NOT_A_NUMBER
+        decoder.error_at = node.events.begin[node.index] if is_default else node.begin
+        call_python(node.refuse)
+    return 0
+
+
 def _find_attribute(node: Cursor, wanted: str) -> bool:
-    data, at = node.events.window, node.events.name_end[node.index]
-    while node.has_attributes:
-        name = skip_white(data, at)
-        if data[name] == GREATER or data[name] == SLASH:
-            break
-        name_end = find_name_end(data, name)
-        quote = skip_white(data, skip_white(data, name_end) + 1)
-        node.begin, node.end = quote + 1, find_value_end(data, quote)
-        if make_string(data, name, name_end, node.spellings.is_latin) == wanted:
+    at = node.events.name_end[node.index]
+    while node.has_attributes and _step_to_attribute(node, at):
+        if make_string(node.events.window, node.key, node.key_end, node.spellings.is_latin) == wanted:
             return True
         at = node.end + 1
     return False
@@ -103,26 +113,24 @@ def _find_attribute(node: Cursor, wanted: str) -> bool:
 def _attribute(node: Cursor, name: str) -> str:
     if not _find_attribute(node, name):
         return ""
-    data, at = node.events.window, node.begin
-    while at < node.end:
-        length = 1 if data[at] < 128 or node.spellings.is_latin else utf8_length(data, at, node.end)
-        if not length or data[at] < 32 or data[at] == AMPERSAND:
-            node.wants_number = 0
-            call_python(node.ask_python)
-            return make_string(node.decoded, 0, node.decoded_size, -1)  # a copy: the next one takes its place
-        at += length
-    return make_string(data, node.begin, node.end, node.spellings.is_latin)
+    if plain_end(node.decoder, node.events.window, node.begin, node.end, IN_ATTRIBUTE) == node.end:
+        return make_string(node.events.window, node.begin, node.end, 0)
+    _decode_value(node)
+    return make_string(node.decoder.text.items, 0, node.decoder.text.size, -1)  # a copy: the next takes its place
 
 
 def _number(node: Cursor, name: str) -> float:
     if not _find_attribute(node, name):
         return 0.0
-    end, value = read_number(node.events.window, node.begin, 1, node.digits)
-    if node.begin < end == node.end:
-        return value
-    node.wants_number = 1
-    call_python(node.ask_python)
-    return node.decoded_number
+    end, node.parsed = read_number(node.events.window, node.begin, 1, node.digits)
+    if not node.begin < end == node.end:
+        _parse_value(node)
+    return node.parsed
+
+
+def attribute_kernels() -> list[Any]:
+    """The same steps, for an interpreted node."""
+    return kernels(_step_to_attribute, _decode_value, _parse_value)
 
 
 MEMBERS: dict[str, Callable[..., Any]] = {"name": _name, "attribute": _attribute, "number": _number}
@@ -148,21 +156,27 @@ class InterpretedNode:
         spellings = self._cursor.reader.spell_names()
         return spellings.text[spellings.bounds[self._index] : spellings.bounds[self._index + 1]].tobytes().decode()
 
-    def _spans(self, name: str) -> Iterator[tuple[int, int]]:
-        at, wanted = (
-            int(self._events.name_end[self._index]),
-            name.encode(self._cursor.reader.format.encoding, "xmlcharrefreplace"),
-        )
-        while self._cursor.has_attributes and (found := ATTRIBUTE.match(self._events.window.data, at)):
-            if found[1] == wanted:
-                yield found.start(2) + 1, found.end(2) - 1
-            at = found.end()
+    def _find(self, name: str) -> bool:
+        cursor, at = self._cursor, int(self._events.name_end[self._index])
+        cursor.index, wanted = self._index, name.encode(cursor.reader.format.encoding, "xmlcharrefreplace")
+        while cursor.has_attributes and attribute_kernels()[0](cursor, at):
+            if self._events.window.data[cursor.key : cursor.key_end] == wanted:
+                return True
+            at = cursor.end + 1
+        return False
 
     def attribute(self, name: str) -> str:
-        return next((self._cursor.text_of(*span) for span in self._spans(name)), "")
+        if not self._find(name):
+            return ""
+        attribute_kernels()[1](self._cursor)
+        return self._cursor.decoder.text.slice().decode()
 
     def number(self, name: str) -> int | float:
-        return next((self._cursor.number_of(*span) for span in self._spans(name)), 0)
+        if not self._find(name):
+            return 0
+        attribute_kernels()[2](self._cursor)
+        digits = INTEGER.match(self._cursor.decoder.text.slice().strip())
+        return int(digits[0]) if digits else plain_number(self._cursor.parsed)
 
 
 def may_read_value(label: Callable[..., Any]) -> bool:

@@ -43,7 +43,7 @@ class Rank:
             for shared in self.team.allgather([(number, self.hills[number].shape) for number in fresh]):
                 for number, shape in shared:
                     shapes[number] = shape
-            refolds, accepted = review(self.chunks, shapes)
+            refolds, accepted = review(self.reduction, self.chunks, shapes)
             if not refolds:
                 break
             self.refolds.append(len(refolds))

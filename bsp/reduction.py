@@ -91,6 +91,10 @@ class Reduction:
         """Reduce a chunk's events to its closes, its middle and its opens."""
         raise NotImplementedError
 
+    def wrong_ancestors(self, shapes: Sequence[Any], notes: Sequence[Any]) -> dict[int, Any]:
+        """Given confirmed shapes, return what to tell each chunk that assumed the wrong things of its ancestors."""
+        return {}
+
     def merge(self, left: Forest, right: Forest) -> Forest:
         """Join two forests that are not empty."""
         raise NotImplementedError

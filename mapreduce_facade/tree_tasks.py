@@ -1,5 +1,6 @@
 """The tree reduction's map and reduce functions. Each wraps one step of `bsp`."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -62,9 +63,7 @@ class TreeTasks:
 
     def build(self, split: tuple[int, Start | None]) -> Built:
         number, start = split
-        name = f"hill-{number}" + (
-            f"-from-{start.boundary.offset}-{start.boundary.state}-{start.depth}" if start else ""
-        )
+        name = f"hill-{number}" + (f"-from-{hashlib.sha256(repr(start).encode()).hexdigest()[:16]}" if start else "")
 
         def compute() -> Built:
             hill = build_hill(self.reduction, self.chunks[number], start)
@@ -87,7 +86,7 @@ class TreeTasks:
 
     def schedule(self, _: int, shapes: list[tuple[int, Any, set[str]]]) -> tuple[Any, set[str]]:
         self.reduction.warnings.update(*(warnings for _, _, warnings in shapes))
-        refolds, accepted = review(self.chunks, [shape for _, shape, _ in sorted(shapes)])
+        refolds, accepted = review(self.reduction, self.chunks, [shape for _, shape, _ in sorted(shapes)])
         schedule = None if refolds else Schedule.of(accepted, self.request.algorithm, self.reduction, self.workers)
         return (refolds, schedule), self.reduction.warnings
 

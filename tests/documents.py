@@ -1,5 +1,8 @@
 """Random XML documents and random XPath queries over them."""
 
+import re
+
+NAMESPACES = {"p": "urn:p"}
 TEXTS = [
     "",
     "",
@@ -22,23 +25,35 @@ LITERALS = ["'x'", "''", "'1'", "'x y'", "'xx'", "' '", "'é'", "'a'", "'&'"]
 COMPARISONS = ["=", "!=", "<", "<=", ">", ">="]
 
 
+ATTLISTS = [
+    '<!ATTLIST a j CDATA "2">',
+    "<!ATTLIST b i NMTOKENS #IMPLIED j NMTOKEN ' 1 '><!ATTLIST b j CDATA 'ignored'>",
+    "<!ATTLIST p:c i (1|x) #IMPLIED k CDATA #FIXED 'é&quot;&#9;&f;'>",
+    '<!ATTLIST b xmlns:q CDATA "urn:p">',
+    '<!ENTITY unused SYSTEM "unused.xml"><!ENTITY tags "<b/>">',
+]
+URIS = ["urn:p", "urn:p", "urn:&#112;", "urn:other"]
+
+
 def document(random, nodes):
+    rules = "".join(rule for rule in ATTLISTS if random.random() < 0.2)
+    values = ["1", "2", "x", " x\n y", "&e;&#10;", "", "&#32;1  "]
+
     def element(budget):
-        name = random.choice(["a", "a", "b", "b", "p:c"])
-        values = ["1", "2", "x", " x\n y", "&e;&#10;", ""]
-        attributes = "".join(f' {key}="{random.choice(values)}"' for key in ("i", "j") if random.random() < 0.4)
+        name = random.choice(["a", "a", "a", "b", "b", "b", "p:c", "q:c"])
+        keys = [key for key in ("i", "j") if random.random() < 0.4]
+        attributes = "".join(f' {key}="{random.choice(values)}"' for key in keys)
+        attributes += "".join(f' xmlns:{prefix}="{random.choice(URIS)}"' for prefix in "pq" if random.random() < 0.15)
         parts = [random.choice(TEXTS)]
         while budget > 1:
             share = random.randint(1, budget - 1)
             parts, budget = [*parts, element(share), random.choice(TEXTS), random.choice(TEXTS[:4])], budget - share
-        declaration = ' xmlns:p="urn:p"' * (name == "p:c" and random.random() < 0.2)
         inside = "".join(parts)
-        return f"<{name}{attributes}{declaration}" + (f">{inside}</{name}>" if inside else "/>")
+        return f"<{name}{attributes}" + (f">{inside}</{name}>" if inside else "/>")
 
     trees = element(nodes // 2) + random.choice(TEXTS) + element(nodes // 2)
-    return (
-        f'<!DOCTYPE a [<!ENTITY f "1"><!ENTITY e "x&f;&#9;&lt;">]>\n<a xmlns:p="urn:p" i="1">{trees}</a>\n<!--end-->\n'
-    )
+    prolog = f'<!DOCTYPE a [<!ENTITY f "1"><!ENTITY e "x&f;&#9;&lt;">{rules}]>'
+    return f'{prolog}\n<a xmlns:p="urn:p" xmlns:q="urn:q" i="1">{trees}</a>\n<!--end-->\n'
 
 
 class Queries:
@@ -106,4 +121,21 @@ class Queries:
     def column(self):
         path = self.pick(["", "", "", "../", "../../"]) + self.relative(1)
         functions = ["count", "sum", "number", "string", "normalize-space", "string-length", "local-name", "not"]
-        return self.pick([path, path, f"string-join({path} | {path}/@i, '; ')", f"{self.pick(functions)}({path})"])
+        joined, called = f"string-join({path} | {path}/@i, '; ')", f"{self.pick(functions)}({path})"
+        own = f"{self.pick(['.', '..', 'name()', 'string-length()'])} {self.pick(COMPARISONS)} {self.pick(LITERALS)}"
+        return self.pick([path, path, joined, called, own, f"boolean({self.predicate(1)})", self.pick([".", ".."])])
+
+
+def lxml_column(tree, selection, column):
+    """Evaluate a column from each node. Only a predicate can start from an attribute, a text or the document."""
+    cells = []
+    functions = {"cell": cells.append, "start": lambda: cells.append([]), "part": lambda text: cells[-1].append(text)}
+    extensions = {(None, name): lambda _, *values, f=f: bool(f(*values)) for name, f in functions.items()}
+    joined = re.fullmatch(r"string-join\((.*), '(.*)'\)", column)
+    is_path = not joined and isinstance(tree.xpath(column, namespaces=NAMESPACES), list)
+    nodes = joined[1] if joined else f"({column})[1]"
+    test = f"start() or ({nodes})[part(string())]" if joined or is_path else f"cell({column})"
+    tree.xpath(f"({selection})[{test}]", namespaces=NAMESPACES, extensions=extensions)
+    if joined or is_path:
+        return [joined[2].join(parts) if joined else parts[0] if parts else None for parts in cells]
+    return [None if cell != cell else cell for cell in cells]

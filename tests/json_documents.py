@@ -1,6 +1,11 @@
 """Random JSON values, their spellings, and random JSONPath queries."""
 
 import json
+import re
+from itertools import accumulate
+from operator import getitem
+
+import jsonpath_rfc9535
 
 KEYS = ["a", "b", "c", "é\\", '",[', ""]
 STRINGS = ["x", "y", "1", "", '"],\\', "\n😀", ":{", "null"]
@@ -35,8 +40,8 @@ def as_tree(value):
     return value if type(value) in (int, float) else 0, list(map(as_tree, children(value)))
 
 
-def in_document_order(nodes, root):
-    """Return the values of another library's nodes, each once."""
+def lines_to(nodes, root):
+    """Return each of another library's nodes once, in document order, after its ancestors."""
 
     def place(location):
         value, indices = root, []
@@ -45,8 +50,12 @@ def in_document_order(nodes, root):
             value = value[step]
         return indices
 
-    found = {node.location: node.value for node in nodes}
-    return [found[location] for location in sorted(found, key=place)]
+    locations = sorted({node.location for node in nodes}, key=place)
+    return [list(accumulate(location, getitem, initial=root)) for location in locations]
+
+
+def in_document_order(nodes, root):
+    return [line[-1] for line in lines_to(nodes, root)]
 
 
 def _filter(random, depth):
@@ -77,3 +86,25 @@ def _segment(random, depth):
 
 def random_query(random):
     return "$" + "".join(_segment(random, 2) for _ in range(random.choice([0, 1, 1, 1, 2, 2])))
+
+
+def random_column(random):
+    """Return a column, and a function that computes it from the selected value and its ancestors."""
+    climbs, kind = random.choice([0, 0, 0, 1, 2]), random.choice(["first", "first", "count", "sum", "max", "test"])
+    if kind == "test":
+        test = _filter(random, 1)
+        return f"({test})", lambda line: bool(jsonpath_rfc9535.find(f"$[?{test}]", line[-1:]))
+    segments = "".join(_segment(random, 1) for _ in range(random.choice([0, 1, 1, 2])))
+    is_bare = not climbs and re.match(r"\.[a-z]|\[", segments) and random.random() < 0.5
+    path = segments.removeprefix(".") if is_bare else random.choice("@$"[: 2 - bool(climbs)]) + "^" * climbs + segments
+
+    def cell(line):
+        start = line[-1 - climbs :][:1] if climbs < len(line) else []
+        found = [node for one in start for node in in_document_order(jsonpath_rfc9535.find(f"${segments}", one), one)]
+        if kind in ("first", "count"):
+            return len(found) if kind == "count" else found[0] if found else None
+        if any(type(value) not in (int, float) for value in found):
+            return None
+        return sum(found) if kind == "sum" else max(found, default=None)
+
+    return path if kind == "first" else f"{kind}({path})", cell

@@ -9,13 +9,17 @@ import os
 import random
 import re
 import warnings
-from xml.etree import ElementTree
+from functools import partial
+from xml.parsers import expat
 
 import dendropy
+import jsonpath_rfc9535
 import numpy as np
 import pytest
+from documents import lxml_column
 from forests import WRITERS, random_tree
-from json_documents import as_json, children, random_value
+from json_documents import as_json, children, lines_to, random_value
+from lxml import etree
 from support import CASES, run_cut
 
 import bsp
@@ -45,30 +49,43 @@ def outline_of(nodes, children_of, value_of):
     return "".join(f"({part[0]})" for part in parts), sum(map(value_of, nodes)) + sum(part[1] for part in parts)
 
 
+class NoOpinion(Exception):
+    """The peer is known to misread this input."""
+
+
 def by_expat(data):
-    root = ElementTree.fromstring(data.replace(b"x:", b"x_"))  # it would look for the namespace
-    text = "".join(root.itertext())
-    return outline_of([root], list, lambda node: float(node.get("v", 0))), None if b"x:" in data else text
+    """Expat judges, without namespaces as we read, and lxml answers the query."""
+    expat.ParserCreate().Parse(data, True)
+    if re.search(rb"<[^>]*:|xmlns", data.replace(b"x:", b"x_")):
+        raise NoOpinion
+    tree = etree.ElementTree(etree.fromstring(data.replace(b"x:", b"x_")))
+    shape = outline_of([tree.getroot()], lambda node: node.xpath("*"), lambda node: float(node.get("v", 0)))
+    return shape, None if b"x:" in data else partial(lxml_column, tree)
 
 
 def by_json(data):
     def distinct(pairs):
-        assert len(dict(pairs)) == len(pairs)
+        if len(dict(pairs)) < len(pairs):
+            raise NoOpinion
         return dict(pairs)
 
-    value = json.loads(data, object_pairs_hook=distinct)
-    return outline_of([value], children, lambda node: node if type(node) in (int, float) else 0), value
+    def cells(selection, column):
+        return [line[-len(column)] for line in lines_to(jsonpath_rfc9535.find(selection, value), value)]
+
+    value = json.loads(data.decode("utf-8-sig"), object_pairs_hook=distinct)
+    return outline_of([value], children, lambda node: node if type(node) in (int, float) else 0), cells
 
 
 def by_dendropy(schema):
     def read(data):
-        # It drops a last child that has no label, and skips UTREE.
-        assert not re.search(rb"(?s),\s*(\[.*\]\s*)?\)|UTree", data)
+        if re.search(rb"(?s),\s*(\[.*\]\s*)?\)|UTree", data):  # it drops a last child that has no label
+            raise NoOpinion
         options = {"suppress_leaf_node_taxa": True, "extract_comment_metadata": False}
         roots = [
             tree.seed_node for tree in dendropy.TreeList.get(data=data.decode("utf-8-sig"), schema=schema, **options)
         ]
-        assert roots  # after a block with no END it finds none
+        if not roots:  # as after a block with no END
+            raise NoOpinion
         return outline_of(roots, lambda node: node.child_nodes(), lambda node: node.edge_length or 0), None
 
     return read
@@ -95,6 +112,13 @@ PEERS = {
 }
 
 
+STRICTER = {}
+
+
+def is_leniency(extension, data, error):
+    return False
+
+
 def mutant(extension, source):
     cases = sorted(CASES.glob(f"*.{extension}"))
     if cases and source.random() < 0.3:
@@ -114,8 +138,19 @@ def mutant(extension, source):
     return bytes(data)
 
 
-def ours(path, cuts):
-    """Return the outline and the text, or the message in place of either."""
+QUERIES = {
+    ".xml": [
+        ("/*", "."),
+        ("//*[@v > 0 or contains(., 'x')][1]", "normalize-space()"),
+        ("//*[*][last()]/@*", "name(..)"),
+        ("//*[not(text() = 'x')]/*[position() > 1]", "string-join(.//text() | @*, '')"),
+    ],
+    ".json": [("$", "@"), ("$..[?@ > 0 || @.a == 'x']", "@"), ("$..[1::2]", "@^"), ("$..*[?@[0]][0]", "@")],
+}
+
+
+def ours(path, cuts, query):
+    """Return the outline and a query's cells, or the message in place of either."""
 
     def attempt(job):
         try:
@@ -123,12 +158,14 @@ def ours(path, cuts):
         except bsp.InputError as error:
             return str(error)
 
-    shape, text, output = attempt(HomJob(outline, "@v", checks_laws=False)), None, path.with_name("text.jsonl")
-    if path.suffix in (".xml", ".json") and not isinstance(shape, str):
-        query = ("jsonpath", "$", {"text": "@"}) if path.suffix == ".json" else ("xpath", "/*", {"text": "."})
-        text = attempt(QueryJob(*query, destination=Destination.of(output)))
-        text = text if isinstance(text, str) else [json.loads(row)["text"] for row in output.read_bytes().splitlines()]
-    return shape, text
+    value, output = "@v" if path.suffix == ".xml" else None, path.with_name("text.jsonl")
+    shape, cells = attempt(HomJob(outline, value, checks_laws=False)), None
+    if query and not isinstance(shape, str):
+        language = "xpath" if path.suffix == ".xml" else "jsonpath"
+        cells = attempt(QueryJob(language, query[0], {"text": query[1]}, destination=Destination.of(output)))
+        if not isinstance(cells, str):
+            cells = [json.loads(row)["text"] for row in output.read_bytes().splitlines()]
+    return shape, cells
 
 
 def agree(one, other):
@@ -139,22 +176,29 @@ def agree(one, other):
 
 @pytest.mark.parametrize("extension", PEERS)
 def test_mutants(write, monkeypatch, extension):
-    source, compared = random.Random(MUTANTS), 0
+    source, compared, refused = random.Random(MUTANTS), 0, 0
     for _ in range(MUTANTS):
-        data = mutant(extension, source)
+        data, query = mutant(extension, source), source.choice(QUERIES.get(f".{extension}", [None]))
         path = write(f"mutant.{extension}", data)
-        shape, text = ours(path, ())
+        shape, cells = ours(path, (), query)
         with monkeypatch.context() as patch:
             patch.setattr(reader, "BLOCK", source.choice([8, 16, 1024]))
-            cut_shape, cut_text = ours(path, source.choices(range(len(data) + 1), k=source.choice([1, 3, 12])))
-        assert agree(shape, cut_shape) and text == cut_text, data
+            cuts = source.choices(range(len(data) + 1), k=source.choice([1, 3, 12]))
+            cut_shape, cut_cells = ours(path, cuts, query)
+        assert agree(shape, cut_shape) and cells == cut_cells, (data, query, cuts)
         try:
             with warnings.catch_warnings(action="ignore"):
-                their_shape, their_text = PEERS[extension](data)
-        except Exception:
+                their_shape, their_cells = PEERS[extension](data)
+        except NoOpinion:
             continue
-        if not isinstance(shape, str):
-            compared += 1
-            assert agree(shape, their_shape), data
-            assert their_text is None or isinstance(text, str) or text == [their_text], data
-    assert compared > MUTANTS // 50
+        except Exception as error:
+            refused += isinstance(shape, str)
+            assert isinstance(shape, str) or is_leniency(extension, data, error), (data, error)
+            continue
+        if isinstance(shape, str):
+            assert re.search(STRICTER.get(extension, "$^"), shape), (data, shape)
+            continue
+        compared += 1
+        assert agree(shape, their_shape), data
+        assert their_cells is None or cells == their_cells(*query), (data, query)
+    assert compared > MUTANTS // 50 and refused > MUTANTS // 10

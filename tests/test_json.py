@@ -9,7 +9,7 @@ import pytest
 from forests import reference, spelling_hash
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from json_documents import as_json, as_tree, in_document_order, random_query, random_value
+from json_documents import as_json, as_tree, in_document_order, lines_to, random_column, random_query, random_value
 from support import CASES, every_cut, in_process, prepared, reduce_cut, run_cut, the_error
 
 import bsp
@@ -43,6 +43,7 @@ def test_every_cut(write, windows, random):
         assert run_cut(job, path, cuts).answer == expected, cuts
 
 
+@pytest.mark.filterwarnings("ignore:the comparison")
 @given(random=st.randoms(use_true_random=True))
 def test_random_queries(write, windows, random):
     values = [random_value(random, 40) for _ in range(random.randint(1, 3))]
@@ -54,6 +55,50 @@ def test_random_queries(write, windows, random):
         assert count == len(expected), query
         assert run_cut(QueryJob("jsonpath", query, aggregate="count"), path, cuts).answer == count, query
         assert same(selected(query, path, cuts), expected), query
+
+
+@pytest.mark.filterwarnings("ignore:the comparison", "ignore:the column")
+def test_random_columns(write):
+    source, cells = random.Random(5), 0
+    for _ in range(4 * settings().max_examples):
+        values = [random_value(source, 30, [0, 1, -3, 1.5]) for _ in range(source.randint(1, 3))]
+        path, query = write("a.jsonl", as_json(values, source)), random_query(source)
+        columns, output = {name: random_column(source) for name in "uvw"}, path.with_name("rows.jsonl")
+        job = QueryJob(
+            "jsonpath", query, {name: text for name, (text, _) in columns.items()}, destination=Destination.of(output)
+        )
+        run_cut(job, path, source.choices(range(path.stat().st_size), k=source.randint(0, 6)), "hybrid")
+        lines = [line for value in values for line in lines_to(jsonpath_rfc9535.find(query, value), value)]
+        expected = [{name: cell(line) for name, (_, cell) in columns.items()} for line in lines]
+        assert list(map(json.loads, output.read_bytes().splitlines())) == expected, (job, path.read_text())
+        cells += 3 * len(lines)
+    assert cells > 10 * settings().max_examples
+
+
+@given(st.lists(st.integers(-(2**100), 2**100) | st.integers(2**53 - 2, 2**53 + 2), min_size=1), st.integers(1, 9))
+def test_totals_of_integers_are_exact(write, numbers, chunks):
+    path = write("a.json", json.dumps([*numbers, -numbers[0]]))
+    for total in (sum, min, max):
+        assert bsp.jsonpath("$[*]", path, aggregate=total.__name__, chunks=chunks) == total([*numbers, -numbers[0]])
+
+
+def test_columns_of_totals_are_exact(write, capfd):
+    path = write("a.jsonl", f"[{2**53}, 1]\n[2]\n")
+    assert bsp.jsonpath("$", path, columns={"s": "sum(*)"})["s"].to_pylist() == [2**53 + 1, 2]
+    path = write("a.jsonl", f"[{2**70}, 1]\n[0.5]\n")
+    assert in_process(capfd, path, "--jsonpath", "$", "--column", "s=sum(*)").stdout == f"s\n{2**70 + 1}\n0.5\n"
+    for numbers in ([2**53 + 1, 0.5], [10**40 + 1, -(10**40)]):
+        with pytest.warns(UserWarning, match="was rounded"):
+            bsp.jsonpath("$[*]", write("a.json", json.dumps(numbers)), aggregate="sum")
+
+
+def test_half_a_surrogate_pair_is_replaced(write):
+    path = write("a.json", '{"k\\udc00": "\\ud83c \\ud83c\\udf41", "b": "x"}')
+    with pytest.warns(UserWarning, match="U\\+FFFD"):
+        table = bsp.jsonpath("$.*", path, columns={"key": "name(@)", "text": "@"}, chunks=3)
+    assert table.to_pydict() == {"key": ["k\ufffd", "b"], "text": ["\ufffd 🍁", "x"]}
+    with pytest.warns(UserWarning, match="U\\+FFFD"):
+        assert bsp.per_node("size", path)["name"].to_pylist() == [None, "k\ufffd", "b"]
 
 
 def test_awkward_strings_at_every_cut(write):
@@ -121,7 +166,7 @@ def test_types_carry_into_tables(write, cells, type, values):
     assert (str(table["value"].type), table["value"].to_pylist()) == (type, values)
 
 
-@pytest.mark.parametrize("cells", ['1 "1" true', "9223372036854775808", "9007199254740993 0.5", "1e999", '"\\ud800"'])
+@pytest.mark.parametrize("cells", ['1 "1" true', "9223372036854775808", "9007199254740993 0.5", "1e999"])
 def test_a_column_that_fits_no_type_keeps_its_text(write, tmp_path, cells):
     with pytest.warns(UserWarning, match="JSON text"):
         bsp.jsonpath("$", write("a.jsonl", cells.replace(" ", "\n")), output=tmp_path / "a.parquet", chunks=3)

@@ -2,15 +2,16 @@
 
 import math
 import random
-import re
+from dataclasses import replace
 
 import pytest
-from documents import Queries, document
+from documents import NAMESPACES, Queries, document, lxml_column
 from hypothesis import settings
 from lxml import etree
-from support import CASES, every_cut, in_process, prepared, run_cut, the_error
+from support import CASES, every_cut, in_process, prepared, reduce_cut, run_cut, the_error
 
 import bsp
+import homs
 from bsp.query import pages, strings, values
 from bsp.query.job import QueryJob
 from bsp.rows.output import Destination
@@ -18,8 +19,8 @@ from bsp.rows.output import Destination
 pytestmark = [
     pytest.mark.kernels,
     pytest.mark.filterwarnings("ignore:the answer is NaN", "ignore:this job has no contexts"),
+    pytest.mark.filterwarnings("ignore:the comparison", "ignore:the column"),
 ]
-NAMESPACES = {"p": "urn:p"}
 CASES_EACH = 5 * settings().max_examples
 
 
@@ -28,19 +29,8 @@ def ask(expression, path, cuts=(), columns=None, **options):
     return run_cut(job, path, cuts).answer
 
 
-def string_of(node):
-    return node if isinstance(node, str) else node.xpath("string()")
-
-
-def lxml_cell(tree, node, expression):
-    """lxml cannot start from an attribute or a text node, so reach it by its number."""
-    joined = re.fullmatch(r"string-join\((.*), '(.*)'\)", expression)
-    value = node.xpath(joined[1] if joined else expression, namespaces=NAMESPACES)
-    if joined:
-        return joined[2].join(map(string_of, value))
-    if isinstance(value, list):
-        return string_of(value[0]) if value else None
-    return None if isinstance(value, float) and math.isnan(value) else value
+def parsed(path):
+    return etree.parse(path, etree.XMLParser(attribute_defaults=True, resolve_entities="internal"))
 
 
 @pytest.fixture
@@ -56,11 +46,11 @@ def cases(write, seed):
     for _ in range(CASES_EACH):
         path = write("a.xml", document(source, source.randint(2, 30)))
         cuts = source.choices(range(path.stat().st_size), k=source.choice([0, 1, 3, 12]))
-        yield Queries(source), path, etree.parse(path), cuts
+        yield Queries(source), path, parsed(path), cuts
 
 
 def is_refusal(error):
-    return "is not supported" in str(error) or "the document node" in str(error)
+    return "is not supported" in str(error)
 
 
 def test_values(write, windows, cramped):
@@ -68,7 +58,7 @@ def test_values(write, windows, cramped):
     for queries, path, tree, cuts in cases(write, 1):
         expression = queries.value()
         try:
-            found = ask(expression, path, cuts)
+            found = ask(expression, path, cuts, namespaces=NAMESPACES)
         except bsp.Error as error:
             assert is_refusal(error), expression
             continue
@@ -82,38 +72,57 @@ def test_values(write, windows, cramped):
 
 
 def test_rows(write, cramped):
-    answered = 0
+    cells = 0
     for queries, path, tree, cuts in cases(write, 2):
-        expression, columns = f"({queries.absolute(1)})[self::*]", {name: queries.column() for name in "uvw"}
+        expression, columns = queries.absolute(1), {name: queries.column() for name in "uvw"}
         try:
-            found = ask(expression, path, cuts, columns).to_pylist()
+            found = ask(expression, path, cuts, columns, namespaces=NAMESPACES).to_pydict()
         except bsp.Error as error:
             assert is_refusal(error), (expression, columns)
             continue
-        answered += 1
-        nodes = tree.xpath(expression, namespaces=NAMESPACES)
-        expected = [{name: lxml_cell(tree, node, column) for name, column in columns.items()} for node in nodes]
-        assert found == [pytest.approx(row) for row in expected], (expression, columns, path.read_text(), cuts)
-    assert answered > 0.6 * CASES_EACH
+        for name, column in columns.items():
+            cells += len(found[name])
+            expected = lxml_column(tree, expression, column)
+            assert found[name] == pytest.approx(expected), (expression, column, path.read_text(), cuts)
+    assert cells > 2 * CASES_EACH
 
 
 def test_selected_nodes(write, windows):
     def canonical(node):
         return etree.tostring(etree.fromstring(etree.tostring(node, with_tail=False)), method="c14n")
 
+    compared = 0
     for queries, path, tree, cuts in cases(write, 3):
         expression = f"{queries.absolute(0)} | /none"
         try:
-            found = ask(expression, path, cuts)["value"].to_pylist()
+            found = ask(expression, path, cuts, namespaces=NAMESPACES)["value"].to_pylist()
         except bsp.Error as error:
             assert is_refusal(error), expression
             continue
         nodes = tree.xpath(expression, namespaces=NAMESPACES)
-        assert len(found) == len(nodes), expression
+        nodes[:0] = [tree.getroot()] * (int(tree.xpath(f"count({expression})", namespaces=NAMESPACES)) - len(nodes))
+        assert len(found) == len(nodes), expression  # lxml leaves out the document, which we write as its root
+        compared += len(nodes)
         for text, node in zip(found, nodes, strict=True):
-            assert text == node if isinstance(node, str) else canonical(etree.fromstring(text)) == canonical(node), (
-                expression
-            )
+            is_same = text == node if isinstance(node, str) else canonical(etree.fromstring(text)) == canonical(node)
+            assert is_same, (expression, text, path.read_text(), cuts)
+    assert compared > CASES_EACH
+
+
+@pytest.mark.parametrize(
+    ("expression", "column", "expected"),
+    [
+        ("//k/../..", "name()", ["", "r"]),
+        ("//k/../..", ".", ["xy", "xy"]),
+        ("/r/..", "string-length() = 2", [True]),
+        ("//k", "../..", ["xy", "xy"]),
+        ("//k", "../../..", [None, "xy"]),
+    ],
+)
+def test_the_document_is_a_node(write, expression, column, expected):
+    path = write("a.xml", "<r><k/>x<i>y<k/></i></r>\n<!--z-->")
+    for cuts in every_cut(path):
+        assert ask(expression, path, cuts, {"v": column})["v"].to_pylist() == expected
 
 
 @pytest.mark.parametrize("expression", ["count(//a//b)", "sum(//a[b and not(@j)]//@i[.>0])", "count(//*[.//b/a]/a/b)"])
@@ -170,12 +179,57 @@ def test_namespaces(write):
     bound = {"m": "urn:m", "y": "urn:other"}
     counts = {"//p": 2, "//x:p": 1, "//m:p": 3, "//m:*": 5, "//@m:i": 1, "//y:p": 0, "//@*": 2}
     assert {query: bsp.xpath(query, path, aggregate="count", namespaces=bound, chunks=7) for query in counts} == counts
-    with pytest.raises(bsp.InputError, match="would lack 'xmlns:z"):
-        bsp.xpath("//q/p", path)
-    path = write("b.xml", '<r xmlns="urn:m"><p/><div xmlns="urn:html"><b/></div></r>')
-    assert bsp.xpath("count(//m:p)", path, namespaces=bound, chunks=5) == 1
-    with pytest.raises(bsp.InputError, match=r"byte 21 .*binds a namespace anew"):
-        bsp.xpath("count(//m:b)", path, namespaces=bound, chunks=5)
+    path = write(
+        "b.xml", '<r xmlns="urn:m"><p/><d xmlns="urn:h" xmlns:z="a&amp;b"><p/><e xmlns=""><p/></e></d></r><p/>'
+    )
+    for cuts in every_cut(path):
+        assert ask("count(//m:p)", path, cuts, namespaces=bound) == 1
+        assert ask("//p", path, cuts)["value"].to_pylist() == [
+            '<p xmlns="urn:m"/>',
+            '<p xmlns="urn:h" xmlns:z="a&#38;b"/>',
+            '<p xmlns:z="a&#38;b"/>',
+            "<p/>",
+        ]
+
+
+def test_wrong_namespaces_are_repaired_side_by_side(write):
+    path = write("a.xml", '<r><list xmlns="urn:p">' + "<a/>" * 1000 + "</list></r>")
+    outcome = run_cut(QueryJob("xpath", "count(//p:a)", namespaces=NAMESPACES), path, range(100, 4000, 100))
+    assert (outcome.answer, outcome.refolds) == (1000, [39])
+
+
+def test_a_dtds_rules_reach_folds(write):
+    path = write("a.xml", '<!DOCTYPE r [<!ATTLIST a v NMTOKEN "4" w NMTOKEN "x">]><r><a/><a v=" 1 " w=" y "/><b/></r>')
+    for exact in (False, True):
+        label = replace(homs.total, label=lambda node: node.number("v") + 10 * len(node.attribute("w")), exact=exact)
+        assert bsp.reduce(label, path, chunks=5) == 25
+    assert bsp.reduce("sum", path, value="@v", chunks=5) == 5
+    with pytest.raises(bsp.InputError, match="byte 58 .*the default"):
+        bsp.reduce("sum", path, value="@w")
+
+
+@pytest.mark.parametrize("declaration", ['x SYSTEM "x.xml"', 'x "<b/>"', 'y "&#60;b/>"><!ENTITY x "a&y;"'])
+def test_an_entity_that_would_change_the_tree_is_refused_where_it_is_used(write, windows, declaration):
+    head = f"<!DOCTYPE r [<!ENTITY {declaration}>]><r><!--&x;--><![CDATA[&x;]]>"
+    assert bsp.reduce("size", write("a.xml", f"{head}</r>")) == 1
+    path = write("a.xml", f"{head}<a>some text &x;</a></r>")
+    for cuts in every_cut(path):
+        with pytest.raises(bsp.InputError, match=f"byte {len(head) + 13} .*would change the tree"):
+            reduce_cut("size", path, cuts)
+
+
+@pytest.mark.parametrize("test", ["@day >= '2015-02-01'", "'x' < day", "count(a) = 'many'"])
+def test_a_comparison_that_cannot_hold_says_so(write, test):
+    with pytest.warns(UserWarning, match="can never hold"):
+        assert bsp.xpath(f"count(/r[{test}])", write("a.xml", '<r day="2016-01-01"/>')) == 0
+
+
+def test_rounded_integers_bring_a_warning(write):
+    path = write("a.xml", f"<r><v>{2**53 + 1}</v><v>{-(2**53)}</v><v>0.5</v></r>")
+    for options in [{"aggregate": "sum"}, {"aggregate": "max"}, {"columns": {"v": "number()"}}]:
+        with pytest.warns(UserWarning, match="was rounded"):
+            bsp.xpath("//v", path, **options)
+    assert bsp.xpath("//v", path, aggregate="min") == -(2**53)
 
 
 def test_entities_from_a_dtd_beside_the_document(write):

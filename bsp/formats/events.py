@@ -36,10 +36,12 @@ class Events(Struct):
     name_end: Int32s
     value: Floats
     value_begin: Int32s  # lets exact arithmetic read a long integer's digits again
+    has_defaults: int
+    defaults: Int32s  # where in the window a start tag's default attributes lie, or 0
 
     def resize(self, capacity: int) -> None:
         self.kind, self.value = np.empty(capacity, np.uint8), np.zeros(capacity)
-        for span in ("begin", "end", "name_begin", "name_end", "value_begin"):
+        for span in ("begin", "end", "name_begin", "name_end", "value_begin", "defaults"):
             setattr(self, span, np.empty(capacity, np.int32))
 
 

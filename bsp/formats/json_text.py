@@ -9,10 +9,10 @@ from bsp.native.memory import Array
 from bsp.native.primitives import byte_class, inline, trailing_zeros
 
 QUOTE, BACKSLASH, LOWER_U = b'"\\u'
+REPLACEMENT = 0xFFFD
 ESCAPES, ESCAPED = tuple(b'"\\/bfnrt'), tuple(b'"\\/\b\f\n\r\t')
 
 BAD_ESCAPE = cause("expected one of JSON's escapes, found {found}; write a backslash as \\\\")
-HALF_PAIR = cause("this key holds half of a surrogate pair, which is no character: {found}")
 
 is_backslash = byte_class(b"\\")
 is_special = byte_class(b"\\" + bytes(range(128, 256)))
@@ -53,15 +53,15 @@ def _read_escape(data: Array, at: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def first_flaw(data: Array, at: int, end: int, allows_halves: bool) -> int:
-    """Return the place of the first bad escape or byte, or `end`. JSON allows half a surrogate pair; UTF-8 does not."""
+def first_flaw(data: Array, at: int, end: int) -> int:
+    """Return the place of the first bad escape or byte, or `end`."""
     while True:
         at = _find_special(data, at, end)
         if at >= end:
             return end
         if data[at] == BACKSLASH:
             code, after = _read_escape(data, at, end)
-            is_good = code >= 0 and (allows_halves or code >> 11 != 0xD800 >> 11)
+            is_good = code >= 0
         else:
             after = at + utf8_length(data, at, end)
             is_good = after > at
@@ -72,7 +72,23 @@ def first_flaw(data: Array, at: int, end: int, allows_halves: bool) -> int:
 
 @inline
 def flaw_at(data: Array, at: int) -> int:
-    return BAD_BYTES if data[at] != BACKSLASH else BAD_ESCAPE if code_unit(data, at) < 0 else HALF_PAIR
+    return BAD_BYTES if data[at] != BACKSLASH else BAD_ESCAPE
+
+
+@inline
+def _is_half(code: int) -> bool:
+    return code >> 11 == 0xD800 >> 11
+
+
+def has_half_pair(data: Array, at: int, end: int) -> bool:
+    """JSON allows half of a surrogate pair, which UTF-8 cannot hold."""
+    while True:
+        at = find_escape(data, at, end)
+        if at >= end:
+            return False
+        code, at = _read_escape(data, at, end)
+        if _is_half(code):
+            return True
 
 
 def unescape(data: Array, at: int, end: int, target: Array, size: int) -> int:
@@ -84,7 +100,7 @@ def unescape(data: Array, at: int, end: int, target: Array, size: int) -> int:
         if escape >= end:
             return size
         code, at = _read_escape(data, escape, end)
-        size = put_character(target, size, code if code >= 0 else BACKSLASH)
+        size = put_character(target, size, BACKSLASH if code < 0 else REPLACEMENT if _is_half(code) else code)
 
 
 def spell_names(events: Events, spellings: Spellings) -> int:
@@ -93,10 +109,11 @@ def spell_names(events: Events, spellings: Spellings) -> int:
     for index in range(events.count):
         begin, end = events.name_begin[index] + 1, events.name_end[index] - 1
         if begin < end:
-            flaw = first_flaw(data, begin, end, False)
+            flaw = first_flaw(data, begin, end)
             if flaw < end:
                 spellings.error = flaw_at(data, flaw)
                 return -1 - flaw
+            spellings.has_halves |= has_half_pair(data, begin, end)
             size = unescape(data, begin, end, spellings.text, size)
         spellings.bounds[index + 1] = size
     return 0

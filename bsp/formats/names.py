@@ -9,6 +9,7 @@ from bsp.native.memory import Array, Bytes, Ints, Struct
 from bsp.native.primitives import LANES, byte_class, inline, trailing_zeros
 
 QUOTE = ord("'")
+HALF_PAIR = "a JSON string holds half of a surrogate pair, which is no character; it became U+FFFD"
 is_unusual = byte_class(b"'" + bytes(range(128, 256)))
 
 
@@ -19,6 +20,7 @@ class Spellings(Struct):
     bounds: Ints
     is_latin: int
     error: int
+    has_halves: int
 
     def __init__(self) -> None:
         super().__init__(text=np.empty(0, np.uint8), bounds=np.empty(0, np.int64))

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bsp.errors import InputError
 from bsp.formats.events import Events
-from bsp.formats.names import Spellings
+from bsp.formats.names import HALF_PAIR, Spellings
 from bsp.formats.numbers import SCRATCH
 from bsp.formats.scanner import FAILED, GO_ON, INTERLUDE, Format, message_of
 from bsp.formats.sources import Opened
@@ -19,6 +19,7 @@ from bsp.native.primitives import LANES
 BLOCK = 1 << 19  # bytes scanned at a time; with their events they stay in the cache
 LOOKAHEAD = 1 << 16  # bytes on which a guess is based
 PATIENCE = 1 << 22  # how far past its end a chunk reads on the strength of a guess
+DEEP = 256
 TOKEN_LIMIT = 1 << 28
 PADDING = 2 * LANES
 FAR = 1 << 62
@@ -56,7 +57,10 @@ class Reader:
         end: int,
         depth: int | None,
         progress: Callable[[int], None] | None = None,
+        ancestors: Any = None,
     ) -> None:
+        self.ancestors = ancestors  # what the job has asked to know of them, if a review has told us
+        self.check_growth: Callable[[int], None] = lambda unmatched: None
         self.format, self._opened, self._progress = format, opened, progress
         self._end, self._limit = end, end + max(PATIENCE, end - start.offset) if depth is None else FAR
         self._block = min(BLOCK, max(end - start.offset, 0) + 4096)
@@ -68,7 +72,7 @@ class Reader:
         scanner.wants_values, scanner.wants_text = format.wants.values, format.wants.text
         scanner.digits = np.empty(SCRATCH, np.uint8)
         scanner.open_tags, scanner.close_tags = empty_tags(), empty_tags()
-        format.attach(scanner, np.zeros(PADDING, np.uint8))
+        self._new_window(0)
         self._size_block(self._block)
         self.spellings, self._is_spelled = Spellings(), False
         self.spellings.is_latin = format.encoding != "utf-8"
@@ -82,12 +86,17 @@ class Reader:
         self.events.resize(2 * block + PADDING)  # Newick's "(" can be two events
         self.scanner.marks = np.empty(block + PADDING, np.int32)
 
+    def _new_window(self, size: int) -> None:
+        window, self._room = np.empty(size + PADDING + len(self.format.appendix), np.uint8), size
+        window[size : size + PADDING], window[size + PADDING :] = 0, self.format.appendix
+        self.format.attach(self.scanner, window)
+
     def _refill(self, size: int) -> None:
         """Slide the unread bytes to the front of the window, and fill it up to `size`."""
         scanner, events = self.scanner, self.events
         rest = events.window[scanner.position : scanner.size]
-        if size + PADDING > len(events.window):
-            self.format.attach(scanner, np.empty(size + PADDING, np.uint8))
+        if size > self._room:
+            self._new_window(size)
         window, kept = events.window, len(rest)
         window[:kept] = rest
         events.origin += scanner.position
@@ -132,6 +141,7 @@ class Reader:
             stalled = scanner.position == events.start
             assert not (status == GO_ON and stalled and had_all), "the scanner waits for bytes that will never come"
             self._is_spelled = False
+            self.check_growth(scanner.opens + scanner.closes)
             yield events
             if self._progress:
                 self._progress(self._opened.share_of(scanner.position - events.start))
@@ -145,6 +155,8 @@ class Reader:
         if not self._is_spelled and (status := self.format.spell_names(self._opened, self.scanner, self.spellings)):
             raise self.failure(self.spellings.error, -1 - status)
         self._is_spelled = True
+        if self.spellings.has_halves:
+            self._opened.warnings.add(HALF_PAIR)
         return self.spellings
 
     def error(self, cause: str, at: int) -> InputError:
@@ -162,6 +174,15 @@ class Reader:
     def onward(self) -> "Reader":
         """Return a reader of all that follows this one's chunk."""
         return Reader(self._opened, self.format, self.boundary, FAR, None)
+
+
+def starts_deep(opened: Opened, format: Format) -> bool:
+    """Tell whether an input's first block has many nodes that stay open, as a chain's is."""
+    if format.starts_deep is None:
+        reader = Reader(opened, format, Boundary(format.body, format.first_state), format.body + BLOCK, 0)
+        events = next(reader.blocks())
+        format.starts_deep = reader.scanner.opens > max(events.count // 8, DEEP)
+    return format.starts_deep
 
 
 def describe(cause: int | str, ahead: bytes, **fields: object) -> str:

@@ -9,6 +9,8 @@ sequential scan would.
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import numpy as np
+
 from bsp.formats.events import Events, Wants
 from bsp.formats.sources import Opened
 from bsp.formats.tags import Tags
@@ -175,6 +177,8 @@ class Format:
     body = 0  # the offset of the first token
     first_state = 0
     usual_state = 0  # at a guessed start
+    starts_deep: bool | None = None  # once someone has looked
+    appendix: Array = np.empty(0, np.uint8)  # what every window ends in
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
         self.wants, self.encoding = wants, opened.encoding
@@ -204,7 +208,8 @@ class Format:
             spellings.bounds[: scanner.events.count + 1] = 0
         return kernel(spell)(scanner.events, spellings) if spell else 0
 
-    def attribute_text(self, reader: Any, begin: int, end: int) -> str:
+    def new_decoder(self) -> Any:
+        """Return what decodes the values of attributes."""
         raise NotImplementedError
 
     def details(self, scanner: Scanner) -> dict[str, object]:

@@ -5,11 +5,9 @@ each. Text, comments, CDATA and instructions resume from one window to the next.
 """
 
 import re
-from typing import Any
 
 import numpy as np
 
-from bsp.formats.characters import BAD_BYTES
 from bsp.formats.events import CDATA, COMMENT, INSTRUCTION, SECTION_END, TEXT, Wants, emit
 from bsp.formats.names import spell_names
 from bsp.formats.scanner import (
@@ -31,16 +29,19 @@ from bsp.formats.scanner import (
 )
 from bsp.formats.sources import Opened
 from bsp.formats.tags import TagList
+from bsp.formats.xml_attributes import GREATER, SLASH
+from bsp.formats.xml_decoder import AMPERSAND, REFERENCE_LIMIT, RETURN, SEMICOLON, Decoder
+from bsp.formats.xml_dtd import Dtd, find_structural_entity
+from bsp.formats.xml_entities import STRUCTURAL
 from bsp.formats.xml_prolog import Prolog
-from bsp.formats.xml_tags import GREATER, SLASH, XmlScanner, read_end_tag, read_start_tag
+from bsp.formats.xml_tags import XmlScanner, read_end_tag, read_start_tag
 from bsp.native.memory import Array
 from bsp.native.primitives import LANES, byte_class, inline, matches, trailing_zeros, word_at
 
-BANG, QUESTION, DASH, CLOSING_BRACKET, AMPERSAND, SEMICOLON, RETURN = b"!?-]&;\r"
+BANG, QUESTION, DASH, CLOSING_BRACKET = b"!?-]"
 CONTENT = 0  # the other states are the kinds of event that start a section
 CDATA_START = int.from_bytes(b"![CDATA[", "little")
 XML = int.from_bytes(b"xml", "little")
-REFERENCE_LIMIT = 256
 
 TEXT_OUTSIDE = cause("text lies outside the root element: {found}")
 BAD_DECLARATION = cause("expected a comment or a CDATA section, found {found}")
@@ -68,7 +69,7 @@ def _emit_text(scanner: XmlScanner, kind: int, begin: int, end: int) -> None:
 def _pause_in_text(scanner: XmlScanner, start: int, end: int) -> None:
     """Hand over the text so far, short of a split reference, character or line end."""
     data = scanner.events.window
-    if scanner.wants_text and not (scanner.is_last and end == scanner.size):
+    if (scanner.wants_text or scanner.dtd.has_structural_entities) and not (scanner.is_last and end == scanner.size):
         for at in range(end - 1, max(start, end - REFERENCE_LIMIT) - 1, -1):
             if data[at] == SEMICOLON or data[at] == AMPERSAND:
                 end = at if data[at] == AMPERSAND else end
@@ -131,6 +132,9 @@ def _check_text(scanner: XmlScanner, data: Array, start: int, end: int) -> bool:
         if letter < end and not require_inside(scanner):
             fail(scanner, TEXT_OUTSIDE, letter)
             return False
+    if scanner.dtd.has_structural_entities:
+        reference = find_structural_entity(scanner.dtd, data, start, end)
+        return reference < 0 or fail(scanner, STRUCTURAL, reference) >= 0
     return True
 
 
@@ -180,13 +184,22 @@ class Xml(Format):
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
         super().__init__(opened, wants)
-        self.prolog, self._expanded = Prolog(opened), dict[str, Any]()
-        self.body = self.prolog.root_offset
+        self.prolog = Prolog(opened)
+        self.body, self._dtd = self.prolog.root_offset, Dtd(self.prolog)
+        self.appendix = self._dtd.appendix
 
     def new_scanner(self) -> Scanner:
         # A name that the encoding cannot spell becomes one that no tag can hold.
         name = (self.wants.value_attribute or "").encode(self.encoding, "xmlcharrefreplace")
-        return XmlScanner(value_name=np.frombuffer(name + bytes(LANES), np.uint8), value_name_length=len(name))
+        padded = np.frombuffer(name + bytes(LANES), np.uint8)
+        return XmlScanner(dtd=self._dtd, value_name=padded, value_name_length=len(name))
+
+    def attach(self, scanner: Scanner, window: Array) -> None:
+        super().attach(scanner, window)
+        scanner.events.has_defaults = self._dtd.has_attribute_rules
+
+    def new_decoder(self) -> Decoder:
+        return Decoder(self._dtd.entities, self.encoding)
 
     def guess(self, data: bytes, offset: int) -> int:
         at = 1
@@ -200,23 +213,6 @@ class Xml(Format):
                 return found.start()
             at = data.find(SECTIONS[found[0]], found.end())
         return -1
-
-    def attribute_text(self, reader: Any, begin: int, end: int) -> str:
-        from bsp.formats.xml_entities import TABLE_LIMIT, TOO_LARGE, attribute_parts, expand
-
-        self._expanded = self._expanded or expand(self.prolog.entities)
-        try:
-            raw = reader.events.window[begin:end].tobytes().decode(self.encoding)
-        except UnicodeDecodeError as error:
-            raise reader.failure(BAD_BYTES, begin + error.start) from None
-        parts, growth = [], 0
-        for written, meaning in attribute_parts(raw, self._expanded):
-            growth += 0 if isinstance(meaning, int) else len(meaning) - len(written)
-            if isinstance(meaning, int) or growth > TABLE_LIMIT:
-                raise reader.failure(meaning if isinstance(meaning, int) else TOO_LARGE, begin)
-            parts.append(meaning)
-            begin += len(written.encode(self.encoding))
-        return "".join(parts)
 
     def details(self, scanner: Scanner) -> dict[str, object]:
         at = max(scanner.error_at, 0) + 2

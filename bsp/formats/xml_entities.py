@@ -1,10 +1,9 @@
 """Expand an XML document's entities once, into a table that the decoder copies from."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from typing import cast
 
 import numpy as np
 
@@ -22,26 +21,32 @@ TAG_ESCAPES = {**ESCAPES, '"': "&quot;", "'": "&apos;", "\n": "&#10;", "\t": "&#
 TOO_LARGE = cause(f"the entity {{reference}} expands past the limit of {ENTITY_LIMIT:,} characters")
 UNDEFINED = cause("the entity {reference} is not defined; if a DTD declares it, put that file beside this one")
 BROKEN = cause("the entity {reference} refers to itself, or to one that is not defined")
+STRUCTURAL = cause(
+    "the entity {reference} is external or holds markup, which would change the tree; "
+    "expand it first, as `xmllint --noent` does"
+)
 
 
 def _character(reference: str) -> str:
     return chr(int(reference[2:], 16) if reference[1] == "x" else int(reference[1:]))
 
 
-def expand(declared: Mapping[str, str]) -> dict[str, tuple[str, str] | int]:
+def expand(declared: Mapping[str, str | None]) -> dict[str, tuple[str, str] | int]:
     """Return each entity as it reads in text and in an attribute, or else the code of its error."""
-    parts = {name: REFERENCE.split(text) for name, text in declared.items()}
+    parts = {name: REFERENCE.split("<" if text is None else text) for name, text in declared.items()}
     order = TopologicalSorter({name: set(split[1::2]) & parts.keys() for name, split in parts.items()})
     expanded: dict[str, tuple[str, str] | int] = dict.fromkeys(parts, BROKEN)
     with suppress(CycleError):  # those on a cycle never become ready
         order.prepare()
+    expanded |= {name: STRUCTURAL for name, split in parts.items() if "<" in "".join(split)}
     room = TABLE_LIMIT
     while ready := order.get_ready():
         for name in ready:
             pieces = [_piece(index % 2 == 1, part, expanded) for index, part in enumerate(parts[name])]
             texts = [piece for piece in pieces if isinstance(piece, tuple)]
             if len(texts) < len(pieces):
-                expanded[name] = next(piece for piece in pieces if isinstance(piece, int))
+                errors = [piece for piece in pieces if isinstance(piece, int)]
+                expanded[name] = STRUCTURAL if STRUCTURAL in errors else errors[0]
             elif (size := sum(len(text) for text, _ in texts)) > min(ENTITY_LIMIT, room):
                 expanded[name] = TOO_LARGE
             else:
@@ -55,22 +60,13 @@ def expand(declared: Mapping[str, str]) -> dict[str, tuple[str, str] | int]:
 
 def _piece(is_reference: bool, part: str, expanded: Mapping[str, tuple[str, str] | int]) -> tuple[str, str] | int:
     if not is_reference:
-        return BROKEN if "&" in part else (part, re.sub("[\t\r\n]", " ", part))
+        return STRUCTURAL if "<" in part else BROKEN if "&" in part else (part, re.sub("[\t\r\n]", " ", part))
     if not part.startswith("#"):
         return expanded.get(part, BROKEN)
     try:
         return (_character(part).encode().decode(),) * 2
     except (ValueError, IndexError, OverflowError):
         return BROKEN
-
-
-def attribute_parts(text: str, expanded: Mapping[str, tuple[str, str] | int]) -> Iterator[tuple[str, str | int]]:
-    """Yield each stretch of an attribute's value with its meaning, or the code of its error."""
-    for index, part in enumerate(REFERENCE.split(text)):
-        is_reference = index % 2 == 1
-        meaning = _piece(is_reference, part.replace("\r\n", "\n"), expanded)
-        error = UNDEFINED if is_reference and part not in expanded else meaning
-        yield f"&{part};" if is_reference else part, meaning[1] if isinstance(meaning, tuple) else cast(int, error)
 
 
 class Entities(Struct):
@@ -80,7 +76,7 @@ class Entities(Struct):
     text: Bytes
     bounds: Ints
 
-    def __init__(self, declared: Mapping[str, str], encoding: str) -> None:
+    def __init__(self, declared: Mapping[str, str | None], encoding: str) -> None:
         values, forms = {}, list[bytes]()
         for name, entity in expand(declared).items():
             values[name.encode(encoding, "xmlcharrefreplace")] = -entity if isinstance(entity, int) else 1 + len(forms)

@@ -16,20 +16,23 @@ class _RootFound(Exception):
 
 
 class Prolog:
-    """The encoding, the entities, and the root's offset and attributes."""
+    """The encoding, the entities, the rules for attributes, and the root's offset and attributes."""
 
     def __init__(self, opened: Opened) -> None:
-        self.entities = dict(PREDEFINED)
+        self.entities: dict[str, str | None] = dict(PREDEFINED)  # an external one has no text
+        self.defaults: dict[tuple[str, str], str] = {}  # by element and attribute
+        self.typed: list[tuple[str, str]] = []  # the attributes whose values are trimmed
+        self._declared: set[tuple[str, str]] = set()
         self.root_attributes: dict[str, str] = {}
         self.root_offset = 0
         self._path = opened.source.path
         self._dtd: str | None = None
         self.encoding = opened.encoding
         self._parser = parser = expat.ParserCreate(self.encoding)
-        parser.specified_attributes = True
         parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_UNLESS_STANDALONE)
         parser.StartDoctypeDeclHandler = self._on_doctype
         parser.EntityDeclHandler = self._on_entity
+        parser.AttlistDeclHandler = self._on_attribute
         parser.ExternalEntityRefHandler = self._on_external
         parser.StartElementHandler = self._on_root
         try:
@@ -55,15 +58,14 @@ class Prolog:
 
     def _on_entity(self, name: str, is_parameter: bool, text: str | None, *origin: str | None) -> None:
         is_unparsed = origin[-1] is not None
-        if is_parameter or is_unparsed or name in PREDEFINED:
-            return
-        if text is None or "<" in text:
-            problem = (
-                "is external, and is never opened" if text is None else "holds markup, which would change the tree"
-            )
-            cure = "expand it first, as `xmllint --noent` does"
-            raise InputError(self._path, f"the entity '{name}' {problem}; {cure}", self._parser.CurrentByteIndex)
-        self.entities[name] = text
+        if not (is_parameter or is_unparsed or name in PREDEFINED):
+            self.entities[name] = text
+
+    def _on_attribute(self, element: str, name: str, kind: str, default: str | None, _: int) -> None:
+        if (element, name) not in self._declared:  # the first declaration binds
+            self._declared.add((element, name))
+            self.typed += [(element, name)] * (kind != "CDATA")
+            self.defaults |= {} if default is None else {(element, name): default}
 
     def _on_external(self, context: str | None, base: str | None, system_id: str | None, *_: Any) -> int:
         """Read the document's DTD if a file of that name lies beside it, and nothing else."""

@@ -1,16 +1,24 @@
 """XML's start and end tags."""
 
-import string
-
 from bsp.formats.events import CLOSE, LEAF, OPEN, emit
 from bsp.formats.numbers import read_number
-from bsp.formats.scanner import CUT_SHORT, Scanner, cause, close_node, fail, finder, skip_white
+from bsp.formats.scanner import CUT_SHORT, MALFORMED, Scanner, cause, close_node, fail, skip_white
 from bsp.formats.tags import same_bytes, set_tag
+from bsp.formats.xml_attributes import (
+    APOSTROPHE,
+    COLON,
+    EQUALS,
+    GREATER,
+    QUOTE,
+    SLASH,
+    attribute_after,
+    find_name_end,
+    find_value_end,
+)
+from bsp.formats.xml_dtd import LOOSE_ENTITY, Dtd, defaults_of, trim_typed_attributes
 from bsp.native.memory import Array, Bytes
-from bsp.native.primitives import all_but, byte_class, inline
+from bsp.native.primitives import inline
 
-LESS, GREATER, SLASH, EQUALS, QUOTE, APOSTROPHE, COLON = b"<>/=\"':"
-NAME_BYTES = (string.ascii_letters + string.digits + "_:.-").encode() + bytes(range(128, 256))
 NAME_LIMIT = 1 << 16
 
 BAD_NAME = cause("expected a name, found {found}; in text, write '<' as &lt;")
@@ -20,16 +28,14 @@ BAD_ATTRIBUTE = cause("expected '=' and a quoted value, found {found}")
 BAD_VALUE = cause("an attribute's value cannot hold {found}; is a quote missing?")
 BAD_END_TAG = cause("expected the '>' of an end tag, found {found}")
 NOT_A_NUMBER = cause("the value {word} is not a number")
+BAD_DEFAULT = cause("the default that the DTD gives for this element's value is not a number")
 CUT_TAG = cause("the input ends inside a tag; is it truncated?")
 EXTRA_CLOSE = cause("the end tag </{name}> closes no element")
 MISMATCH = cause("{mismatch}")
 
-find_name_end = finder(byte_class(all_but(NAME_BYTES)))
-find_quote = finder(byte_class(b'"<\0'))
-find_apostrophe = finder(byte_class(b"'<\0"))
-
 
 class XmlScanner(Scanner):
+    dtd: Dtd
     value_name: Bytes
     value_name_length: int
     section_offset: int  # where the open comment, CDATA section or instruction began
@@ -48,17 +54,20 @@ def _skip_name(data: Array, at: int) -> int:
     return find_name_end(data, at) if data[at] >= COLON else at
 
 
-@inline
-def find_value_end(data: Array, quote: int) -> int:
-    return find_quote(data, quote + 1) if data[quote] == QUOTE else find_apostrophe(data, quote + 1)
-
-
 def _read_value(scanner: XmlScanner, begin: int, end: int) -> int:
     events = scanner.events
     start = skip_white(events.window, begin)
     stop, events.value[events.count] = read_number(events.window, start, True, scanner.digits)
     events.value_begin[events.count], scanner.has_value = start, 1
     return end if stop > start and skip_white(events.window, stop) == end else fail(scanner, NOT_A_NUMBER, start)
+
+
+@inline
+def _holds_value(scanner: XmlScanner, name: int, name_end: int) -> bool:
+    length = name_end - name
+    return length == scanner.value_name_length and same_bytes(
+        scanner.events.window, name, scanner.value_name, 0, length
+    )
 
 
 @inline
@@ -76,10 +85,27 @@ def _skip_attribute(scanner: XmlScanner, name: int) -> int:
     end = find_value_end(data, quote)
     if data[end] != data[quote]:
         return refuse(scanner, BAD_VALUE, end)
-    length = name_end - name
-    if length == scanner.value_name_length and same_bytes(data, name, scanner.value_name, 0, length):
+    if _holds_value(scanner, name, name_end):
         end = _read_value(scanner, quote + 1, end)
     return end + 1 if end >= 0 else end
+
+
+def _apply_dtd(scanner: XmlScanner, begin: int, name_end: int) -> bool:
+    """Trim a checked tag's typed attributes, and point its event at its defaults."""
+    events = scanner.events
+    data, at = events.window, name_end
+    fault = trim_typed_attributes(scanner.dtd, data, begin + 1, name_end)
+    if fault >= 0:
+        return fail(scanner, LOOSE_ENTITY, fault) >= 0
+    defaults = events.defaults[events.count] = defaults_of(scanner.dtd, data, begin + 1, name_end)
+    while defaults and scanner.value_name_length:
+        name, end, value, value_end = attribute_after(data, name_end, defaults, at)
+        if not name:
+            break
+        if _holds_value(scanner, name, end) and _read_value(scanner, value, value_end) < 0:
+            return fail(scanner, BAD_DEFAULT, begin) >= 0
+        at = value_end + 1
+    return True
 
 
 @inline
@@ -96,6 +122,8 @@ def read_start_tag(scanner: XmlScanner, begin: int) -> int:
         if data[after] == SLASH:
             if data[after + 1] != GREATER:
                 return refuse(scanner, BAD_TAG, after + 1)
+            if events.has_defaults and not _apply_dtd(scanner, begin, name_end):
+                return MALFORMED
             emit(events, LEAF, begin, after + 2, begin + 1, name_end)
             return after + 2
         if after == at:
@@ -103,6 +131,8 @@ def read_start_tag(scanner: XmlScanner, begin: int) -> int:
         at = after if data[after] == GREATER else _skip_attribute(scanner, after)
         if at < 0:
             return at
+    if events.has_defaults and not _apply_dtd(scanner, begin, name_end):
+        return MALFORMED
     set_tag(scanner.open_tags, scanner.opens, data, begin + 1, name_end, events.origin + begin)
     scanner.opens += 1
     emit(events, OPEN, begin, at + 1, begin + 1, name_end)

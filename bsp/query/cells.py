@@ -3,12 +3,11 @@
 from bsp.formats.tags import copy_bytes
 from bsp.native.memory import Bytes, Ints, Struct
 from bsp.query.chains import ACCEPTED, follow_leader
-from bsp.query.entries import LEFT, RIGHT
+from bsp.query.entries import LEAF_ADDRESS, LEAF_LENGTH, LEAF_PLACE, LEFT, RIGHT
 from bsp.query.pages import Pages, copy_out, get
 from bsp.query.state import ABSENT, CELL, CELLS, PARENT
 
 FIRST, ADDRESS, LENGTH = range(3)  # of a cell. A rope's are its bytes, its address, and its number of strings
-LEAF_PLACE, LEAF_ADDRESS, LEAF_LENGTH = 1, 2, 3
 
 
 class Batch(Struct):
@@ -73,7 +72,8 @@ def _flatten(batch: Batch, rope: int) -> int:
         gap = max(gap * 5 // 11, 1)
         for index in range(gap, count):
             leaf, place, at = leaves[index], places[index], index
-            while at >= gap and places[at - gap] > place:
+            # An element's default attributes share a place, and were made in order.
+            while at >= gap and (places[at - gap], leaves[at - gap]) > (place, leaf):
                 leaves[at], places[at], at = leaves[at - gap], places[at - gap], at - gap
             leaves[at], places[at] = leaf, place
     return count

@@ -4,7 +4,8 @@ from bsp.native.memory import Ints, Struct
 from bsp.query.closing import close_node, open_node, possible_steps
 from bsp.query.entries import join, push_entry
 from bsp.query.pages import Pages, get, put
-from bsp.query.state import DOCUMENT, ENTRY, EXTRA, LEADER, MASK, ORDER, START, TAG, VALUE, State
+from bsp.query.state import DOCUMENT, ENTRY, EXTRA, LABEL, LEADER, MASK, ORDER, START, TAG, VALUE, State
+from bsp.query.walker import Walker, begin_reading, end_reading
 
 ACCEPTED = -1  # as a LEADER
 
@@ -15,8 +16,20 @@ class Closes(Struct):
     rows: Ints
 
 
-def open_document(state: State, named: int) -> int:
-    return open_node(state, possible_steps(state), named, DOCUMENT, 0)
+def open_document(walker: Walker, named: int) -> int:
+    """Make the document a first chunk's outermost label."""
+    state = walker.state
+    needs = open_node(state, possible_steps(state), named, DOCUMENT, walker.chunk_base)
+    for word in range(LABEL):
+        state.labels[word] = state.labels[LABEL + word]
+    state.label = 0
+    begin_reading(walker, needs)
+    return 0
+
+
+def close_document(walker: Walker) -> int:
+    end_reading(walker, 0)
+    return 0
 
 
 def climb(state: State, closes: Closes) -> int:

@@ -4,7 +4,7 @@ import math
 
 from bsp.native.primitives import bits_of_float, float_from_bits, inline, trailing_zeros
 from bsp.query import pages
-from bsp.query.entries import absorb, combine, join, push_entry, settle_positions, write_entry
+from bsp.query.entries import absorb, combine, join, push_entry, rope_leaf, rope_of, settle_positions, write_entry
 from bsp.query.pages import SMALL, allocate, put
 from bsp.query.state import (
     ABSENT,
@@ -12,15 +12,16 @@ from bsp.query.state import (
     CELLS,
     CHECKS,
     COUNTER,
-    DECLARES,
     DOCUMENT,
-    ELEMENT,
     ENTRY,
     EXTRA,
     FAULT,
     FAULT_CAUSE,
     FAULTY,
     FROM_TEXT,
+    HEAD,
+    HEAD_LENGTH,
+    HEAD_SKIPS,
     INHERITED,
     KIND,
     LABEL,
@@ -33,6 +34,7 @@ from bsp.query.state import (
     ORPHAN,
     PARENT,
     PLACE,
+    REMAINDER,
     ROW,
     SMALL_NUMBER,
     START,
@@ -40,12 +42,10 @@ from bsp.query.state import (
     STRING,
     STRING_LENGTH,
     TAG,
-    TAINTED,
     TEXT_NODE,
     VALUE,
     Program,
     State,
-    Unanswerable,
 )
 from homs.query.tables import (
     ASK_CHECK,
@@ -56,15 +56,11 @@ from homs.query.tables import (
     FIRST_STRING,
     HOLDS,
     JOIN,
-    NEEDS_MARKUP,
-    NEEDS_NUMBER,
     NEEDS_ROW,
-    NEEDS_STRING,
     ROWS,
 )
 
 ROW_SPACE = pages.ROWS
-NEEDS_TEXT = NEEDS_NUMBER | NEEDS_STRING | NEEDS_MARKUP
 
 
 @inline
@@ -88,8 +84,8 @@ def open_node(state: State, possible: int, named: int, kind: int, place: int) ->
     labels[label + STEPS], labels[label + START], labels[label + NEEDS] = steps, state.top, needs
     labels[label + INHERITED] = labels[label - LABEL + INHERITED] | steps >> 1 & program.below
     labels[label + KIND], labels[label + PLACE] = kind, place
-    labels[label + CHECKS] = labels[label + FAULT] = labels[label + DECLARES] = 0
-    if needs & NEEDS_ROW and kind != DOCUMENT:
+    labels[label + CHECKS] = labels[label + FAULT] = labels[label + HEAD_LENGTH] = 0
+    if needs & NEEDS_ROW:
         labels[label + ROW] = allocate(state.pages, ROW_SPACE, CELLS + CELL * len(program.column_path))
     return needs
 
@@ -127,8 +123,6 @@ def _holds(state: State, branch: int, start: int, matched: int) -> bool:
     while branch >= 0:
         asked, outcomes = program.asked[branch], program.branch_outcomes[branch]
         if program.asks[branch] == ASK_CHECK:
-            if state.labels[label + KIND] == DOCUMENT and program.text_checks >> asked & 1:
-                raise Unanswerable
             answer = state.labels[label + CHECKS] >> asked & 1
         else:
             found = gather(state, asked, start, matched)
@@ -160,10 +154,6 @@ def _fill(state: State, record: int, climbs: int, start: int, matched: int) -> N
 def _add_candidate(state: State, path: int, mask: int, start: int, matched: int) -> None:
     labels, label, program = state.labels, state.label, state.program
     gathers, order, value, extra = program.path_gathers[path], labels[label + PLACE], labels[label + NUMBER], 0
-    if labels[label + KIND] == DOCUMENT and program.needs[trailing_zeros(mask)] & (
-        NEEDS_TEXT | NEEDS_ROW | program.text_checks
-    ):
-        raise Unanswerable
     if gathers == FIRST_CHECK:
         value = labels[label + CHECKS] >> program.path_check[path] & 1
     elif gathers == FIRST_STRING:
@@ -171,14 +161,18 @@ def _add_candidate(state: State, path: int, mask: int, start: int, matched: int)
     elif gathers == FIRST_NAME:
         value, extra = labels[label + NAME], labels[label + NAME_LENGTH]
     elif gathers == JOIN:
-        value = allocate(state.pages, SMALL, 4)
-        put(state.pages, value, 1, order)
-        put(state.pages, value, 2, labels[label + STRING])
-        put(state.pages, value, 3, labels[label + STRING_LENGTH])
-        order, extra = labels[label + STRING_LENGTH], 1  # a rope's bytes and strings
+        skips = labels[label + HEAD_SKIPS] if labels[label + HEAD_LENGTH] else 0
+        length = labels[label + STRING_LENGTH] - skips
+        value = rope_leaf(state.pages, order + (skips > 0), labels[label + STRING] + skips, length)
+        if skips:
+            head = rope_leaf(state.pages, order, labels[label + HEAD], labels[label + HEAD_LENGTH])
+            value = rope_of(state.pages, head, value)
+        order, extra = length + labels[label + HEAD_LENGTH], 1 + (skips > 0)  # a rope's bytes and strings
     elif gathers == ROWS:
-        value, extra = labels[label + ROW], int(labels[label + KIND] == ELEMENT)
+        value = labels[label + ROW]
         _fill(state, value, 0, start, matched)
+    else:
+        extra = labels[label + REMAINDER]
     push_entry(state, mask, 0, order, value, extra)
 
 
@@ -253,13 +247,12 @@ def _number(state: State, mask: int, counted: int) -> int:
 
 def _close_with_entries(state: State) -> None:
     entries, labels, label, program = state.entries, state.labels, state.label, state.program
-    start, kind, declares = labels[label + START], labels[label + KIND], labels[label + DECLARES]
+    start, kind = labels[label + START], labels[label + KIND]
     if program.positional:
         settle_positions(state, start)
     for at in range(start, state.top if kind == DOCUMENT else start, ENTRY):
         if entries[at + TAG] & FROM_TEXT:  # white space beside the root is no node
             entries[at + MASK] = entries[at + TAG] = 0
-    children_end = state.top
     matched = _match(state, start)
     if program.climbs:
         _adopt_orphans(state, start, matched)
@@ -275,8 +268,6 @@ def _close_with_entries(state: State) -> None:
             mask = _in_place(program, mask, matched)
             mask = (mask & matched & program.upward) << 1 | mask & program.persistent
             tag |= _number(state, mask, counted) if counted else 0
-            if declares and at < children_end and mask & program.path_steps[program.rows_path] and entries[at + EXTRA]:
-                tag, entries[at + ORDER] = tag | TAINTED, declares
         if mask or tag & ORPHAN:
             end = absorb(state, first, end, at, mask, tag)
     state.top = end

@@ -1,9 +1,8 @@
 """Merge two forests' entries."""
 
-import math
-
 from bsp.native.primitives import bits_of_float, float_from_bits, inline, trailing_zeros
-from bsp.query.pages import SMALL, allocate, put
+from bsp.query.exact import add, extreme
+from bsp.query.pages import SMALL, Pages, allocate, put
 from bsp.query.state import (
     COUNTER,
     ENTRY,
@@ -24,7 +23,23 @@ from bsp.query.state import (
 )
 from homs.query.tables import GREATEST, JOIN, LEAST, ROWS, SUM
 
-LEFT, RIGHT = 0, 1  # of a rope's inner node. A leaf has no LEFT, and then a place, an address and a length
+LEFT, RIGHT = 0, 1  # of a rope's inner node. A leaf has no LEFT
+LEAF_PLACE, LEAF_ADDRESS, LEAF_LENGTH = 1, 2, 3
+
+
+def rope_leaf(pages: Pages, place: int, address: int, length: int) -> int:
+    leaf = allocate(pages, SMALL, 4)
+    put(pages, leaf, LEAF_PLACE, place)
+    put(pages, leaf, LEAF_ADDRESS, address)
+    put(pages, leaf, LEAF_LENGTH, length)
+    return leaf
+
+
+def rope_of(pages: Pages, left: int, right: int) -> int:
+    rope = allocate(pages, SMALL, 2)
+    put(pages, rope, LEFT, left)
+    put(pages, rope, RIGHT, right)
+    return rope
 
 
 @inline
@@ -66,18 +81,15 @@ def _combine_rarely(state: State, at: int, gathers: int, order: int, value: int,
             write_entry(state, at, entries[at + MASK], tag, order, value, extra)
     elif gathers == ROWS:  # from now on the two groups share one fate, that of the earliest row
         put(pages, max(own, value), LEADER, min(own, value))
-        write_entry(
-            state, at, entries[at], tag, min(order, entries[at + ORDER]), min(own, value), extra | entries[at + EXTRA]
-        )
+        write_entry(state, at, entries[at], tag, min(order, entries[at + ORDER]), min(own, value), 0)
     elif gathers == JOIN:
-        rope = allocate(pages, SMALL, 2)
-        put(pages, rope, LEFT, own)
-        put(pages, rope, RIGHT, value)
+        rope = rope_of(pages, own, value)
         write_entry(state, at, entries[at], tag, order + entries[at + ORDER], rope, extra + entries[at + EXTRA])
     else:
-        one, other = float_from_bits(own), float_from_bits(value)
-        if math.isnan(other) or (other < one if gathers == LEAST else other > one):
-            entries[at + VALUE] = value
+        kept, entries[at + EXTRA] = extreme(
+            float_from_bits(own), entries[at + EXTRA], float_from_bits(value), extra, gathers == LEAST
+        )
+        entries[at + VALUE] = bits_of_float(kept)
 
 
 @inline
@@ -87,7 +99,9 @@ def combine(state: State, at: int, order: int, value: int, extra: int) -> None:
     mask, tag = entries[at + MASK], entries[at + TAG]
     gathers = program.path_gathers[program.path_of[trailing_zeros(mask)]] if mask else ROWS
     if gathers <= SUM and not tag & FAULTY:
-        entries[at + VALUE] = bits_of_float(float_from_bits(entries[at + VALUE]) + float_from_bits(value))
+        own, other = float_from_bits(entries[at + VALUE]), float_from_bits(value)
+        total, entries[at + EXTRA] = add(own, entries[at + EXTRA], other, extra)
+        entries[at + VALUE] = bits_of_float(total)
     else:
         _combine_rarely(state, at, gathers, order, value, extra)
 

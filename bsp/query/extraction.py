@@ -81,6 +81,7 @@ class Extraction(Reduction):
         super().__init__()
         self.lanes, self.destination = [Query(tables, lane) for lane, tables in enumerate(lanes)], destination
         self.wants = Wants(text=any(lane.wants.text for lane in self.lanes))
+        self.warnings |= lanes[0].query.warnings
         self.empty = np.empty((0, ENTRY + 1), np.int64)
         kernels(cells.select, cells.spell), kernel(chains.accept), kernel(chains.follow_leaders)
 
@@ -99,6 +100,9 @@ class Extraction(Reduction):
 
     def files_of(self, note: Any, chunk: int) -> list[str]:
         return [name for lane, spool in zip(self.lanes, note, strict=True) for name in lane.files_of(spool, chunk)]
+
+    def wrong_ancestors(self, shapes: Sequence[Any], notes: Sequence[Any]) -> dict[int, Any]:
+        return self.lanes[0].wrong_ancestors(shapes, [note and note[0] for note in notes])
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         for index, lane in enumerate(self.lanes):
@@ -135,11 +139,12 @@ class Extraction(Reduction):
         for lane, spool in zip(self.lanes, spools, strict=True):
             lane.machine.pages.open(lane.prefix, -1)
             columns = list(map(self.as_spooled, lane.tables.query.columns.values()))
-            lanes.append(values.batches(lane.machine.pages, columns, chunk, spool.rows_end, spool.declarations))
+            lanes.append(values.batches(lane.machine.pages, columns, chunk, spool.rows_end))
         return _zipped(lanes)
 
     def rows(self, chunk: int, spools: Any, types: Types) -> Iterator[list[Any]]:
-        return self.spooled(chunk, spools)
+        for batch in self.spooled(chunk, spools):
+            yield [values.rounded(cells, self.warnings) for cells in batch]
 
     def write_part(self, task: tuple[int, Any, Types]) -> Part:
         chunk, _, types = task

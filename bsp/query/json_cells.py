@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from bsp.formats.json_scalars import skip_digits
-from bsp.formats.json_text import QUOTE, find_escape, first_flaw, unescape
+from bsp.formats.json_text import QUOTE, has_half_pair, unescape
+from bsp.formats.names import HALF_PAIR
 from bsp.formats.numbers import MINUS, SCRATCH, ZERO, read_number
 from bsp.formats.tags import copy_bytes
 from bsp.native.cache import kernels
 from bsp.native.memory import Bytes, Floats, Ints, Struct
 from bsp.native.primitives import LANES, inline
 
-# UNFIT is what only JSON text can hold: a number past int64 or float64, or half a surrogate pair.
+# UNFIT is what only JSON text can hold: a number past int64 or float64.
 BOOLEAN, SMALL_INTEGER, LARGE_INTEGER, FRACTION, STRING, CONTAINER, UNFIT = (1 << bit for bit in range(7))
 TYPES = {
     "large_string": STRING,
@@ -57,12 +58,6 @@ def _read_number(texts: Texts, row: int, begin: int, end: int) -> int:
     return SMALL_INTEGER if -(1 << 53) <= whole <= 1 << 53 else LARGE_INTEGER
 
 
-@inline
-def _is_text(texts: Texts, begin: int, end: int) -> bool:
-    text = texts.text
-    return text[begin] == QUOTE and (find_escape(text, begin, end) == end or first_flaw(text, begin, end, False) == end)
-
-
 def read_values(texts: Texts) -> int:
     """Fill `is_valid`, `integers` and `floats`, and return the kinds of value that were met."""
     kinds = 0
@@ -71,7 +66,7 @@ def read_values(texts: Texts) -> int:
         first = texts.text[begin] if begin < end else LOWER_N
         texts.is_valid[row], texts.integers[row], texts.floats[row] = first != LOWER_N, first == LOWER_T, 0.0
         if first == QUOTE:
-            kinds |= STRING if _is_text(texts, begin, end) else UNFIT
+            kinds |= STRING
         elif first == LOWER_T or first == LOWER_F:
             kinds |= BOOLEAN
         elif first != LOWER_N:
@@ -80,8 +75,8 @@ def read_values(texts: Texts) -> int:
 
 
 def spell_values(texts: Texts) -> int:
-    """Write strings without their quotes and escapes, and other values as they are."""
-    text, size = texts.text, 0
+    """Write strings without their quotes and escapes, and other values as they are. Return whether any was mended."""
+    text, size, has_halves = texts.text, 0, False
     for row in range(len(texts.is_valid)):
         begin, last = texts.bounds[row], texts.bounds[row + 1]
         texts.is_valid[row] = texts.joins or (begin < last and text[begin] != LOWER_N)
@@ -89,7 +84,8 @@ def spell_values(texts: Texts) -> int:
             end = begin if texts.joins else last
             while end < last and text[end] != NEWLINE:
                 end += 1
-            if _is_text(texts, begin, end):
+            if text[begin] == QUOTE:
+                has_halves |= has_half_pair(text, begin, end)
                 size = unescape(text, begin + 1, end - 1, texts.spelled, size)
             else:
                 copy_bytes(texts.spelled, size, text, begin, end - begin)
@@ -99,7 +95,7 @@ def spell_values(texts: Texts) -> int:
                 size += texts.separator_length
             begin = end + 1
         texts.spelled_bounds[row + 1] = size
-    return 0
+    return has_halves
 
 
 def load_kernels() -> list[Any]:
@@ -130,7 +126,7 @@ def _strings(texts: Texts, bounds: Any, text: Any) -> Any:
     return pa.Array.from_buffers(pa.large_string(), len(texts.is_valid), list(map(pa.py_buffer, buffers)))
 
 
-def typed(cells: Any, type: str, separator: str | None = None) -> Any:
+def typed(cells: Any, type: str, warnings: set[str], separator: str | None = None) -> Any:
     """Convert to a type that holds every value. JSON's null becomes the table's."""
     from bsp.rows.arrays import from_numbers
 
@@ -147,5 +143,6 @@ def typed(cells: Any, type: str, separator: str | None = None) -> Any:
     partings = np.count_nonzero(own == NEWLINE) if between else 0
     texts.spelled = np.empty(len(own) + partings * len(between) + LANES, np.uint8)
     texts.spelled_bounds = np.zeros(len(cells) + 1, np.int64)
-    spell(texts)
+    if spell(texts):
+        warnings.add(HALF_PAIR)
     return _strings(texts, texts.spelled_bounds, texts.spelled)

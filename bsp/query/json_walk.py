@@ -12,7 +12,8 @@ from bsp.formats.numbers import MINUS, SCRATCH, is_digit, read_number
 from bsp.native.memory import Array, Bytes, Struct
 from bsp.native.primitives import LANES, bits_of_float, inline, trailing_zeros
 from bsp.query.closing import close_node, close_unmatched, open_node, outcome, possible_steps
-from bsp.query.state import CHECKS, ELEMENT, IS_JSON, ITEM, NAME, NEEDS, NUMBER, STRING, Program, State
+from bsp.query.exact import FRACTIONAL, remainder_of
+from bsp.query.state import CHECKS, ELEMENT, IS_JSON, ITEM, NAME, NEEDS, NUMBER, REMAINDER, STRING, Program, State
 from bsp.query.strings import Strings, begin_string, end_string, feed, order_of
 from bsp.query.walker import (
     Walker,
@@ -37,11 +38,14 @@ class JsonSetting(Struct):
     any_item: int
     string_checks: int
 
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, format: object) -> None:
         keys = {test.name for tests in tables.tests for test in tests if test.name is not None}
         super().__init__(any_member=tables.steps_of(Kind.ELEMENT), any_item=tables.steps_of(Kind.ITEM))
         self.keys = Names({key.encode(): tables.steps_of(Kind.ELEMENT, key) for key in keys})
         self.string_checks = sum((check.operation == "compare") << index for index, check in enumerate(tables.checks))
+
+    def equip(self, walker: "JsonWalker", ancestors: None) -> None:
+        walker.setting = self
 
 
 class JsonWalker(Walker):
@@ -72,7 +76,7 @@ def _steps_named(walker: JsonWalker, name: int, name_end: int) -> int:
 
 
 def _check_text(walker: JsonWalker, strings: Strings, begin: int, end: int) -> None:
-    flaw = first_flaw(walker.events.window, begin, end, True)
+    flaw = first_flaw(walker.events.window, begin, end)
     if flaw < end:
         note_fault(walker, strings, flaw_at(walker.events.window, flaw), flaw)
 
@@ -114,6 +118,7 @@ def _read_scalar(walker: JsonWalker, checks: int, begin: int, end: int) -> None:
     program, is_number = state.program, is_digit(data[begin]) or data[begin] == MINUS
     number = read_number(data, begin, 1, walker.digits)[1] if is_number else math.nan
     state.labels[state.label + NUMBER] = bits_of_float(number)
+    state.labels[state.label + REMAINDER] = remainder_of(data, begin, end, number)
     while checks:
         check = trailing_zeros(checks)
         checks &= checks - 1
@@ -131,6 +136,7 @@ def _begin_reading(walker: JsonWalker, index: int, needs: int) -> None:
     begin, is_kept = events.begin[index], needs & (NEEDS_STRING | NEEDS_MARKUP) != 0
     state.labels[label + NEEDS] = needs & NEEDS_ROW | NEEDS_MARKUP * is_kept
     state.labels[label + NUMBER] = bits_of_float(math.nan)
+    state.labels[label + REMAINDER] = FRACTIONAL
     if needs & NEEDS_NAME:
         begin_string(state, walker.leaves, label, NEEDS_STRING, NAME)
         _copy(walker, walker.leaves, events.name_begin[index], events.name_end[index])
@@ -199,8 +205,4 @@ def walk_json(walker: JsonWalker) -> int:
     return 0
 
 
-def setting_for(tables: Tables, format: object) -> tuple[JsonSetting, dict[str, str]]:
-    return JsonSetting(tables), {}
-
-
-WALKER, KERNELS = JsonWalker, (walk_json,)
+WALKER, SETTING, KERNELS = JsonWalker, JsonSetting, (walk_json,)

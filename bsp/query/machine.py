@@ -7,12 +7,13 @@ import numpy as np
 
 from bsp.chunks import Chunk
 from bsp.formats.lookup import index_names
+from bsp.formats.reader import Reader
 from bsp.formats.scanner import Format
 from bsp.native.cache import kernel, kernels
 from bsp.native.memory import Array
 from bsp.query import chains, closing, entries
 from bsp.query.pages import Pages
-from bsp.query.state import CHECKS, ENTRY, LABEL, NEEDS, STEPS, Program, State
+from bsp.query.state import CHECKS, ENTRY, INHERITED, LABEL, STEPS, Program, State
 from bsp.query.walker import Walker
 from homs.query.form import Kind
 from homs.query.tables import Tables
@@ -26,16 +27,12 @@ class Machine:
         kernel(index_names)
         # Imported only when used, since every rank pays for imports.
         self._walks: Any = importlib.import_module(f"bsp.query.{tables.query.format}_walk")
-        self.climb, self.join, self.evaluate, open_document, self.walk, *self.walk_endings = kernels(
-            chains.climb, entries.join, closing.evaluate, chains.open_document, *self._walks.KERNELS
+        shared = chains.climb, entries.join, closing.evaluate, chains.open_document, chains.close_document
+        self.climb, self.join, self.evaluate, self._open_document, self.close_document, *own = kernels(
+            *shared, *self._walks.KERNELS
         )
+        self.walk, *self.walk_endings = own
         self._setting: tuple[Format, Any] | None = None
-        state = self.new_state()
-        state.labels[STEPS] = tables.top
-        open_document(state, tables.steps_of(Kind.DOCUMENT))
-        self.document: Array = state.labels[LABEL:].copy()
-        self.document[NEEDS] = 0  # it has no text, and no row
-        self.document[CHECKS] = sum(check.holds_when_empty << index for index, check in enumerate(tables.checks))
 
     def room(self, nodes: int) -> int:
         """Return how many words of entries some nodes may add."""
@@ -50,10 +47,16 @@ class Machine:
             np.concatenate([forest.ravel() for forest in forests], out=state.entries[:top])
         return state
 
-    def walker_for(self, state: State, format: Format, chunk: Chunk) -> tuple[Walker, dict[str, str]]:
-        """Return a walker, and the namespaces that the root declares."""
-        if self._setting is None or self._setting[0] is not format:
-            self._setting = format, self._walks.setting_for(self.tables, format)
-        walker = self._walks.WALKER(state, chunk.number, chunk.is_first)
-        walker.setting, declarations = self._setting[1]
-        return walker, declarations
+    def walker_for(self, state: State, reader: Reader, chunk: Chunk) -> Walker:
+        if self._setting is None or self._setting[0] is not reader.format:
+            self._setting = reader.format, self._walks.SETTING(self.tables, reader.format)
+        walker, tables = self._walks.WALKER(state, chunk.number, chunk.is_first), self.tables
+        self._setting[1].equip(walker, reader.ancestors)
+        if chunk.is_first:
+            state.labels[STEPS] = tables.top
+            self._open_document(walker, tables.steps_of(Kind.DOCUMENT))
+            nameless = (check.subject != "text" and check.holds_when_empty for check in tables.checks)
+            state.labels[CHECKS] = sum(holds << index for index, holds in enumerate(nameless))
+        else:  # whatever encloses us may have taken any step
+            state.labels[STEPS], state.labels[INHERITED] = -1, self.program.below
+        return walker

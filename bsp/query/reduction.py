@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bsp.chunks import Chunk
-from bsp.errors import Error, InputError, UsageError
+from bsp.errors import InputError, UsageError
 from bsp.formats.events import Wants
 from bsp.formats.reader import Reader, describe
 from bsp.formats.sources import open_source
@@ -29,18 +29,13 @@ from bsp.query.state import (
     SMALL_NUMBER,
     START,
     TAG,
-    TAINTED,
     VALUE,
-    Unanswerable,
 )
 from bsp.query.values import single_value
 from bsp.query.walk import Spool, Walk
 from bsp.query.walker import OFFSET_MASK
 from bsp.reduction import Folded, Forest, Reduction, Slope
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_ROW, NEEDS_STRING, Tables, bits_of
-
-REBOUND = "this element binds a namespace anew, which changes what --ns matches; match the prefix as it is written"
-UNDECLARED = "the selected elements would lack {found}, a namespace declared below the root; extract columns instead"
 
 
 class Query(Reduction):
@@ -53,6 +48,7 @@ class Query(Reduction):
         kept = NEEDS_STRING | NEEDS_NAME | NEEDS_MARKUP | NEEDS_ROW
         self.needs_scratch = any(needs & kept for needs in tables.needs)
         self.has_contexts = tables.hole_steps is not None and not self.needs_scratch
+        self.warnings |= tables.query.warnings
         self._chunks: Sequence[Chunk] = ()
         self._undecided: list[Array] = []  # the rows that the root must give a verdict
         self.spools: list[Spool | None] = []
@@ -75,8 +71,17 @@ class Query(Reduction):
     def files_of(self, note: Spool, chunk: int) -> list[str]:
         return [f"{note.prefix}{chunk}.{space}" for space in range(3)]
 
+    def wrong_ancestors(self, shapes: Sequence[Any], notes: Sequence[Any]) -> dict[int, Any]:
+        lineages = [spool and spool.lineage for spool in notes]
+        if not any(lineages):
+            return {}
+        from bsp.query.xml_scope import wrong_scopes
+
+        return dict(wrong_scopes(shapes, lineages))
+
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         self._chunks, self.spools, self._undecided = chunks, list(notes), []
+        self._documents = (spool.document for spool in notes if spool and spool.document is not None)
         for number, spool in enumerate(notes if self.needs_scratch else ()):
             if spool:
                 adopt(os.path.join(self.scratch, spool.prefix), self.prefix, number)
@@ -105,10 +110,7 @@ class Query(Reduction):
         labels[1:, START] = ENTRY * (np.cumsum(opens.counts) - opens.counts)
         state.labels, state.label = labels.ravel(), labels.size - LABEL
         self.machine.join(state, int(labels[-1, START]), opens.forests.size)
-        try:
-            self.machine.climb(state, chains.Closes(counts=closes.counts, entries=closes.forests.ravel()))
-        except Unanswerable:
-            raise Error("the query reads or selects the document node, the root's parent; write `parent::*`") from None
+        self.machine.climb(state, chains.Closes(counts=closes.counts, entries=closes.forests.ravel()))
         return state.entries[: state.top].reshape(-1, ENTRY).copy()
 
     def _entries(self, keys: Sequence[tuple[int, int]]) -> Forest:
@@ -136,7 +138,7 @@ class Query(Reduction):
 
     def close_input(self, forest: Forest) -> Forest:
         bare = Slope(np.zeros(1, np.int64), self.empty, None)
-        return self.climb(bare._replace(labels=self.machine.document[None]), bare, forest)
+        return self.climb(bare._replace(labels=next(self._documents)[None]), bare, forest)
 
     def _error_at(self, place: int, cause: int | str) -> InputError:
         source, offset = self._chunks[chunk_at(place)].source, place & OFFSET_MASK
@@ -148,25 +150,19 @@ class Query(Reduction):
 
     def _check(self, forest: Forest) -> None:
         """Raise what could only be judged from the top."""
-        reached = forest[forest[:, MASK] & self.tables.top != 0]
-        rebound = self.tables.paths[self.tables.rebound_path][0] if self.tables.rebound_path >= 0 else 0
-        for culprits, cause in [
-            (reached[:, TAG] & FAULTY, None),
-            (reached[:, MASK] & rebound, REBOUND),
-            (reached[:, TAG] & TAINTED, UNDECLARED),
-        ]:
-            if culprits.any():
-                first = min(reached[culprits != 0].tolist(), key=lambda entry: entry[ORDER])
-                raise self._error_at(first[ORDER], cause or first[VALUE])
+        faults = forest[(forest[:, MASK] & self.tables.top != 0) & (forest[:, TAG] & FAULTY != 0)].tolist()
+        if faults:
+            first = min(faults, key=lambda entry: entry[ORDER])
+            raise self._error_at(first[ORDER], first[VALUE])
 
     def answer(self, forest: Forest) -> Any:
         """Return the one value, or settle every row that the hills left undecided and return the spools."""
         self._check(forest)
         machine = self.machine
         if self.tables.rows_path < 0:
-            state = machine.new_state(forest)
+            state, is_json = machine.new_state(forest), self.tables.query.format == "json"
             cell = state.entries[machine.evaluate(state, 0, 0, 0) + ORDER :][:3]
-            return single_value(self.tables.query.columns["value"], cell, machine.pages, self.warnings)
+            return single_value(self.tables.query.columns["value"], cell, machine.pages, self.warnings, is_json)
         for row in self._rows_in(forest[forest[:, MASK] & self.tables.top != 0])[:, VALUE].tolist():
             kernel(chains.accept)(machine.pages, row)
         kernel(chains.follow_leaders)(machine.pages, chains.Closes(rows=np.unique(np.concatenate(self._undecided))))

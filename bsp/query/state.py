@@ -25,28 +25,27 @@ from homs.query.tables import Tables, bits_of, outcomes
     ROW,
     FAULT,  # the place and the cause of an error in its text
     FAULT_CAUSE,
-    DECLARES,  # the place of a namespace declaration that its descendants' markup would lack
+    REMAINDER,  # what NUMBER lacks of an integer
+    HEAD,  # the address of a copy's own start, its length, and how much of STRING it replaces
+    HEAD_LENGTH,
+    HEAD_SKIPS,
     LABEL,
-) = range(17)
+) = range(20)
 
 # A forest's value is a few entries. Each holds the candidates that need the same steps next.
 MASK, TAG, ORDER, VALUE, EXTRA, ENTRY = range(6)
 # A tag holds sibling numbers, or else these flags and a small number.
-FROM_TEXT, TAINTED, FAULTY, COUNTER, ORPHAN, PROBE = (1 << bit for bit in range(56, 62))
+FROM_TEXT, FAULTY, COUNTER, ORPHAN, PROBE = (1 << bit for bit in range(56, 61))
 SMALL_NUMBER = 0xFFFF
 
 # A row, and the record of an ancestor, has a cell of (ORDER, VALUE, EXTRA) for each column.
 LEADER, PARENT, CELLS, CELL = 0, 1, 2, 3
 ABSENT = -1  # as an ORDER
 
-OPERATIONS = ("compare", "number", "length", "contains", "starts-with", "json", "rebinds")
+OPERATIONS = ("compare", "number", "length", "contains", "starts-with", "json")
 COMPARE, COMPARE_NUMBER, COMPARE_LENGTH, STARTS_WITH, IS_JSON = map(
     OPERATIONS.index, ("compare", "number", "length", "starts-with", "json")
 )
-
-
-class Unanswerable(Exception):
-    """A query needs the string of a whole document."""
 
 
 def _ints(values: object) -> Array:
@@ -95,7 +94,6 @@ class Program(Struct):
     column_program: Ints
     column_climbs: Ints
     climbs: int
-    keeps_markup: int
     operation: Ints
     check_outcomes: Ints
     check_number: Floats
@@ -107,7 +105,6 @@ class Program(Struct):
     collapsed_checks: int
     counted_checks: int
     searching_checks: int
-    rebinding_checks: int
 
     def __init__(self, tables: Tables) -> None:
         super().__init__(top=tables.top, anywhere=tables.anywhere, persistent=tables.persistent)
@@ -128,7 +125,7 @@ class Program(Struct):
             tables.rows_path,
             np.array(tables.numbers, float),
         )
-        self.climbs, self.keeps_markup = int(self.column_climbs.max()), tables.keeps_markup
+        self.climbs = int(self.column_climbs.max())
         self._set_positions(tables)
         self._set_checks(tables)
 
@@ -157,7 +154,7 @@ class Program(Struct):
         self.literals = np.frombuffer(b"".join(literals) + bytes(LANES), np.uint8)
         self.literal_bounds = np.cumsum(_ints([0, *map(len, literals)]))
         for index, check in enumerate(checks):
-            fields = ["rebinding"] if check.operation == "rebinds" else [check.subject.replace("-", "_")]
+            fields = [check.subject.replace("-", "_")]
             fields += ["collapsed"] * (check.collapses or check.operation == "number")
             fields += ["counted"] * (check.operation == "length") + ["searching"] * (check.operation == "contains")
             for field in fields:

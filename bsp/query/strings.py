@@ -13,8 +13,19 @@ from bsp.formats.tags import copy_bytes, same_bytes
 from bsp.native.memory import Array, Bytes, Ints, Struct
 from bsp.native.primitives import LANES, bits_of_float, inline, matches, trailing_zeros
 from bsp.query.closing import outcome
+from bsp.query.exact import FRACTIONAL, remainder_of
 from bsp.query.pages import append
-from bsp.query.state import CHECKS, COMPARE, COMPARE_LENGTH, COMPARE_NUMBER, NUMBER, STARTS_WITH, Program, State
+from bsp.query.state import (
+    CHECKS,
+    COMPARE,
+    COMPARE_LENGTH,
+    COMPARE_NUMBER,
+    NUMBER,
+    REMAINDER,
+    STARTS_WITH,
+    Program,
+    State,
+)
 from homs.query.tables import CHECK_LIMIT, NEEDS_NUMBER, NEEDS_STRING
 
 KEEP = 1 << 16  # bytes of a string that a test of its start can see, unless a literal is longer
@@ -83,7 +94,7 @@ def order_of(program: Program, check: int, text: Array, at: int, length: int) ->
 def _test_start(state: State, view: View, frame: int) -> None:
     program, frames, text = state.program, view.frames, view.text
     at, wanted, label = frames[frame + BEGINS] - view.base, frames[frame + WANTED], frames[frame + OWNER]
-    number = math.nan
+    number, remainder = math.nan, FRACTIONAL
     if view.collapses:
         if at < view.size and text[at] == SPACE:
             at, frames[frame + CHARACTERS] = at + 1, frames[frame + CHARACTERS] + 1
@@ -92,8 +103,9 @@ def _test_start(state: State, view: View, frame: int) -> None:
         if text[at] != PLUS and view.size - at < view.keep:
             end, value = read_number(text, at, 1, view.digits)
             number = value if at < end == _trimmed_end(view) - view.base else math.nan
+            remainder = remainder_of(text, at, end, number) if wanted & NEEDS_NUMBER else remainder
         if wanted & NEEDS_NUMBER:
-            state.labels[label + NUMBER] = bits_of_float(number)
+            state.labels[label + NUMBER], state.labels[label + REMAINDER] = bits_of_float(number), remainder
     length = max(_trimmed_end(view) - view.base - at, 0)
     wanted &= (1 << CHECK_LIMIT) - 1
     while wanted:

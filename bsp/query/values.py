@@ -1,8 +1,8 @@
 """Cells to Python values and Arrow arrays."""
 
 import math
-from collections.abc import Iterator, Mapping
-from html import escape
+from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,16 @@ from bsp.native.memory import Array
 from bsp.native.primitives import LANES
 from bsp.nodes import plain_number
 from bsp.query.cells import ADDRESS, FIRST, LENGTH, Batch, select, spell
-from bsp.query.pages import ROWS, SPACE_BITS, TEXT, Pages, first_address
+from bsp.query.exact import FRACTIONAL, ROUNDING, is_rounded
+from bsp.query.pages import ROWS, Pages, first_address
 from bsp.query.state import ABSENT, CELL
 from homs.query.form import Column, holds_of_nothing
 
 BATCH_CELLS, BATCH_BYTES = 1 << 18, 1 << 24
 VALUE_LIMIT = (1 << 31) - (1 << 20)  # Parquet's, and that of Arrow's regular expressions
-SIZED_BY = {"string": LENGTH, "name": LENGTH, "node": LENGTH, "join": FIRST}
+SIZED_BY = {"string": LENGTH, "name": LENGTH, "node": LENGTH, "join": FIRST, "markup": FIRST}
 NOT_NUMBERS = "the answer is NaN, because a selected node is not a number"
-ATTRIBUTES = r"""(\s+[^\s=>]+\s*=\s*("[^"]*"|'[^']*'))*?"""
+NUMERIC = ("sum", "min", "max", "number")
 
 
 def _new_batch(pages: Pages, columns: list[Column]) -> Batch:
@@ -44,7 +45,7 @@ def _strings(batch: Batch, index: int, column: Column, cells: Array) -> Any:
 
     is_found, separator = cells[:, FIRST] != ABSENT, column.separator.encode(errors="replace")
     sizes = cells[:, LENGTH]
-    if column.kind == "join":
+    if SIZED_BY[column.kind] == FIRST:
         batch.stack, batch.leaves, batch.places = np.empty((3, sizes.max() + 2), np.int64)
         sizes = is_found * cells[:, FIRST] + sizes * len(separator)
     if sizes.max() > VALUE_LIMIT:
@@ -69,27 +70,32 @@ def _afterwards(strings: Any, function: str) -> Any:
     return pc.utf8_length(strings) if function == "length" else strings
 
 
-def _with_declarations(markup: Any, cells: Array, declarations: Mapping[str, str]) -> Any:
-    """Give each element the root's namespace declarations, unless it makes its own."""
-    import pyarrow.compute as pc
+def _array(batch: Batch, index: int, column: Column, cells: Array) -> Any:
+    import pyarrow as pa
 
-    for name, uri in reversed(list(declarations.items())):
-        has_own = pc.match_substring_regex(markup, rf"^<[^\s/>]+{ATTRIBUTES}\s+\Q{name}\E\s*=")
-        added = f' {name}="{escape(uri)}"'.replace("\\", "\\\\")
-        declared = pc.replace_substring_regex(markup, r"^(<[^\s/>]+)", rf"\1{added}", max_replacements=1)
-        markup = pc.if_else(pc.and_not(cells[:, ADDRESS] >> SPACE_BITS & 3 == TEXT, has_own), declared, markup)
-    return markup
-
-
-def _array(batch: Batch, index: int, column: Column, cells: Array, declarations: Mapping[str, str]) -> Any:
     from bsp.rows.arrays import from_numbers
 
-    if column.kind not in SIZED_BY:
-        return from_numbers(_numbers(column, cells))
-    strings = _strings(batch, index, column, cells)
-    for function in column.afterwards:
-        strings = _afterwards(strings, function)
-    return _with_declarations(strings, cells, declarations) if column.kind == "node" and declarations else strings
+    if column.kind in SIZED_BY:
+        return reduce(_afterwards, column.afterwards, _strings(batch, index, column, cells))
+    numbers = from_numbers(_numbers(column, cells))
+    if column.kind not in NUMERIC:
+        return numbers
+    return pa.StructArray.from_arrays([numbers, from_numbers(cells[:, LENGTH])], ["rounded", "remainder"])
+
+
+def parts_of(cells: Any) -> tuple[Array, Array]:
+    """Return a numeric column's floats, and what each lacks of an integer."""
+    floats, remainders = (part.to_numpy(zero_copy_only=False) for part in cells.flatten())
+    return floats, remainders
+
+
+def rounded(cells: Any, warnings: set[str]) -> Any:
+    """Give a numeric column as floats, and any other as it is."""
+    if not cells.type.num_fields:
+        return cells
+    if is_rounded(*parts_of(cells)).any():
+        warnings.add(ROUNDING)
+    return cells.field(0)
 
 
 def type_of(column: Column) -> str:
@@ -98,24 +104,28 @@ def type_of(column: Column) -> str:
     return {"count": "int64", "boolean": "bool"}.get(column.kind, "float64")
 
 
-def single_value(column: Column, cell: Array, pages: Pages, warnings: set[str]) -> Any:
+def single_value(column: Column, cell: Array, pages: Pages, warnings: set[str], is_exact: bool) -> Any:
     cells = cell.reshape(1, CELL)
     if column.kind in SIZED_BY:
         batch = _new_batch(pages, [column])
         batch.cells = cell
-        return _array(batch, 0, column, cells, {})[0].as_py()
+        return _array(batch, 0, column, cells)[0].as_py()
     value = _numbers(column, cells).item()
     if math.isnan(value) and cell[FIRST] != ABSENT and column.kind != "number":
         warnings.add(NOT_NUMBERS)
+    if column.kind in NUMERIC:
+        remainder = int(cell[LENGTH])
+        if is_exact and remainder > FRACTIONAL and math.isfinite(value):
+            return int(value) + remainder
+        if is_rounded(np.array(value), np.array(remainder)):
+            warnings.add(ROUNDING)
     return plain_number(value) if isinstance(value, float) else value
 
 
-def batches(
-    pages: Pages, columns: list[Column], chunk: int, end: int, declarations: Mapping[str, str]
-) -> Iterator[list[Any]]:
+def batches(pages: Pages, columns: list[Column], chunk: int, end: int) -> Iterator[list[Any]]:
     """Yield a chunk's accepted rows, as one Arrow array for each column."""
     batch = _new_batch(pages, columns)
     batch.row, batch.end, batch.cells = first_address(chunk, ROWS), end, np.empty(CELL * BATCH_CELLS, np.int64)
     while count := kernels(select, spell)[0](batch):
         cells = batch.cells[: count * len(columns) * CELL].reshape(count, len(columns), CELL)
-        yield [_array(batch, index, column, cells[:, index], declarations) for index, column in enumerate(columns)]
+        yield [_array(batch, index, column, cells[:, index]) for index, column in enumerate(columns)]

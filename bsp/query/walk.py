@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,17 +13,18 @@ from bsp.formats.reader import Reader
 from bsp.native.memory import Array, trimmed
 from bsp.query.machine import Machine
 from bsp.query.pages import ROWS
-from bsp.query.state import ENTRY, FAULT, FAULTY, INHERITED, LABEL, START, STEPS, TAG
+from bsp.query.state import ENTRY, FAULT, FAULTY, LABEL, START, TAG
 from bsp.query.walker import Refused, Walker
 from bsp.reduction import Folded, Slope
 
 
 class Spool(NamedTuple):
-    """What a fold left in the scratch folder."""
+    """What a fold left in the scratch folder, and what the root must know of it."""
 
     prefix: str
     rows_end: int
-    declarations: dict[str, str]  # the root's namespaces
+    document: Array | None  # its label, from an input's first chunk
+    lineage: Any
 
 
 class Walk:
@@ -33,12 +34,7 @@ class Walk:
         self._prefix = f"{os.urandom(6).hex()}-"
         machine.pages.open(scratch, chunk.number, os.path.join(os.path.dirname(scratch), self._prefix))
         self.state = state = machine.new_state()
-        if chunk.is_first:
-            state.labels[:LABEL] = machine.document
-        else:  # whatever encloses us may have taken any step
-            state.labels[STEPS], state.labels[INHERITED] = -1, state.program.below
-        self.walker: Walker
-        self.walker, self._declarations = machine.walker_for(state, reader.format, chunk)
+        self.walker = machine.walker_for(state, reader, chunk)
 
     def _run(self, kernel: Callable[[Walker], int], reader: Reader) -> int:
         try:
@@ -73,6 +69,8 @@ class Walk:
             self._run(end_walk, self.reader)
         if walker.elements.readers or walker.markup.readers:
             self._read_past_end()
+        if walker.is_first:
+            self.machine.close_document(walker)
         state.pages.flush()
         entries: Array = trimmed(state.entries, state.top).reshape(-1, ENTRY)
         labels: Array = trimmed(state.labels, state.label + LABEL).reshape(-1, LABEL)
@@ -80,5 +78,8 @@ class Walk:
         closes = Slope(trimmed(state.closed, state.closes), entries[: starts[0]], None)
         opens = Slope(np.diff(starts[1:]), entries[starts[1] :], labels[1:])
         has_faults = bool((entries[:, TAG] & FAULTY).any() or labels[1:, FAULT].any())
-        spool = Spool(self._prefix, int(state.pages.ends[ROWS]), self._declarations)
+        document = labels[0].copy() if walker.is_first else None
+        spool = Spool(
+            self._prefix, int(state.pages.ends[ROWS]), document, walker.lineage(len(labels) - 1 - state.closes)
+        )
         return Folded(closes, entries[starts[0] : starts[1]], opens, spool, needs_root=has_faults)

@@ -44,6 +44,10 @@ class Walker(Struct):
         self.elements.make_room(events.count + 2)
         self.events = events
 
+    def lineage(self, level: int) -> object:
+        """Return what the walk assumed of its ancestors and leaves to later chunks, if anything."""
+        return None
+
 
 @inline
 def place_of(walker: Walker, at: int) -> int:

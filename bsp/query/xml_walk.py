@@ -1,28 +1,25 @@
 """Walk a block of XML events. Attributes and text nodes are leaves, made only if a step could take them."""
 
 from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, TEXT
-from bsp.formats.lookup import look_up
-from bsp.formats.scanner import skip_white
-from bsp.formats.xml import Xml
+from bsp.formats.xml_attributes import GREATER, next_attribute
+from bsp.formats.xml_decoder import LITERALLY, decode
 from bsp.formats.xml_entities import IN_ATTRIBUTE, IN_MARKUP, IN_TAG, IN_TEXT
-from bsp.formats.xml_tags import COLON, GREATER, SLASH, find_name_end, find_value_end
-from bsp.native.memory import Array
-from bsp.native.primitives import inline, word_at
+from bsp.native.primitives import inline
 from bsp.query.closing import close_node, close_unmatched, open_node, possible_steps
-from bsp.query.state import ATTRIBUTE, CHECKS, DECLARES, ELEMENT, LABEL, NAME, NEEDS, PLACE, STRING, TEXT_NODE
+from bsp.query.pages import SMALL, append
+from bsp.query.state import ATTRIBUTE, ELEMENT, HEAD, HEAD_LENGTH, HEAD_SKIPS, LABEL, NAME, NEEDS, STRING, TEXT_NODE
 from bsp.query.strings import begin_string, end_string
 from bsp.query.walker import begin_reading, close_past_end, end_reading, place_of, skip_node, steps_below, text_needs
-from bsp.query.xml_setting import Setting, XmlWalker, declarations, local_name_at, steps_named
-from bsp.query.xml_text import LITERALLY, decode
-from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING, Tables
-
-XMLNS = int.from_bytes(b"xmlns", "little")
+from bsp.query.xml_scope import bind, enter, is_declaration, spell_inherited
+from bsp.query.xml_setting import Setting, XmlWalker, local_name_at, steps_named
+from bsp.query.xml_text import read_text
+from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING
 
 
 def _read_leaf(walker: XmlWalker, wanted: int, word: int, begin: int, end: int, mode: int) -> None:
     if wanted:
         begin_string(walker.state, walker.leaves, walker.state.label, wanted, word)
-        decode(walker, walker.leaves, begin, end, mode)
+        read_text(walker, walker.leaves, begin, end, mode)
         end_string(walker.state, walker.leaves, walker.state.label, wanted, word)
 
 
@@ -48,57 +45,90 @@ def _leaf_needs(walker: XmlWalker, needs: int) -> int:
     return text_needs(walker.state, needs) | NEEDS_STRING * (needs & NEEDS_MARKUP != 0)
 
 
-def _note_declaration(walker: XmlWalker, name: int, name_end: int, value: int, value_end: int) -> None:
-    data, setting, state = walker.events.window, walker.setting, walker.state
-    same_uri = look_up(setting.declared_uris, data, value, value_end)
-    is_as_at_root = look_up(setting.declared_names, data, name, name_end) == same_uri and (
-        same_uri or value == value_end
-    )
-    if is_as_at_root or state.labels[state.label + PLACE] == walker.chunk_base + setting.root_offset:
-        return
-    if state.program.keeps_markup and not state.labels[state.label + DECLARES]:
-        state.labels[state.label + DECLARES] = place_of(walker, name)
-    if look_up(setting.bound_names, data, name, name_end) or look_up(setting.bound_uris, data, value, value_end):
-        state.labels[state.label + CHECKS] |= state.program.rebinding_checks
+@inline
+def _level_of_child(walker: XmlWalker) -> int:
+    return walker.state.label // LABEL - walker.state.closes + 1
+
+
+def _bind_namespaces(walker: XmlWalker, index: int) -> None:
+    events, level = walker.events, _level_of_child(walker)
+    enter(walker.scope, level)
+    attribute = next_attribute(events, index, events.name_end[index])
+    while attribute[0]:
+        if is_declaration(events.window, attribute[0], attribute[1]):
+            bind(walker.scope, walker.decoder, level, events.window, attribute)
+        attribute = next_attribute(events, index, attribute[3] + 1)
+
+
+def _keep_head(walker: XmlWalker, index: int) -> None:
+    """Nested copies share their text, so each has its own start, with the declarations that it inherits."""
+    state, events, text = walker.state, walker.events, walker.decoder.text
+    text.size = 0
+    decode(walker.decoder, events.window, events.begin[index], events.name_end[index], LITERALLY)
+    skips = text.size
+    spell_inherited(walker.scope, walker.decoder, _level_of_child(walker) - 1)
+    if text.size > skips:
+        labels, label = state.labels, state.label
+        labels[label + HEAD], labels[label + HEAD_LENGTH] = state.pages.ends[SMALL], text.size
+        labels[label + HEAD_SKIPS] = skips
+        append(state.pages, SMALL, text.items, 0, text.size)
+
+
+def _copy_start_tag(walker: XmlWalker, index: int) -> None:
+    """A copy has no DTD, so it gets its defaults written out."""
+    events, at = walker.events, walker.events.begin[index]
+    name, _, _, value_end = next_attribute(events, index, events.name_end[index])
+    closing = events.end[index] - 1 - (events.kind[index] == LEAF)
+    while name:
+        if name > closing:
+            read_text(walker, walker.markup, at, closing, IN_TAG)
+            read_text(walker, walker.markup, name - 1, value_end + 1, IN_TAG)
+            at = closing
+        name, _, _, value_end = next_attribute(events, index, value_end + 1)
+    read_text(walker, walker.markup, at, events.end[index], IN_TAG)
 
 
 @inline
-def _is_declaration(data: Array, name: int, name_end: int) -> bool:
-    return word_at(data, name) & 0xFFFFFFFFFF == XMLNS and (name_end == name + 5 or data[name + 5] == COLON)
+def _copy_markup(walker: XmlWalker, index: int) -> None:
+    events, kind = walker.events, walker.events.kind[index]
+    if events.has_defaults and (kind == OPEN or kind == LEAF):
+        _copy_start_tag(walker, index)
+    elif not _is_beside_root(walker):
+        read_text(walker, walker.markup, events.begin[index], events.end[index], LITERALLY if kind >= TEXT else IN_TAG)
 
 
-def _visit_attributes(walker: XmlWalker, at: int) -> None:
-    """The scanner has checked the tag's syntax."""
-    state, data, setting = walker.state, walker.events.window, walker.setting
-    possible = possible_steps(state)
+def _visit_attributes(walker: XmlWalker, index: int) -> None:
+    state, events, setting = walker.state, walker.events, walker.setting
+    possible, at = possible_steps(state), events.name_end[index]
     while True:
-        name = skip_white(data, at)
-        if data[name] == GREATER or data[name] == SLASH:
+        name, name_end, value, end = next_attribute(events, index, at)
+        if not name:
             return
-        name_end = find_name_end(data, name)
-        quote = skip_white(data, skip_white(data, name_end) + 1)
-        end = find_value_end(data, quote)
-        at = end + 1
-        if _is_declaration(data, name, name_end):
-            if setting.watches_declarations:
-                _note_declaration(walker, name, name_end, quote + 1, end)
-            continue
-        named = steps_named(setting.attributes, data, name, name_end)
-        if named & possible & setting.own_attribute_steps:
-            needs = open_node(state, possible, named, ATTRIBUTE, place_of(walker, name))
+        at, named = end + 1, steps_named(setting.attributes, walker.scope, events.window, name, name_end)
+        if named & possible & setting.own_attribute_steps and not is_declaration(events.window, name, name_end):
+            needs = open_node(state, possible, named, ATTRIBUTE, place_of(walker, min(name, events.end[index] - 1)))
             _read_name(walker, needs, name, name_end)
-            _read_leaf(walker, _leaf_needs(walker, needs), STRING, quote + 1, end, IN_ATTRIBUTE)
+            _read_leaf(walker, _leaf_needs(walker, needs), STRING, value, end, IN_ATTRIBUTE)
             close_node(state)
+
+
+@inline
+def _is_beside_root(walker: XmlWalker) -> bool:
+    """Only the first chunk knows, and only it reads for the document."""
+    depth = walker.unfinished + walker.skipped if walker.is_past_end else walker.state.label
+    return walker.is_first != 0 and depth == 0
 
 
 def _text(walker: XmlWalker, begin: int, end: int) -> None:
     state, setting = walker.state, walker.setting
+    if _is_beside_root(walker):
+        return
     is_content = walker.section == 0 or walker.section == CDATA
     mode = LITERALLY if walker.section else IN_TEXT
     if walker.markup.readers:
-        decode(walker, walker.markup, begin, end, LITERALLY if walker.section else IN_MARKUP)
+        read_text(walker, walker.markup, begin, end, LITERALLY if walker.section else IN_MARKUP)
     if is_content and walker.elements.readers:
-        decode(walker, walker.elements, begin, end, mode)
+        read_text(walker, walker.elements, begin, end, mode)
     if not is_content or walker.is_past_end or not setting.own_text_steps:
         return
     if not walker.in_text_node and possible_steps(state) & setting.own_text_steps:
@@ -107,7 +137,7 @@ def _text(walker: XmlWalker, begin: int, end: int) -> None:
         begin_string(state, walker.leaves, state.label, _leaf_needs(walker, needs), STRING)
         walker.in_text_node = walker.leaves.is_blank = 1
     if walker.in_text_node:
-        decode(walker, walker.leaves, begin, end, mode)
+        read_text(walker, walker.leaves, begin, end, mode)
 
 
 def end_text_node(walker: XmlWalker) -> int:
@@ -126,7 +156,7 @@ def end_text_node(walker: XmlWalker) -> int:
 def _steps_of(walker: XmlWalker, index: int) -> int:
     events, possible = walker.events, possible_steps(walker.state)
     name, name_end = events.name_begin[index], events.name_end[index]
-    return steps_named(walker.setting.elements, events.window, name, name_end) if possible else 0
+    return steps_named(walker.setting.elements, walker.scope, events.window, name, name_end) if possible else 0
 
 
 @inline
@@ -146,10 +176,12 @@ def _open_element(walker: XmlWalker, index: int, named: int) -> None:
     if needs:
         _read_name(walker, needs, name, name_end)
         begin_reading(walker, needs)
-    if events.window[name_end] != GREATER and (
-        possible_steps(state) & setting.own_attribute_steps or setting.watches_declarations
+        if needs & NEEDS_MARKUP:
+            _keep_head(walker, index)
+    if possible_steps(state) & setting.own_attribute_steps and (
+        events.window[name_end] != GREATER or events.has_defaults
     ):
-        _visit_attributes(walker, name_end)
+        _visit_attributes(walker, index)
 
 
 def walk_xml(walker: XmlWalker) -> int:
@@ -169,6 +201,8 @@ def walk_xml(walker: XmlWalker) -> int:
             if walker.is_past_end:
                 walker.skipped += 1
             else:
+                if walker.setting.has_scope:
+                    _bind_namespaces(walker, index)
                 named = _steps_of(walker, index)
                 if not named & possible_steps(state) and _is_of_no_use(walker, index):
                     index = skip_node(walker, index, 1 << OPEN, 1 << CLOSE)
@@ -177,7 +211,7 @@ def walk_xml(walker: XmlWalker) -> int:
         elif kind > TEXT:
             walker.section = 0 if kind == SECTION_END else kind
         if walker.markup.readers:
-            decode(walker, walker.markup, events.begin[index], events.end[index], LITERALLY if kind >= TEXT else IN_TAG)
+            _copy_markup(walker, index)
         if kind == CLOSE or kind == LEAF:
             if walker.is_past_end:
                 if close_past_end(walker):
@@ -190,8 +224,4 @@ def walk_xml(walker: XmlWalker) -> int:
     return 0
 
 
-def setting_for(tables: Tables, format: Xml) -> tuple[Setting, dict[str, str]]:
-    return Setting(tables, format.prolog), declarations(format.prolog)
-
-
-WALKER, KERNELS = XmlWalker, (walk_xml, end_text_node)
+WALKER, SETTING, KERNELS = XmlWalker, Setting, (walk_xml, end_text_node)

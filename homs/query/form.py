@@ -60,7 +60,7 @@ ANY_NODE = tuple(map(Test, Kind))
 class Check(NamedTuple):
     """A test of a node's own string, or of its name."""
 
-    operation: str  # compare, number, length, contains, starts-with, json, or rebinds
+    operation: str  # compare, number, length, contains, starts-with, or json
     comparison: str = "="
     literal: Any = ""
     subject: str = "text"  # or name, or local-name
@@ -128,7 +128,7 @@ TRUE, FALSE = Logic("and", ()), Logic("or", ())
 class Column:
     """One value, relative to a selected node or to its ancestor `climbs` levels up."""
 
-    # count, sum, min, max, number, boolean; string, name, join, or node for whatever suits the node
+    # count, sum, min, max, number, boolean; string, name, join; node for JSON text, and markup for XML
     kind: str
     paths: Paths = ()
     condition: Condition = TRUE
@@ -144,6 +144,11 @@ class Query:
     selects: Paths | None
     columns: dict[str, Column]
     format: str = "xml"
+    warnings: frozenset[str] = frozenset()
+
+
+def never_holds(comparison: str, literal: str, cause: str) -> str:
+    return f"the comparison `{comparison} {literal}` can never hold, because {cause}"
 
 
 def holds_of_nothing(condition: Condition) -> bool:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
@@ -23,6 +23,7 @@ from homs.query.form import (
     Step,
     Test,
     Total,
+    never_holds,
     refuse,
     syntax_error,
 )
@@ -55,6 +56,9 @@ ANY_VALUE = (Test(Kind.ELEMENT), Test(Kind.ITEM))
 ITSELF = Step("self", ANY_VALUE)
 BEYOND_ANY_FILE = 1 << 42  # no array that we can read has this many items
 BRANCH_LIMIT = 64
+_STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+TOKENS = re.compile(rf"(?s){_STRING}|[a-z][-a-z0-9_]*\(|-?[0-9][-+.0-9eE]*|{_NAME}|.")
+LITERAL = re.compile("true|false|null")
 TOTALS = ("count", "sum", "min", "max")
 
 
@@ -172,11 +176,22 @@ def _condition(tree: Any) -> Condition:
     return Total(_relative(tree))
 
 
-def _column(text: str) -> Column:
+def _with_starts(text: str) -> str:
+    """Give each of a column's own paths its `@`. Those in its brackets belong to filters."""
+    spelled, depth, wants_operand = list[str](), 0, True
+    for token in TOKENS.findall(text):
+        is_literal = len(spelled) and LITERAL.fullmatch(token)  # first, `true` is a key
+        if wants_operand and not depth and not is_literal and not token.endswith("("):
+            start = "@" if token in ".[" else "@." if re.match(rf"\*|{_FIRST}", token) else ""
+            token = "@" if token == "$" else start + token
+        spelled.append(token)
+        depth += (token[-1] == "[") - (token == "]")
+        wants_operand = wants_operand if token.isspace() else token[-1] in "(,=<>!&|"
+    return "".join(spelled)
+
+
+def _column(tree: Any) -> Column:
     """A column starts at the selected value, which `@` and `$` both name, and which may be left out."""
-    text = text.strip()
-    is_bare = not re.match(r"[@$^!(]|[-a-z]+\(", text)
-    tree = parse_with(GRAMMAR, "any", ("@" if text.startswith((".", "[")) else "@.") * is_bare + text)
     function, *arguments = tree.children if tree.data == "call" else ("", tree)
     kind = {"": "node", "name(": "name", "string-join(": "join", **{f"{of}(": of for of in TOTALS}}.get(function)
     if kind is None:
@@ -191,13 +206,22 @@ def _column(text: str) -> Column:
     return Column(kind, _paths(arguments[0], ITSELF if climbs else None), climbs=climbs, separator=separator)
 
 
+def _hopeless(tree: Any) -> Iterator[str]:
+    for left, comparison, right in (found.children for found in tree.find_data("comparison")):
+        for side in (side for side in (left, right) if side.data == "constant" and comparison in ("<", ">")):
+            yield never_holds(comparison, side.children[0], "only numbers and strings have an order")
+
+
 def read_jsonpath(text: str, columns: Mapping[str, str], aggregate: str | None) -> Query:
     if not text.startswith("$"):
         raise syntax_error(text, 0, "a query starts with '$'")
     if text != text.rstrip(" \t\r\n"):
         raise syntax_error(text, len(text) - 1, "a query cannot end in white space")
-    paths = _paths(parse_with(GRAMMAR, "path", text), Step("child", (Test(Kind.ITEM),)))
+    tree = parse_with(GRAMMAR, "path", text)
+    paths = _paths(tree, Step("child", (Test(Kind.ITEM),)))
+    trees = {name: parse_with(GRAMMAR, "any", _with_starts(column.strip())) for name, column in columns.items()}
+    warnings = frozenset(warning for each in (tree, *trees.values()) for warning in _hopeless(each))
     if aggregate:
-        return Query(None, {"value": Column(aggregate, paths)}, "json")
-    named = {name: _column(column) for name, column in columns.items()}
-    return Query(paths, named or {"value": Column("node", ((ITSELF,),))}, "json")
+        return Query(None, {"value": Column(aggregate, paths)}, "json", warnings)
+    named = {name: _column(column) for name, column in trees.items()}
+    return Query(paths, named or {"value": Column("node", ((ITSELF,),))}, "json", warnings)

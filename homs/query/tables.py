@@ -35,9 +35,11 @@ WORD = 62  # steps that fit one word
 # What a path gathers from each candidate. The first four combine as numbers, the next by document order.
 COUNT, SUM, LEAST, GREATEST, FIRST_CHECK, FIRST_NUMBER, FIRST_STRING, FIRST_NAME, JOIN, ROWS = range(10)
 GATHERED = {"count": COUNT, "sum": SUM, "min": LEAST, "max": GREATEST, "number": FIRST_NUMBER, "join": JOIN}
-GATHERED |= {"string": FIRST_STRING, "node": FIRST_STRING, "name": FIRST_NAME}
+GATHERED |= {"string": FIRST_STRING, "node": FIRST_STRING, "name": FIRST_NAME, "markup": JOIN}
 # What a step needs read from a node, above the bits of the checks.
 NEEDS_NUMBER, NEEDS_STRING, NEEDS_NAME, NEEDS_MARKUP, NEEDS_ROW = (1 << CHECK_LIMIT + bit for bit in range(5))
+NEEDED = {"count": 0, "string": NEEDS_STRING, "join": NEEDS_STRING, "name": NEEDS_NAME}
+NEEDED |= {"node": NEEDS_MARKUP, "markup": NEEDS_MARKUP}
 # A condition is a list of branches. Each asks one thing, and goes to another branch or to a verdict.
 ASK_CHECK, ASK_TOTAL, ASK_FIRST = range(3)
 HOLDS, FAILS = -1, -2
@@ -94,41 +96,29 @@ class Tables:
         self.columns: list[tuple[int, int, int]] = []  # path or -1, program, climbs
         self.top = self.anywhere = self.predicated = 0  # contexts: above the documents, of ancestors, of conditions
         self.has_totals = False
-        self.rows_path = self.rebound_path = -1
+        self.rows_path = -1
         self._compile()
 
     def _compile(self) -> None:
-        selects, row_contexts = self.query.selects, 0
+        selects, row_contexts, row_checks = self.query.selects, 0, 0
         for column in self.query.columns.values():
-            path, program, contexts = self._column(column, is_top=selects is None)
+            path, program, contexts, checks = self._column(column, is_top=selects is None)
             self.columns.append((path, program, column.climbs))
             self.top |= contexts if selects is None else 0
             self.anywhere |= contexts if column.climbs else 0
             row_contexts |= 0 if column.climbs else contexts
+            row_checks |= checks
         if selects is not None:
-            self.rows_path = self._add_paths(_from_top(selects), ROWS, NEEDS_ROW, implies=row_contexts)
+            self.rows_path = self._add_paths(_from_top(selects), ROWS, NEEDS_ROW | row_checks, implies=row_contexts)
             self.top |= self.paths[self.rows_path][2]
-        if affected := self._names_by_uri():
-            # Find a declaration that changes a binding, with a node in its scope whose match could change.
-            scope = ((Step("descendant-or-self", tuple(sorted(affected, key=str))),),)
-            culprit = Step("descendant", (Test(Kind.ELEMENT),), (Check("rebinds"), Total(scope)))
-            self.rebound_path = self._add_paths(_from_top(((culprit,),)), FIRST_CHECK)
-            self.top |= self.paths[self.rebound_path][2]
 
-    def _names_by_uri(self) -> set[Test]:
-        names = ((test.kind, *(test.name or "").partition(":")) for tests in self.tests for test in tests)
-        bound = ((kind, local) for kind, prefix, colon, local in names if colon and prefix in self.namespaces)
-        return {Test(kind, f":{local}" if local else None) for kind, local in bound}
-
-    def _column(self, column: Column, is_top: bool) -> tuple[int, int, int]:
+    def _column(self, column: Column, is_top: bool) -> tuple[int, int, int, int]:
+        """Return its path or -1, its first branch, its paths' contexts, and the checks of the node itself."""
         if column.kind == "boolean":
-            return -1, *self._condition(column.condition, HOLDS, FAILS, is_top)[:2]
-        gathered = GATHERED[column.kind]
-        needs = {"count": 0, "string": NEEDS_STRING, "join": NEEDS_STRING, "node": NEEDS_MARKUP, "name": NEEDS_NAME}
-        path = self._add_paths(
-            _from_top(column.paths) if is_top else column.paths, gathered, needs.get(column.kind, NEEDS_NUMBER)
-        )
-        return path, HOLDS, self.paths[path][2]
+            return -1, *self._condition(column.condition, HOLDS, FAILS, is_top)
+        paths = _from_top(column.paths) if is_top else column.paths
+        path = self._add_paths(paths, GATHERED[column.kind], NEEDED.get(column.kind, NEEDS_NUMBER))
+        return path, HOLDS, self.paths[path][2], 0
 
     def _check(self, check: Check) -> int:
         if check not in self.checks:

@@ -25,6 +25,7 @@ from homs.query.form import (
     Step,
     Test,
     Total,
+    never_holds,
     refuse,
     to_number,
 )
@@ -41,6 +42,7 @@ ARITIES = {
 }
 PATH_RULES = ("root", "relative", "absolute", "continued", "union", "filtered")
 HERE: Paths = ((),)
+NOT_A_NUMBER = "XPath 1.0 compares it as a number, and this text is none; for a date, try starts-with()"
 
 
 class Text(NamedTuple):
@@ -94,8 +96,8 @@ def _unusable(tree: Any, place: str) -> QueryError:
 class Reader:
     """At the top, paths start from the document. Elsewhere they must be relative."""
 
-    def __init__(self, is_top: bool) -> None:
-        self.is_top = is_top
+    def __init__(self, is_top: bool, warnings: set[str]) -> None:
+        self.is_top, self.warnings = is_top, warnings
 
     def _step(self, tree: Any) -> Path:
         if tree.data == "dots":
@@ -117,7 +119,9 @@ class Reader:
         for predicate in predicates:
             for part in self._conjuncts(predicate.children[0]):
                 if not mentions_position(part, is_whole=part is predicate.children[0]):
-                    steps[-1] = replace(steps[-1], conditions=(*steps[-1].conditions, Reader(False).condition(part)))
+                    steps[-1] = replace(
+                        steps[-1], conditions=(*steps[-1].conditions, Reader(False, self.warnings).condition(part))
+                    )
                 elif axis != "child" or len(steps) > 1:
                     raise refuse(
                         "a second position on one step" if len(steps) > 1 else f"a position on the {axis} axis"
@@ -160,7 +164,7 @@ class Reader:
             raise _unusable(tree, "where nodes are needed")
         if mentions_position(parts[1].children[0], is_whole=True):
             raise refuse("a position after parentheses", "string(path) gives the first match")
-        step = Step("self", ANY_NODE, (Reader(False).condition(parts[1].children[0]),))
+        step = Step("self", ANY_NODE, (Reader(False, self.warnings).condition(parts[1].children[0]),))
         return tuple((*path, step) for path in self._raw_paths(parts[0]))
 
     def paths(self, tree: Any) -> Paths:
@@ -203,6 +207,9 @@ class Reader:
         check = ("compare", comparison, literal) if is_textual else ("number", comparison, number)
         name, arguments = _call(left)
         argument = arguments[0] if arguments else None
+        is_numeric = not is_textual or name in ("count", "sum", "number", "string-length")
+        if is_numeric and math.isnan(number) and comparison != "!=":
+            self.warnings.add(never_holds(comparison, repr(literal), NOT_A_NUMBER))
         if left.data in PATH_RULES:
             step, paths = Step("self", ANY_NODE, (Check(*check),)), self.paths(left)
             return Check(*check) if paths == HERE else Total(tuple((*path, step) for path in paths))
@@ -271,13 +278,13 @@ def _climbing(column: Column) -> Column:
 
 
 def read_xpath(expression: str, columns: Mapping[str, str], aggregate: str | None) -> Query:
-    tree = xpath_syntax.parse(expression)
-    if tree.data not in PATH_RULES:
-        if columns or aggregate:
-            raise QueryError(f"columns and aggregates need an expression that selects nodes, not {expression!r}")
-        return Query(None, {"value": Reader(True).column(tree)})
-    paths = Reader(True).paths(tree)
-    if aggregate:
-        return Query(None, {"value": Column(aggregate, paths)})
-    named = {name: _climbing(Reader(False).column(xpath_syntax.parse(text))) for name, text in columns.items()}
-    return Query(paths, named or {"value": Column("node", HERE)})
+    tree, warnings = xpath_syntax.parse(expression), set[str]()
+    top, below = Reader(True, warnings), Reader(False, warnings)
+    if tree.data not in PATH_RULES and (columns or aggregate):
+        raise QueryError(f"columns and aggregates need an expression that selects nodes, not {expression!r}")
+    if tree.data not in PATH_RULES or aggregate:
+        value = Column(aggregate, top.paths(tree)) if aggregate else top.column(tree)
+        return Query(None, {"value": value}, "xml", frozenset(warnings))
+    paths = top.paths(tree)
+    named = {name: _climbing(below.column(xpath_syntax.parse(text))) for name, text in columns.items()}
+    return Query(paths, named or {"value": Column("markup", HERE)}, "xml", frozenset(warnings))
