@@ -1,23 +1,24 @@
 """Jobs that are made of homomorphisms, each as a recipe for its reduction."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from bsp.errors import FAILURES, Error, UsageError, in_user_code
 from bsp.fold import Fold
 from bsp.formats.sources import Source
+from bsp.labels import first_labels
 from bsp.native.reach import Reach
 from bsp.nodes import may_read_value
 from bsp.reduction import Reduction
 from bsp.rows.output import Destination
-from homs import Downward, Homomorphism, LawError, check, combine
+from homs import Downward, Homomorphism, LawError, combine
 from homs.catalog import BUILT_INS
+from homs.check import ROUNDS, Trial, Untested
 from homs.lookup import Finder, UnknownName
 
 NODES = ("all", "leaves", "roots")
 QUICK_ROUNDS = 18
-UNTESTED = "the laws were not tested, because the functions raised on every sample tree; --no-check hides this"
 
 
 def by_short_name(names: Sequence[str]) -> dict[str, str]:
@@ -39,16 +40,21 @@ def _found(finder: Finder, given: Any) -> Any:
         raise in_user_code(error, f"loading {given}") from error
 
 
-def _check_laws(definitions: Iterable[Homomorphism | Downward]) -> Iterator[str]:
-    """Raise if a law of the user's own fails, and yield a warning if none could be tested."""
-    for definition in definitions:
-        try:
-            is_built_in = any(definition is built_in.definition for built_in in BUILT_INS.values())
-            if not is_built_in and not check(definition, rounds=QUICK_ROUNDS):
-                yield UNTESTED
-        except LawError as error:
-            advice = "The answer could depend on the cuts. If no input has such values, pass --no-check"
-            raise Error(f"{error}\n{advice}") from error
+def _check_laws(definition: Homomorphism | Downward, sources: Sequence[Source], value_attribute: str | None) -> None:
+    """Raise if a law fails, on invented labels or on the input's first, or if it cannot be tested."""
+    try:
+        trial = Trial(definition)
+        trial.run(QUICK_ROUNDS)
+        if labels := first_labels(definition.label, sources, value_attribute):
+            trial.run(QUICK_ROUNDS, labels)
+        if trial.untested:
+            trial.run(ROUNDS, labels)
+        trial.require_tested()
+    except Untested as error:
+        raise Error(f"the laws cannot be checked: {error}\nTo run without the check, pass --no-check") from error
+    except LawError as error:
+        advice = "The answer could depend on the cuts. If no input has such values, pass --no-check"
+        raise Error(f"{error}\n{advice}") from error
 
 
 def _attribute(value: str | None) -> str | None:
@@ -64,7 +70,10 @@ def _uses_values(definition: Homomorphism | Downward) -> bool:
 
 def _warnings(job: "HomJob | PerNodeJob", definitions: Collection[Any], sources: Sequence[Source]) -> set[str]:
     """Look a job over before it is compiled."""
-    warnings = set(_check_laws(definitions if job.checks_laws else ()))
+    warnings: set[str] = set()
+    for definition in definitions if job.checks_laws else ():
+        if not any(definition is built_in.definition for built_in in BUILT_INS.values()):
+            _check_laws(definition, sources, _attribute(job.value))
     has_xml = any(source.format == "xml" for source in sources)
     if has_xml and not job.value and any(map(_uses_values, definitions)):
         warnings.add("every XML element has the value 0; name an attribute with --value @ATTR")

@@ -1,12 +1,15 @@
 """Each built-in equals brute force, and the law check catches what it should."""
 
+import gzip
 import math
+import os
 import random
 from dataclasses import replace
 from itertools import product
 
 import dendropy
 import networkx as nx
+import numpy as np
 import pytest
 from forests import as_tokens, random_tree
 from support import FIGURE_1, every_cut, in_process, python, run_cut, the_error
@@ -17,6 +20,7 @@ import mapreduce_facade as mr
 from bsp.jobs import HomJob
 from homs import Context, Downward, Homomorphism, LawError
 from homs.catalog import BUILT_INS
+from homs.check import Trial
 
 UPWARD = ",".join(name for name, built_in in BUILT_INS.items() if isinstance(built_in.definition, Homomorphism))
 
@@ -166,6 +170,103 @@ def test_the_check_allows_for_rounding_and_partial_functions():
     assert homs.check(replace(homs.total, label=lambda node: math.log(node.value) / 3))
     with pytest.raises(LawError, match="step is not associative"):
         homs.check(Downward(step=lambda above, a: above / 2 + a))
+
+
+def mean_of_two(x, y):
+    return y if x == 0 else x if y == 0 else (x + y) / 2
+
+
+MASSES = {"vole": 1.0, "shrew": 2.0, "mole": 7.0}
+plain_sum = replace(homs.total, context=None)
+
+
+def by_table(node):
+    """No sample can guess these names."""
+    return MASSES.get(node.name[::-1], 0)
+
+
+@pytest.mark.parametrize("label", [lambda node: MASSES.get(node.name, 0), lambda node: MASSES[node.name]])
+def test_the_check_tries_the_keys_of_a_dictionary(label):
+    with pytest.raises(LawError, match="merge is not associative"):
+        homs.check(replace(plain_sum, label=label, merge=mean_of_two))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.nwk", "(" + "x," * 200 + "elov,werhs,elom);"),
+        ("a.nex", "#NEXUS begin trees; translate 1 elov, 2 elom; tree t=(1,2);"),
+        ("a.xml.gz", gzip.compress(b"<r><elov/><elom/></r>")),
+        ("a.json", '{"elov": 1, "elom": 2}'),
+    ],
+    ids=["newick", "nexus", "xml", "json"],
+)
+def test_the_check_draws_labels_from_the_input(write, name, content):
+    hom = replace(plain_sum, label=by_table, merge=mean_of_two)
+    assert homs.check(hom)
+    with pytest.raises(bsp.Error, match=r"(?s)merge is not associative.*elo[vm]"):
+        bsp.reduce(hom, write(name, content))
+    with pytest.raises(bsp.Error, match="step is not associative"):
+        bsp.per_node({"mean": Downward(label=by_table, step=mean_of_two)}, write(name, content))
+
+
+def test_the_check_leaves_a_pipe_to_the_run():
+    reading, writing = os.pipe()
+    with open(writing, "w") as file:
+        file.write("(elov,werhs,elom);")
+    with open(reading):
+        assert bsp.reduce(replace(plain_sum, label=by_table, exact=True), f"/dev/fd/{reading}") == 10
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e-30, 1e12])
+def test_the_tolerance_is_relative_in_each_part(scale):
+    scaled = replace(plain_sum, label=lambda node: node.value * scale)
+    counted = Homomorphism(
+        label=scaled.label,
+        leaf=lambda a: (1.0, a),
+        node=lambda a, x: x,
+        merge=lambda x, y: (x[0] + y[0], x[1] - y[1] if x[0] else y[1]),
+        unit=(0.0, 0.0),
+    )
+    for hom in (replace(scaled, merge=lambda x, y: x - y), replace(scaled, merge=mean_of_two), counted):
+        with pytest.raises(LawError, match="merge"):
+            homs.check(hom)
+
+
+def pooled(x, y):
+    count, step = x[0] + y[0], y[1] - x[1]
+    return (count, x[1] + step * y[0] / count, x[2] + y[2] + step * step * x[0] * y[0] / count) if count else x
+
+
+@pytest.mark.parametrize(
+    "hom",
+    [
+        homs.total,
+        homs.diameter,
+        replace(plain_sum, merge=lambda x, y: math.fsum([x, y])),
+        replace(plain_sum, leaf=lambda a: np.array([a, 1.0]), node=lambda a, x: x, unit=np.zeros(2)),
+        replace(plain_sum, leaf=lambda a: (1, a, 0), node=lambda a, x: x, merge=pooled, unit=(0, 0, 0)),
+        replace(plain_sum, leaf=lambda a: 1e-13, node=lambda a, x: x, merge=lambda x, y: 1 - (1 - x) * (1 - y)),
+        replace(plain_sum, merge=np.logaddexp, unit=-math.inf),
+    ],
+    ids=["sum", "diameter", "fsum", "array", "variance", "any of", "log sum"],
+)
+def test_cancellation_is_no_false_alarm(hom):
+    for numbers in [(0.1, 0.2, -0.3), (1e16, -1e16, 0.7), (10**9, -(10**9), 1e-3), np.log([0.1, 0.2, 0.7]).tolist()]:
+        for scale in (1, 1e-12):
+            trial = Trial(hom)
+            trial.run(60, [(number * scale, "") for number in numbers])
+            assert trial.held >= 180
+
+
+def test_a_law_that_no_sample_reaches_fails_the_check():
+    never = replace(plain_sum, leaf=lambda a: {}["absent"])
+    with pytest.raises(LawError, match=r"nothing was tested.*KeyError"):
+        homs.check(never)
+    with pytest.raises(bsp.Error, match=r"(?s)nothing was tested.*--no-check"):
+        bsp.reduce(never, FIGURE_1)
+    with pytest.raises(LawError, match=r"compose.* was not tested.*ZeroDivisionError"):
+        homs.check(replace(homs.total, context=replace(homs.total.context, compose=lambda f, g: 1 / 0)))
 
 
 @pytest.mark.parametrize("merge", [max, min])

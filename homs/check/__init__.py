@@ -2,12 +2,14 @@
 
 import copy
 import random
-from collections.abc import Iterator
+from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
 from homs.agreement import agree
 from homs.algebra import Downward, Homomorphism
+from homs.check.rounding import is_rounding
 from homs.check.samples import Sampler
 
 
@@ -15,6 +17,11 @@ class LawError(ValueError):
     """A law fails, so the answer could depend on where the input is cut."""
 
 
+class Untested(LawError):
+    """The functions raised on every sample, so nothing is known of a law."""
+
+
+ROUNDS = 600
 NOT_A_UNIT = "unit is not a unit of merge"
 #: Each law is two expressions that must agree. x, y and z are forests, t is a tree, and a and b are labels.
 LAWS = (
@@ -47,45 +54,67 @@ CONTEXT_LAWS = (
 DOWNWARD_LAWS = (("step is not associative", "step(step(a, b), c)", "step(a, step(b, c))"),)
 
 
-def _cases(subject: Homomorphism | Downward, rounds: int) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
-    """Yield values, and the trees that they came from. Small ones come first, so a counterexample is small."""
-    sampler = Sampler(subject, random.Random(0))
-    for round in range(rounds):
-        try:
-            yield sampler.case(size=1 + 6 * round // rounds, turn=round)
-        except Exception:
-            continue  # the function is not meant for such a tree
+class Trial:
+    """One subject's laws, and how they have fared."""
 
+    def __init__(self, subject: Homomorphism | Downward) -> None:
+        if isinstance(subject, Downward):
+            self._functions, laws = {"step": subject.step}, list(DOWNWARD_LAWS)
+        else:
+            context = vars(subject.context) if subject.context else {}
+            self._functions = {"merge": subject.merge, "node": subject.node, **context}
+            laws = [*LAWS, *(CONTEXT_LAWS if context else ())]
+        self._laws = [(*law, compile(f"{law[1]}, {law[2]}", "<law>", "eval")) for law in laws]
+        self._subject, self.held = subject, 0
+        self.untested = {failure: f"{left} = {right}" for failure, left, right in reversed(laws)}
+        self._raised: Exception | None = None
 
-def check(subject: Homomorphism | Downward, /, *, rounds: int = 600) -> int:
-    """Test the laws on the values of small random trees, and return how many instances held.
-
-    Raise LawError, with a counterexample, at the first that fails.
-    """
-    if isinstance(subject, Downward):
-        functions, laws = {"step": subject.step}, list(DOWNWARD_LAWS)
-    else:
-        functions = {"merge": subject.merge, "node": subject.node, **(vars(subject.context) if subject.context else {})}
-        laws = [*LAWS, *(CONTEXT_LAWS if subject.context else ())]
-    compiled, held = [compile(f"{left}, {right}", "<law>", "eval") for _, left, right in laws], 0
-    for values, origins in _cases(subject, rounds):
-        before = copy.deepcopy(values)
-        for (failure, left, right), code in zip(laws, compiled, strict=True):
+    def run(self, rounds: int, labels: Sequence[tuple[Any, str]] = ()) -> None:
+        """Small trees come first, so a counterexample is small."""
+        sampler = Sampler(self._subject, random.Random(0), labels)
+        for round in range(rounds):
             try:
-                one, other = eval(code, functions, values)
+                values, origins = sampler.case(size=1 + 6 * round // rounds, turn=round)
+            except Exception as error:  # the function is not meant for such a tree
+                self._raised = error
+            else:
+                self._try(values, origins)
+
+    def _try(self, values: dict[str, Any], origins: dict[str, str]) -> None:
+        before = copy.deepcopy(values)
+        for failure, left, right, code in self._laws:
+            sides = partial(eval, code, self._functions)
+            try:
+                one, other = sides(values)
             except Exception as error:
                 if failure != NOT_A_UNIT:
+                    self._raised = error
                     continue
                 one, other = error, values["x"]  # the fold merges every first child with the unit
             if not agree(one, other):
-                given = [
-                    f"  {name} = {before[name]!r}{origins.get(name, '')}"
-                    for name in sorted(before.keys() & set(code.co_names))
-                ]
-                raise LawError(
-                    "\n".join([f"{failure}:", f"  {left} = {one!r}", f"  {right} = {other!r}", "where", *given])
-                )
-            held += 1
+                named = {name: before[name] for name in sorted(before.keys() & set(code.co_names))}
+                if isinstance(one, Exception) or not is_rounding(sides, named):
+                    given = [f"  {name} = {value!r}{origins.get(name, '')}" for name, value in named.items()]
+                    raise LawError(
+                        "\n".join([f"{failure}:", f"  {left} = {one!r}", f"  {right} = {other!r}", "where", *given])
+                    )
+            self.held += 1
+            self.untested.pop(failure, None)
         if not agree(before, values):
             raise LawError("a function changes its arguments; it must return a new value instead")
-    return held
+
+    def require_tested(self) -> None:
+        if self.untested:
+            what = f"{self.untested.popitem()[1]} was not tested" if self.held else "nothing was tested"
+            raise Untested(f"{what}, because the functions raised on every sample tree: {self._raised!r}")
+
+
+def check(subject: Homomorphism | Downward, /, *, rounds: int = ROUNDS) -> int:
+    """Test the laws on the values of small random trees, and return how many instances held.
+
+    Raise LawError, with a counterexample, at the first that fails; or if one could not be tested.
+    """
+    trial = Trial(subject)
+    trial.run(rounds)
+    trial.require_tested()
+    return trial.held

@@ -1,8 +1,11 @@
 """Values that real trees can produce."""
 
+import contextlib
 import copy
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import islice
 from random import Random
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -12,6 +15,8 @@ from homs.algebra import Downward, Homomorphism
 NUMBERS = (0, 1, 2, 3, -1, -4, 7, 0.5, -2.25)
 #: Cases take these in turn. A wrong unit often shows only when all the values have one sign.
 PALETTES = ((1, 2, 3), (-1, -2, -3), NUMBERS, NUMBERS, NUMBERS)
+TRIES = 20  # to find a node that `label` accepts
+KEYS = 32  # that are taken from one collection
 
 
 class SampleNode(NamedTuple):
@@ -38,16 +43,28 @@ def _strings_in(value: Any, depth: int = 6) -> Iterator[str]:
     elif isinstance(value, tuple | frozenset | CodeType):
         for part in value.co_consts if isinstance(value, CodeType) else value:
             yield from _strings_in(part, depth)
+    elif isinstance(value, dict | list | set):
+        names = (part for part in value if isinstance(part, str))
+        yield from heapq.nsmallest(KEYS, names) if isinstance(value, set) else islice(names, KEYS)
 
 
 class Sampler:
-    def __init__(self, subject: Homomorphism | Downward, random: Random) -> None:
-        self._subject, self._random = subject, random
+    def __init__(self, subject: Homomorphism | Downward, random: Random, labels: Sequence[tuple[Any, str]]) -> None:
+        """Given labels, each with its spelling, use those and make none up."""
+        self._subject, self._random, self._labels = subject, random, labels
         self._names = sorted(set(_strings_in(subject.label)) | {""})
         self._numbers: list[Any] = []
         self._has_numerals = False  # whether attributes hold numbers, or names
 
     def _label(self) -> tuple[Any, str]:
+        if self._labels:
+            return copy.deepcopy(self._random.choice(self._labels))
+        for _ in range(TRIES - 1):
+            with contextlib.suppress(Exception):
+                return self._invented_label()
+        return self._invented_label()
+
+    def _invented_label(self) -> tuple[Any, str]:
         value, name = self._random.choice(self._numbers), self._random.choice(self._names)
         node = SampleNode(value, name, str(value) if self._has_numerals else self._random.choice(self._names))
         return self._subject.label(node), f"{node.name}:{node.value}"
