@@ -6,8 +6,9 @@ from typing import Any
 
 from bsp.errors import FAILURES, Error, UsageError, in_user_code
 from bsp.fold import Fold
+from bsp.formats.registry import format_class
 from bsp.formats.sources import Source
-from bsp.labels import first_labels
+from bsp.labels import attribute_readers, first_labels
 from bsp.native.reach import Reach
 from bsp.nodes import may_read_value
 from bsp.reduction import Reduction
@@ -68,9 +69,25 @@ def _uses_values(definition: Homomorphism | Downward) -> bool:
     return uses_label and "value" in Reach(definition.label).names
 
 
+def _require_attributes(value: str | None, definitions: Collection[Any], sources: Sequence[Source]) -> set[str]:
+    """Refuse to read attributes if no input has them. Return a warning if only some do."""
+    formats = {source.format for source in sources}
+    lacking = {format for format in formats if not format_class(format).has_attributes}
+    if not lacking:
+        return set()
+    readers = {reader for definition in definitions for reader in attribute_readers(definition.label)}
+    instead = {"node.attribute": 'gives ""', "node.number": "gives 0", "--value": "is ignored"}
+    readers |= {"--value"} if value else set()
+    fact = f"{' and '.join(sorted(lacking))} input has no attributes"
+    if readers and lacking == formats:
+        cure = "leave it out to use" if min(readers) == "--value" else "node.name and node.value give"
+        raise UsageError(f"{min(readers)} reads an attribute, but {fact}; {cure} what the nodes hold")
+    return {f"{fact}, so {reader} {instead[reader]} there" for reader in readers}
+
+
 def _warnings(job: "HomJob | PerNodeJob", definitions: Collection[Any], sources: Sequence[Source]) -> set[str]:
     """Look a job over before it is compiled."""
-    warnings: set[str] = set()
+    warnings = _require_attributes(job.value, definitions, sources)
     for definition in definitions if job.checks_laws else ():
         if not any(definition is built_in.definition for built_in in BUILT_INS.values()):
             _check_laws(definition, sources, _attribute(job.value))

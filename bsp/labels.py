@@ -4,7 +4,7 @@ import contextlib
 import dis
 from collections.abc import Callable, Generator, Sequence
 from itertools import islice, pairwise
-from types import CodeType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -33,13 +33,14 @@ class _Calls(Reach):
             is_method = step.opname == "LOAD_METHOD" or (step.opname == "LOAD_ATTR" and "NULL|self" in step.argrepr)
             if is_method and ("LOAD_FAST" in owner.opname or owner.opname == "LOAD_DEREF"):
                 self.methods.add(step.argval)
+        if callable(value) and not isinstance(value, type | FunctionType):  # a bound method, or an object
+            super()._visit(value.__func__ if isinstance(value, MethodType) else type(value).__call__)
         super()._visit(value)
 
 
 def attribute_readers(label: Callable[..., Any]) -> set[str]:
     """Name the ways in which a label, or anything that it calls, reads attributes."""
-    methods = _Calls(label, getattr(label, "__func__", None), type(label).__call__).methods
-    return {f"node.{name}" for name in methods & {"attribute", "number"}}
+    return {f"node.{name}" for name in _Calls(label).methods & {"attribute", "number"}}
 
 
 def _first_nodes(source: Source, wants: Wants) -> Generator[InterpretedNode, None, None]:

@@ -73,7 +73,8 @@ def test_several_files_are_a_forest_in_order(write, chunks):
     source = random.Random(chunks)
     forest = [random_tree(source, 9) for _ in WRITERS]
     paths = [write(f"tree.{kind}", WRITERS[kind]([tree])) for kind, tree in zip(WRITERS, forest, strict=True)]
-    assert bsp.reduce(spelling, paths * 2, chunks=chunks, value="@v") == reference(spelling, forest * 2)
+    with pytest.warns(UserWarning, match="--value is ignored there"):
+        assert bsp.reduce(spelling, paths * 2, chunks=chunks, value="@v") == reference(spelling, forest * 2)
 
 
 def test_a_wrong_guess_is_repaired_and_counted(write):

@@ -69,6 +69,7 @@ def test_a_task_that_keeps_failing_gives_its_own_error(engine):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.filterwarnings("ignore:.*--value is ignored there")
 def test_trees(engine, write, algorithm):
     source = random.Random(algorithm)
     forest = [random_tree(source, 50, 2) for _ in WRITERS]

@@ -6,6 +6,7 @@ import os
 import random
 from dataclasses import replace
 from itertools import product
+from types import SimpleNamespace
 
 import dendropy
 import networkx as nx
@@ -296,7 +297,37 @@ def test_a_label_reads_names_and_attributes(write, exact):
     text = """<r n="2"><größe kk="1" k='a&amp;b\né' é="ü"/><x n=" &#51; " k="no"></x></r>"""
     latin = f'<?xml version="1.0" encoding="latin-1"?>{text}'.encode("latin-1")
     assert [bsp.reduce(hom, write("a.xml", content), chunks=5) for content in (text, latin)] == [5111, 5111]
-    assert bsp.reduce(hom, [write("a.nwk", "('it''s',木木,b)größe;"), FIGURE_1], chunks=9) == 3
+    mixed = [write("a.nwk", "('it''s',木木,b)größe;"), FIGURE_1, write("c.xml", '<r n="2"/>')]
+    with pytest.warns(UserWarning, match=r"newick and tokens input has no attributes, so node\.\w+ gives") as told:
+        assert bsp.reduce(hom, mixed, chunks=9) == 2003
+    assert len(told) == 2
     for attribute, cause in [('n="x"', "'x' is not a number"), ('k="&no;"', "'&no;' is not defined")]:
         with pytest.raises(bsp.InputError, match=f"byte 9 .*{cause}"):
             bsp.reduce(hom, write("b.xml", f"<r><a {attribute}/></r>"))
+
+
+class Weigher:
+    def __call__(self, node):
+        return node.number("n")
+
+
+@pytest.mark.parametrize("name", ["a.tokens", "a.json"])
+def test_reading_attributes_where_there_are_none_is_refused_before_the_input_is_read(write, name):
+    path = write(name, "not even well formed")
+    with pytest.raises(bsp.UsageError, match=r"--value reads an attribute, but \w+ input has no attributes"):
+        bsp.reduce("sum", path, value="@n")
+    for label, reader in [
+        (lambda node: weigh(node), "attribute"),
+        (lambda n: n.number("n"), "number"),
+        (Weigher(), "number"),
+    ]:
+        with pytest.raises(bsp.UsageError, match=f"node.{reader} reads an attribute"):
+            bsp.reduce(homs.combine(homs.size, replace(homs.total, label=label)), path, check=False)
+        with pytest.raises(bsp.UsageError, match=f"node.{reader} reads an attribute"):
+            bsp.per_node({"x": Downward(label=label, step=max)}, path)
+
+
+def test_other_things_may_be_called_number():
+    row = SimpleNamespace(number=2)
+    hom = replace(homs.total, label=lambda node: row.number * np.issubdtype(float, np.number), exact=True)
+    assert bsp.reduce(hom, FIGURE_1) == 32
