@@ -123,10 +123,11 @@ def test_names_that_lead_nowhere(write, capfd):
     assert in_process(capfd, FIGURE_1, "--hom", "homs:leaves").stdout == "9\n"
 
 
-def test_laws_that_could_not_be_tested_bring_a_warning(write):
+def test_a_label_that_takes_only_real_names_is_checked_on_them(write):
     picky = replace(homs.total, label=lambda node: {"seen nowhere".title(): 1}[node.name], exact=True)
-    with pytest.warns(UserWarning, match="laws were not tested"):
-        assert bsp.reduce(picky, write("a.nwk", "'Seen Nowhere';")) == 1
+    assert bsp.reduce(picky, write("a.nwk", "'Seen Nowhere';")) == 1
+    with pytest.raises(bsp.Error, match="nothing was tested"):
+        bsp.reduce(picky, write("b.nwk", "elsewhere;"))
 
 
 def test_the_check_reaches_a_label_that_parses_an_attribute(write):
