@@ -1,7 +1,6 @@
 """What the environment says about how this process was started."""
 
 import os
-import stat
 import sys
 from pathlib import Path
 
@@ -83,9 +82,3 @@ def usable_cores() -> int:
     """Count the cores that this process may use. Not every Slurm binds a job to its share."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _first(("SLURM_CPUS_ON_NODE",), cores))
-
-
-def is_input_fragile() -> bool:
-    """Tell whether standard input comes straight from MPICH's mpirun, which dies if a reader falls behind."""
-    # It starts each rank in a new session, so a later member of a pipeline is not meant.
-    return "MPI_LOCALNRANKS" in os.environ and os.getsid(0) == os.getpid() and stat.S_ISFIFO(os.fstat(0).st_mode)

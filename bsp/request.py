@@ -14,7 +14,6 @@ from bsp.files import check_destination, would_replace
 from bsp.formats.registry import EXTENSIONS, format_class, identify
 from bsp.formats.sources import STANDARD_INPUT, Source, is_pipe
 from bsp.formats.tags import first_mismatch
-from bsp.launchers import is_input_fragile
 from bsp.native.cache import kernel
 from bsp.reduction import Reduction
 from bsp.schedule import ALGORITHMS
@@ -61,11 +60,8 @@ class Request:
         return sources
 
     def cut(self, workers: int) -> list[Chunk]:
-        if STANDARD_INPUT in self.paths and (workers > 1 or is_input_fragile()):
-            raise UsageError(
-                "standard input works on one rank only, and not through mpirun; "
-                "leave out mpirun, or use a file or a named pipe"
-            )
+        if STANDARD_INPUT in self.paths and workers > 1:
+            raise UsageError("standard input works on one rank only; leave out mpirun, or use a file or a named pipe")
         return self.announced(cut(self.sources(), self.chunks, workers), workers)
 
     def announced(self, chunks: list[Chunk], workers: int) -> list[Chunk]:

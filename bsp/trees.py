@@ -7,6 +7,7 @@ import numpy as np
 
 from bsp.errors import UsageError
 from bsp.files import whole_file
+from bsp.formats.archives import packing, split_extension
 from bsp.formats.npy import CLOSE_TOKEN
 from bsp.formats.registry import by_extension
 from bsp.native.cache import kernel
@@ -122,7 +123,7 @@ def write_tree(
 ) -> int:
     """Write a random tree, and return its height. The format goes by the extension unless it is given."""
     path = os.fspath(output)
-    format = format or by_extension(path)
+    format = format or by_extension(split_extension(path)[0])
     if format not in ("npy", *SPELLINGS):
         raise UsageError(f"cannot tell what to write to {path}: use .npy, .tokens, .xml or .nwk, or give the format")
     if shape not in SHAPES:
@@ -133,7 +134,7 @@ def write_tree(
     walk = Walk(nodes_left=nodes, limit=limit, is_chain=shape == "monadic", seed=seed, random=seed)
     walk.tokens, walk.values, walk.stack = np.empty((3, BLOCK), np.int32)
     blocks = _token_blocks(walk)
-    with whole_file(path) as file:
+    with whole_file(path) as plain, packing(plain, path) as file:
         if format == "npy":
             np.lib.format.write_array_header_1_0(file, {"descr": "<i4", "fortran_order": False, "shape": (2 * nodes,)})
             file.writelines(block.data for block in blocks)

@@ -8,7 +8,8 @@ from itertools import permutations
 
 from bsp import command
 from bsp.arguments import job_parser, request_of
-from bsp.files import check_destination, print_whole, whole_file
+from bsp.files import check_destination, outputs_together, print_whole, whole_file
+from bsp.formats.archives import packing
 from bsp.present import inputs_or_sample
 from bsp.team import Team
 from mapreduce_facade import comparison
@@ -36,14 +37,16 @@ def work(arguments: Namespace, team: Team) -> None:
         if arguments.plot:
             comparison.plot(outcomes, arguments.plot)
         if arguments.report:
-            with whole_file(arguments.report) as file:
-                file.write(json.dumps(comparison.reports_of(outcomes), indent=1).encode())
+            with whole_file(arguments.report, is_output=True) as file, packing(file, arguments.report) as packed:
+                packed.write(json.dumps(comparison.reports_of(outcomes), indent=1).encode())
 
     engine = engine_of(arguments, team)
     team.on_root(check)
     with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
         outcomes = comparison.run_all(request_of(arguments, paths, "hybrid", keeps_rows=False), team, engine)
-    team.on_root(present)
+    with outputs_together() as publish:
+        team.on_root(present)
+        team.on_root(publish)
 
 
 if __name__ == "__main__":

@@ -90,5 +90,5 @@ def plot(outcomes: Sequence[Outcome], path: str) -> None:
     )
     axes.invert_yaxis()
     figure.legend(loc="outside right center", frameon=False)
-    with whole_file(path) as file:
+    with whole_file(path, is_output=True) as file:
         figure.savefig(file, format=os.path.splitext(path)[1][1:].lower(), dpi=150)

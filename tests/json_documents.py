@@ -51,7 +51,7 @@ def lines_to(nodes, root):
         return indices
 
     locations = sorted({node.location for node in nodes}, key=place)
-    return [list(accumulate(location, getitem, initial=root)) for location in locations]
+    return [list(accumulate([root, *location], getitem)) for location in locations]
 
 
 def in_document_order(nodes, root):

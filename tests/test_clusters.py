@@ -92,8 +92,7 @@ class TestMpich:
         done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=200)
         assert (done.stdout, "2 ranks" in done.stderr) == ("17\n", True), done.stderr
 
-    def test_standard_input_is_refused_only_if_it_comes_through_the_launcher(self):
-        assert "leave out mpirun" in the_error(python("-m", "bsp.run", "-", ranks=1, input="<a/>"), 2)
+    def test_one_rank_reads_standard_input_that_does_not_come_through_the_launcher(self):
         for script in ('cat "$1" | "$0" -m bsp.run -', 'exec "$0" -m bsp.run - < "$1"'):
             words = [*MPIRUN, "-n", "1", "sh", "-c", f"{script} --format tokens", sys.executable, FIGURE_1]
             assert subprocess.check_output(words, stdin=subprocess.DEVNULL, timeout=200) == b"17\n"

@@ -112,11 +112,39 @@ PEERS = {
 }
 
 
-STRICTER = {}
+#: What we refuse, and a peer reads by ignoring part of the file.
+_NEWICK = (
+    r"never closed|the branch length|expected ',', '\)' or ';'|ends without the ';'|holds no tree|only single quotes"
+)
+STRICTER = {
+    "xml": "is not a number|the declaration names",
+    "nwk": _NEWICK,
+    "nex": f"{_NEWICK}|stray ';'|ends inside this command|no TREES block|expected the '='",
+    "npy": "the header promises",
+}
+UNCHECKED_XML = (
+    rb'(?s)<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<!DOCTYPE.*?]>(?=\s*<)|(<(?:"[^"<]*"|\'[^\'<]*\'|[^>])*>)|[^<]+'
+)
 
 
 def is_leniency(extension, data, error):
-    return False
+    """Tell whether a peer objects only to what docs/formats.md says that we leave unchecked, or allow."""
+    if extension == "xml":
+        tags = re.sub(rb"=\s*(\"[^\"]*\"|'[^']*')", b'=""', re.sub(UNCHECKED_XML, rb"\1", data))
+        try:
+            expat.ParserCreate().Parse(b"<r>" + re.sub(rb"[\x80-\xff]", b"x", tags) + b"</r>", True)
+        except expat.ExpatError as remaining:
+            return "duplicate attribute" in str(remaining)
+        return True
+    if extension == "json":
+        rest = re.sub(r"\\[ -~\x7f-\xff]", "x", data.removeprefix(b"\xef\xbb\xbf").decode("latin-1"))
+        while rest := rest.lstrip(" \t\r\n"):
+            rest = rest[json.JSONDecoder().raw_decode(rest)[1] :]
+        return True
+    # DendroPy takes punctuation and spaces in a label for its end, and checks the blocks that we skip.
+    bare = re.sub(rb"\[[^\[\]]*]", b"", data.rpartition(b"tree t =")[2])
+    is_odd = re.search(rb"[{}=\\\"'\]]|[^\s(),;:]\s+[^\s(),;:]", bare) or isinstance(error, UnicodeDecodeError)
+    return extension in ("nwk", "nex") and (is_odd or "Newick" not in type(error).__qualname__)
 
 
 def mutant(extension, source):

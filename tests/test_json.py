@@ -196,7 +196,9 @@ def test_columns(write, tmp_path, capfd, engine):
         'p,12345678901234567890,1.50,"a""","a"";2;null",3,false,\'=x,',
         'q,,2,,"",0,true,\'=x,',
     ]
-    mapreduce_facade.jsonpath("$.items.*", path, columns=COLUMNS, output=tmp_path / "a.jsonl", chunks=3, engine=engine)
+    with pytest.warns(UserWarning, match="'above' is null"):
+        output = tmp_path / "a.jsonl"
+        mapreduce_facade.jsonpath("$.items.*", path, columns=COLUMNS, output=output, chunks=3, engine=engine)
     rows = [list(json.loads(line).values()) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
     assert same(
         rows,

@@ -1,12 +1,11 @@
 """Find the DTD that a document will be read with, before any work is done."""
 
 import contextlib
-import os
 from typing import Any
 from xml.parsers import expat
 
 from bsp.formats.sources import Source, peeking
-from bsp.formats.xml_prolog import PROLOG_LIMIT
+from bsp.formats.xml_prolog import PROLOG_LIMIT, beside
 
 
 class _Found(Exception):
@@ -28,4 +27,4 @@ def dtd_of(source: Source) -> str | None:
             parser.StartDoctypeDeclHandler = parser.StartElementHandler = stop
             parser.Parse(head)
             size, is_whole = 4 * size, len(head) < size
-    return names[-1] and os.path.join(os.path.dirname(source.path), os.path.basename(names[-1]))
+    return names[-1] and beside(source.path, names[-1])

@@ -11,6 +11,11 @@ PROLOG_LIMIT = 1 << 28
 PREDEFINED = {"lt": "&#60;", "gt": "&#62;", "amp": "&#38;", "apos": "&#39;", "quot": "&#34;"}
 
 
+def beside(document: str, system_id: str) -> str:
+    """Return the one place where a document's DTD is looked for."""
+    return os.path.join(os.path.dirname(document), os.path.basename(system_id))
+
+
 class _RootFound(Exception):
     pass
 
@@ -71,7 +76,7 @@ class Prolog:
         """Read the document's DTD if a file of that name lies beside it, and nothing else."""
         if context is None and system_id and system_id == self._dtd:
             self._dtd = None
-            path = os.path.join(os.path.dirname(self._path), os.path.basename(system_id))
+            path = beside(self._path, system_id)
             if os.path.isfile(path):
                 try:
                     with open(path, "rb") as file:

@@ -8,6 +8,8 @@ import numpy as np
 
 from bsp.errors import UsageError
 from bsp.files import print_whole, whole_file
+from bsp.formats.archives import packing
+from bsp.leftovers import temporary_folder
 from bsp.rows.output import Destination
 from bsp.spelling import spell
 
@@ -35,7 +37,7 @@ def write(result: Any, destination: Destination, warnings: set[str]) -> None:
     elif destination.is_table:
         columns = _columns(result)
         types = {name: str(column.type) for name, column in columns.items()}
-        with tempfile.TemporaryDirectory() as folder:
+        with temporary_folder(tempfile.gettempdir()) as folder:
             part = destination.write_part(os.path.join(folder, "part"), types, [list(columns.values())])
             destination.join(types, [part], warnings)
     elif destination.path.lower().endswith(".npy"):
@@ -44,5 +46,5 @@ def write(result: Any, destination: Destination, warnings: set[str]) -> None:
         with whole_file(destination.path) as file:
             np.save(file, result)
     else:
-        with whole_file(destination.path) as file:
-            file.write(_lines(result).encode())
+        with whole_file(destination.path) as file, packing(file, destination.path) as packed:
+            packed.write(_lines(result).encode())
