@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from bsp import supersteps
 from bsp.jobs import HomJob, PerNodeJob, by_short_name
-from bsp.leftovers import removed_on_abort
 from bsp.query.job import QueryJob
 from bsp.report import Outcome
 from bsp.request import Inputs, Request, paths_of
 from bsp.rows.output import Destination, RowCount
+from bsp.scratch import removed_on_abort
 from bsp.team import Team, joined
 from homs import Downward, Homomorphism
 

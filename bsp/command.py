@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from bsp.arguments import repeated_flags
 from bsp.errors import Error, ReaderLeft, Unsendable, UsageError
-from bsp.leftovers import removed_on_abort
+from bsp.scratch import removed_on_abort
 from bsp.team import Team, is_first_launched, join_team
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -9,9 +9,8 @@ from contextvars import ContextVar
 from typing import BinaryIO
 
 from bsp import leftovers
+from bsp.base import packing
 from bsp.errors import Error, ReaderLeft, UsageError
-from bsp.formats import archives
-from bsp.formats.sources import STANDARD_INPUT
 
 _waiting: ContextVar[list[tuple[str, str]] | None] = ContextVar("waiting", default=None)
 
@@ -43,10 +42,10 @@ def would_replace(path: str, inputs: Iterable[str]) -> bool:
 
 
 def _check_compression(path: str) -> None:
-    stem, extension = archives.split_extension(path)
+    stem, extension = packing.split_extension(path)
     if extension and stem.lower().endswith((".parquet", ".npy")):
         raise UsageError(f"cannot write {path}: only text is compressed, as its readers expect; leave out {extension}")
-    if extension and (extension not in archives.WRITTEN or archives.split_extension(stem)[1]):
+    if extension and (extension not in packing.WRITTEN or packing.split_extension(stem)[1]):
         raise UsageError(f"cannot write {path}: end its name in just one of .gz, .bz2, .xz and .zst")
 
 
@@ -137,3 +136,6 @@ def copy_range(path: str, begin: int, end: int, output: BinaryIO) -> None:
         source.seek(begin)
         for at in range(begin, end, 1 << 20):
             output.write(source.read(min(1 << 20, end - at)))
+
+
+STANDARD_INPUT = "-"

@@ -8,8 +8,8 @@ import numpy as np
 
 from bsp.chunks import Chunk
 from bsp.errors import FAILURES, Error, InputError, as_error
+from bsp.formats.format import Format
 from bsp.formats.reader import FAR, Abandoned, Boundary, Reader, guess_start, starts_deep
-from bsp.formats.scanner import Format
 from bsp.formats.sources import Opened, open_source
 from bsp.formats.tags import TagList
 from bsp.reduction import Forest, Reduction, Slope

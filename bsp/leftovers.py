@@ -7,9 +7,6 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
-from bsp.errors import Error
-from bsp.team import Team
-
 NAME = re.compile(r"\.hillfold-(?P<owner>(?P<place>[0-9a-f]{40})-(?P<pid>[0-9]{1,7}))-[0-9a-f]{12}(\.partial|\.gone)?")
 
 
@@ -23,12 +20,12 @@ def place() -> str:
         return os.urandom(20).hex()  # no other run will then take our files for abandoned
 
 
-def _owner() -> str:
+def own_name() -> str:
     return f"{place()}-{os.getpid()}"
 
 
 def new_name(folder: str, suffix: str = "") -> str:
-    return os.path.join(os.path.abspath(folder), f".hillfold-{_owner()}-{os.urandom(6).hex()}{suffix}")
+    return os.path.join(os.path.abspath(folder), f".hillfold-{own_name()}-{os.urandom(6).hex()}{suffix}")
 
 
 def remove(path: str) -> None:
@@ -75,25 +72,9 @@ def temporary_folder(parent: str) -> Iterator[str]:
         remove(folder)
 
 
-def _remove_owned(owner: str, outputs: Iterable[str | None]) -> None:
+def remove_owned(owner: str, outputs: Iterable[str | None]) -> None:
     import tempfile
 
     beside = [os.path.dirname(form(path)) for path in outputs if path for form in (os.path.abspath, os.path.realpath)]
     for folder in {*beside, os.environ.get("HILLFOLD_SCRATCH", "."), ".", tempfile.gettempdir()}:
         _remove_from(folder, lambda name: name["owner"] == owner)
-
-
-@contextlib.contextmanager
-def removed_on_abort(team: Team, outputs: Iterable[str | None]) -> Iterator[None]:
-    """Have a rank that is about to end the job remove the root's files, since the root will be killed. Collective."""
-    owner = team.broadcast(_owner())
-    try:
-        yield
-    except Error:
-        raise  # every rank has it, so the root tidies up as usual
-    except BaseException:
-        while True:
-            with contextlib.suppress(KeyboardInterrupt):  # a launcher may pass on a signal that we already had
-                _remove_owned(owner, outputs)
-                break
-        raise

@@ -14,7 +14,8 @@ from bsp.native import cache
 from bsp.native.linker import ObjectCode
 from bsp.native.memory import Array
 from bsp.native.reach import Reach
-from bsp.nodes import MEMBERS, Cursor, InterpretedNode, bare_node, full_node, plain_number
+from bsp.nodes import MEMBERS, Cursor, InterpretedNode, bare_node, full_node
+from bsp.spelling import plain_number
 from homs import Homomorphism
 
 if TYPE_CHECKING:

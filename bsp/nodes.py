@@ -13,7 +13,6 @@ from bsp.formats.events import Events
 from bsp.formats.names import Spellings
 from bsp.formats.numbers import SCRATCH, read_number
 from bsp.formats.reader import Reader
-from bsp.formats.scanner import skip_white
 from bsp.formats.xml_attributes import next_attribute
 from bsp.formats.xml_decoder import Decoder, decode, plain_end
 from bsp.formats.xml_entities import IN_ATTRIBUTE
@@ -21,8 +20,9 @@ from bsp.formats.xml_tags import BAD_DEFAULT, NOT_A_NUMBER
 from bsp.native.cache import kernels
 from bsp.native.memory import Bytes, Struct
 from bsp.native.primitives import call_python, inline, make_string
+from bsp.spelling import EXACT_LIMIT, plain_number
+from bsp.text.vectors import skip_white
 
-EXACT_LIMIT = 2**53
 INTEGER = re.compile(rb"[-+]?\d+(?![\d.eE])")
 
 
@@ -134,11 +134,6 @@ def attribute_kernels() -> list[Any]:
 
 
 MEMBERS: dict[str, Callable[..., Any]] = {"name": _name, "attribute": _attribute, "number": _number}
-
-
-def plain_number(value: float) -> int | float:
-    """Return a whole number as an int, where float64 is sure of its digits."""
-    return int(value) if abs(value) <= EXACT_LIMIT and value.is_integer() else value
 
 
 class InterpretedNode:

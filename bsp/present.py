@@ -7,10 +7,10 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 
 from bsp.arguments import request_of
+from bsp.base.packing import packing
 from bsp.command import say
 from bsp.errors import ReaderLeft, UsageError
 from bsp.files import check_destination, outputs_together, print_whole, whole_file
-from bsp.formats.archives import packing
 from bsp.leftovers import temporary_folder
 from bsp.report import Outcome, explanation, report_text, summary
 from bsp.request import Request

@@ -7,9 +7,9 @@ import numpy as np
 
 from bsp.chunks import Chunk
 from bsp.formats.events import Wants
+from bsp.formats.format import Format
 from bsp.formats.reader import Reader
 from bsp.formats.registry import format_class
-from bsp.formats.scanner import Format
 from bsp.formats.sources import Opened, Source
 from bsp.formats.tags import TagList
 from bsp.native.memory import Array

@@ -10,9 +10,9 @@ from typing import TypeAlias
 
 from bsp.chunks import Chunk, cut, idle_notice
 from bsp.errors import UsageError
-from bsp.files import check_destination, would_replace
+from bsp.files import STANDARD_INPUT, check_destination, would_replace
 from bsp.formats.registry import EXTENSIONS, format_class, identify
-from bsp.formats.sources import STANDARD_INPUT, Source, is_pipe
+from bsp.formats.sources import Source, is_pipe
 from bsp.formats.tags import first_mismatch
 from bsp.native.cache import kernel
 from bsp.reduction import Reduction

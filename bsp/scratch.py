@@ -2,12 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from bsp.errors import Error
 from bsp.files import is_special, writing
-from bsp.leftovers import temporary_folder
+from bsp.leftovers import own_name, remove_owned, temporary_folder
 from bsp.reduction import Reduction
+from bsp.team import Team
 
 
 @contextlib.contextmanager
@@ -31,3 +32,19 @@ def enter(reduction: Reduction, folder: str) -> None:
     if folder and not os.path.isdir(folder):
         raise Error(f"{os.uname().nodename} cannot see {folder}; set HILLFOLD_SCRATCH to a folder that all hosts share")
     reduction.use_scratch(folder)
+
+
+@contextlib.contextmanager
+def removed_on_abort(team: Team, outputs: Iterable[str | None]) -> Iterator[None]:
+    """Have a rank that is about to end the job remove the root's files, since the root will be killed. Collective."""
+    owner = team.broadcast(own_name())
+    try:
+        yield
+    except Error:
+        raise  # every rank has it, so the root tidies up as usual
+    except BaseException:
+        while True:
+            with contextlib.suppress(KeyboardInterrupt):  # a launcher may pass on a signal that we already had
+                remove_owned(owner, outputs)
+                break
+        raise

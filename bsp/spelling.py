@@ -20,3 +20,11 @@ def spell(answer: Any) -> str:
     if isinstance(answer, dict):
         return "\n".join(f"{name}\t{spell(part)}" for name, part in answer.items())
     return str(answer)
+
+
+EXACT_LIMIT = 2**53
+
+
+def plain_number(value: float) -> int | float:
+    """Return a whole number as an int, where float64 is sure of its digits."""
+    return int(value) if abs(value) <= EXACT_LIMIT and value.is_integer() else value

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bsp.base.packing import packing, split_extension
 from bsp.errors import UsageError
 from bsp.files import whole_file
-from bsp.formats.archives import packing, split_extension
 from bsp.formats.npy import CLOSE_TOKEN
 from bsp.formats.registry import by_extension
 from bsp.native.cache import kernel

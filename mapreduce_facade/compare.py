@@ -8,8 +8,8 @@ from itertools import permutations
 
 from bsp import command
 from bsp.arguments import job_parser, request_of
+from bsp.base.packing import packing
 from bsp.files import check_destination, outputs_together, print_whole, whole_file
-from bsp.formats.archives import packing
 from bsp.present import inputs_or_sample
 from bsp.team import Team
 from mapreduce_facade import comparison

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bsp.chunks import cut
 from bsp.errors import InputError
-from bsp.formats.scanner import UTF8_MARK
+from bsp.formats.format import UTF8_MARK
 from bsp.formats.sources import Opened, Source, examine, open_source
 from bsp.request import Inputs, paths_of
 

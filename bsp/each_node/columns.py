@@ -16,9 +16,8 @@ from bsp.errors import UsageError
 from bsp.fold import INEXACT
 from bsp.machine import machine_for
 from bsp.native.memory import Array
-from bsp.nodes import EXACT_LIMIT
 from bsp.rows.arrays import from_numbers
-from bsp.spelling import spell
+from bsp.spelling import EXACT_LIMIT, spell
 from homs import Context, Downward, Homomorphism, depth, size
 from homs.algebra import itself
 from homs.product import both, nested, pair, pair_downward, unnested

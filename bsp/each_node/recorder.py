@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from bsp.each_node.kernels import Numbering, number_nodes
+from bsp.each_node.numbering import Numbering, number_nodes
 from bsp.each_node.spool import Block, Facts, dump
 from bsp.formats.reader import Reader
 from bsp.native.cache import kernel

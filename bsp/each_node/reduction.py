@@ -15,7 +15,8 @@ import pyarrow as pa
 
 from bsp.chunks import Chunk
 from bsp.each_node.columns import OWN_TYPES, Columns
-from bsp.each_node.kernels import Descent, Showing, number_nodes
+from bsp.each_node.kernels import Descent, Showing
+from bsp.each_node.numbering import number_nodes
 from bsp.each_node.recorder import Recorder
 from bsp.each_node.spool import Facts, Span, Tail, each, mapped, save
 from bsp.files import writing

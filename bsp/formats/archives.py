@@ -1,11 +1,12 @@
-"""Compress and decompress streams, each kind through its library."""
+"""Decompress streams, each kind through its library."""
 
 import contextlib
 import os
 import re
-import sys
 from collections.abc import Callable, Generator
 from typing import Any, BinaryIO
+
+from bsp.base.packing import zstd_library
 
 PIECE = 1 << 18
 SIGNATURES = {
@@ -14,8 +15,6 @@ SIGNATURES = {
     "xz": rb"\xfd7zXZ\x00",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
-EXTENSIONS = (".gz", ".bgz", ".bz2", ".xz", ".zst", ".zstd")
-WRITTEN = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd"}
 BZIP2_END = 0x177245385090
 GZIP_CHECKSUM, GZIP_EXTRA, GZIP_NAME, GZIP_COMMENT = 2, 4, 8, 16  # flags of a header's optional fields
 MOST_PADDING = 10240  # tar fills its last record of this size with zeros
@@ -35,40 +34,6 @@ def kind_of(head: bytes) -> str:
     return next((kind for kind, signature in SIGNATURES.items() if re.match(signature, head)), "")
 
 
-def split_extension(path: str) -> tuple[str, str]:
-    """Return a name without its compression's extension, and that extension, which may be empty."""
-    stem, extension = os.path.splitext(path)
-    return (stem, extension.lower()) if extension.lower() in EXTENSIONS else (path, "")
-
-
-def _zstd() -> Any:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd
-
-
-def packing(file: BinaryIO, path: str | None) -> contextlib.AbstractContextManager[Any]:
-    """Write one stream, compressed as the name asks. Such streams, end to end, are an archive too."""
-    kind = WRITTEN.get(split_extension(path or "")[1])
-    if kind == "gzip":
-        from isal import igzip
-
-        return igzip.IGzipFile("", "wb", fileobj=file, mtime=0)
-    if kind == "bzip2":
-        import bz2
-
-        return bz2.BZ2File(file, "wb")
-    if kind == "xz":
-        import lzma
-
-        return lzma.LZMAFile(file, "wb")
-    if kind == "zstd":
-        return _zstd().ZstdFile(file, "wb", options={_zstd().CompressionParameter.checksum_flag: 1})
-    return contextlib.nullcontext(file)
-
-
 def _decompressor(kind: str) -> tuple[Callable[[], Any], Any]:
     """Return a maker of decompressors, which all work as those of `bz2` do, and their error."""
     if kind == "gzip":
@@ -83,7 +48,7 @@ def _decompressor(kind: str) -> tuple[Callable[[], Any], Any]:
         import lzma
 
         return lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError
-    zstd = _zstd()
+    zstd = zstd_library()
     largest_window: Any = {zstd.DecompressionParameter.window_log_max: 31}  # as `zstd --long=31` writes
     return lambda: zstd.ZstdDecompressor(options=largest_window), zstd.ZstdError
 

@@ -1,8 +1,8 @@
 """UTF-8, for kernels."""
 
-from bsp.formats.scanner import cause
 from bsp.native.memory import Array
 from bsp.native.primitives import inline
+from bsp.text.causes import cause
 
 BAD_BYTES = cause("these bytes are not valid UTF-8: {found}")
 

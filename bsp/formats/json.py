@@ -9,6 +9,7 @@ open: the bracket of the container in which it stood.
 import re
 
 from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, emit
+from bsp.formats.format import Format
 from bsp.formats.json_scalars import (
     KEY_LIMIT,
     LONG,
@@ -29,20 +30,17 @@ from bsp.formats.scanner import (
     MALFORMED,
     NO_TREE,
     STOPPED,
-    WHITE,
-    Format,
     Scanner,
-    cause,
     end_input,
     fail,
-    finder,
-    message_of,
     require_inside,
     require_top,
     status_of,
 )
 from bsp.native.memory import Array
 from bsp.native.primitives import all_but, byte_class, inline
+from bsp.text.causes import cause, message_of
+from bsp.text.vectors import WHITE, finder
 
 ARRAY, OBJECT, COMMA, COLON, NEWLINE, RETURN = b"[{,:\n\r"
 UNKNOWN, TOP = 0, 1  # in place of a bracket

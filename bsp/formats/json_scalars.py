@@ -3,8 +3,10 @@
 from bsp.formats.events import SECTION_END, TEXT, emit
 from bsp.formats.json_text import BACKSLASH, QUOTE, code_unit
 from bsp.formats.numbers import LOWER_E, MINUS, PLUS, POINT, ZERO
-from bsp.formats.scanner import CUT_SHORT, Scanner, append_marks, cause, fail, finder
+from bsp.formats.scanner import CUT_SHORT, Scanner, fail
 from bsp.native.primitives import all_but, byte_class, inline, trailing_zeros, word_at
+from bsp.text.causes import cause
+from bsp.text.vectors import append_marks, finder
 
 KEY_LIMIT = 1 << 20
 LONG = -4  # in place of a string's end: it is too long for a key, and is read piece by piece

@@ -3,10 +3,10 @@
 from bsp.formats.characters import BAD_BYTES, hex_digit, put_character, utf8_length
 from bsp.formats.events import Events
 from bsp.formats.names import Spellings
-from bsp.formats.scanner import cause
-from bsp.formats.tags import copy_bytes
 from bsp.native.memory import Array
 from bsp.native.primitives import byte_class, inline, trailing_zeros
+from bsp.text.causes import cause
+from bsp.text.vectors import copy_bytes
 
 QUOTE, BACKSLASH, LOWER_U = b'"\\u'
 REPLACEMENT = 0xFFFD

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bsp.formats.characters import put_character
-from bsp.formats.tags import copy_bytes
 from bsp.native.memory import Array, Bytes, Ints, Struct
 from bsp.native.primitives import LANES, call_python, inline
+from bsp.text.vectors import copy_bytes
 
 
 class _List(Struct):

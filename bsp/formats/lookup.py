@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bsp.formats.tags import same_bytes
 from bsp.native.cache import kernel
 from bsp.native.memory import Array, Bytes, Int32s, Ints, Struct
 from bsp.native.primitives import LANES, inline, shift_right, word_at
+from bsp.text.vectors import same_bytes
 
 
 class Names(Struct):

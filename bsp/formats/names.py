@@ -4,9 +4,9 @@ import numpy as np
 
 from bsp.formats.characters import BAD_BYTES, put_character, utf8_length
 from bsp.formats.events import Events
-from bsp.formats.tags import copy_bytes
 from bsp.native.memory import Array, Bytes, Ints, Struct
 from bsp.native.primitives import LANES, byte_class, inline, trailing_zeros
+from bsp.text.vectors import copy_bytes
 
 QUOTE = ord("'")
 HALF_PAIR = "a JSON string holds half of a surrogate pair, which is no character; it became U+FFFD"

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from bsp.formats.events import CLOSE, LEAF, OPEN, emit
+from bsp.formats.format import Format
 from bsp.formats.names import spell_names
 from bsp.formats.numbers import read_number
 from bsp.formats.scanner import (
@@ -16,21 +17,18 @@ from bsp.formats.scanner import (
     INTERLUDE,
     NO_TREE,
     STOPPED,
-    Format,
     Scanner,
-    cause,
     close_node,
     end_input,
     fail,
-    finder,
-    is_white,
     require_inside,
     require_top,
-    skip_white,
     status_of,
 )
 from bsp.native.memory import Array
 from bsp.native.primitives import byte_class, inline
+from bsp.text.causes import cause
+from bsp.text.vectors import finder, is_white, skip_white
 
 LEFT, RIGHT, COMMA, SEMICOLON, COLON, QUOTE, DOUBLE_QUOTE, COMMENT_START, COMMENT_END = b"(),;:'\"[]"
 AT_DELIMITER, BEFORE_TREE = range(2)  # the input starts as if after a ';'

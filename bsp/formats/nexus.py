@@ -25,12 +25,13 @@ from bsp.formats.newick import (
 )
 from bsp.formats.nexus_commands import Commands
 from bsp.formats.nexus_headers import Header
-from bsp.formats.scanner import CUT_SHORT, Scanner, cause, fail, finder, is_white
+from bsp.formats.scanner import CUT_SHORT, Scanner, fail
 from bsp.formats.sources import Opened
-from bsp.formats.tags import copy_bytes
 from bsp.native.cache import kernel
 from bsp.native.memory import Array, Struct
 from bsp.native.primitives import byte_class, inline, word_at
+from bsp.text.causes import cause
+from bsp.text.vectors import copy_bytes, finder, is_white
 
 EQUALS, LEFT, STAR, UPPER_A, UPPER_Z = b"=(*AZ"
 # A state is BEFORE_TREE, plus LATER_TAXA once taxa have been listed after the first tree, plus HEADER * offset.

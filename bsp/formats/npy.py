@@ -7,10 +7,12 @@ import numpy as np
 
 from bsp.errors import InputError
 from bsp.formats.events import CLOSE, OPEN, Wants
-from bsp.formats.scanner import FAILED, GO_ON, STOPPED, Format, Scanner, cause, close_node, end_input, fail
+from bsp.formats.format import Format
+from bsp.formats.scanner import FAILED, GO_ON, STOPPED, Scanner, close_node, end_input, fail
 from bsp.formats.sources import Opened
 from bsp.native.memory import Int32s
 from bsp.native.primitives import count_ones, matches
+from bsp.text.causes import cause
 
 CLOSE_TOKEN = -(2**31)
 MAGIC = b"\x93NUMPY"

@@ -4,9 +4,9 @@ import importlib
 import os
 import re
 
+from bsp.base.packing import split_extension
 from bsp.errors import InputError
-from bsp.formats import archives
-from bsp.formats.scanner import UTF8_MARK, Format
+from bsp.formats.format import UTF8_MARK, Format
 from bsp.formats.sources import Source, examine, peeking
 
 EXTENSIONS = {
@@ -64,7 +64,7 @@ def _refuse_other_kinds(source: Source, head: bytes) -> None:
 
 def identify(path: str, name: str | None) -> Source:
     """Examine an input and settle its format: as named, else by extension, else by first bytes."""
-    name = name or by_extension(archives.split_extension(path)[0])
+    name = name or by_extension(split_extension(path)[0])
     source = examine(path)
     source = source._replace(format=name or "", original=source.original.seen_now())
     if name and not source.is_rereadable:

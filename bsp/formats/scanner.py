@@ -6,45 +6,17 @@ depth lies outside it, the chunk is scanned again from that depth, and fails jus
 sequential scan would.
 """
 
-from collections.abc import Callable
-from typing import Any, ClassVar
-
-import numpy as np
-
-from bsp.formats.events import Events, Wants
-from bsp.formats.sources import Opened
+from bsp.formats.events import Events
 from bsp.formats.tags import Tags
-from bsp.native.cache import kernel
-from bsp.native.memory import Array, Bytes, Int32s, Struct
-from bsp.native.primitives import count_ones, inline, trailing_zeros
+from bsp.native.memory import Bytes, Int32s, Struct
+from bsp.native.primitives import inline
+from bsp.text.causes import cause
 
 # What a scan returns. After GO_ON the reader supplies more bytes and calls it again.
 # At an INTERLUDE the format skips, in Python, what is not a tree.
 GO_ON, STOPPED, ENDED, FAILED, INTERLUDE = range(5)
 # What a function that finds the end of a construct returns in place of a position.
 CUT_SHORT, MALFORMED = -1, -2
-
-WHITE = b" \t\r\n"
-UTF8_MARK = b"\xef\xbb\xbf"
-
-_CAUSES: list[str] = []
-
-
-def cause(message: str) -> int:
-    """Give an error message a code. It may name `{found}`, `{word}` and its format's own fields.
-
-    The code comes from the text, so that it is the same whichever formats were imported first.
-    """
-    _CAUSES.append(message)
-    return _code(message)
-
-
-def _code(message: str) -> int:
-    return int.from_bytes(message.encode()) % 1_000_000_007
-
-
-def message_of(code: int) -> str:
-    return next(message for message in _CAUSES if _code(message) == code)
 
 
 NO_TREE = cause("the input holds no tree")
@@ -124,99 +96,3 @@ def end_input(scanner: Scanner) -> int:
         return ENDED
     fail(scanner, UNCLOSED, scanner.size)
     return FAILED
-
-
-@inline
-def is_white(byte: int) -> bool:
-    return byte == 32 or byte == 10 or byte == 13 or byte == 9
-
-
-@inline
-def skip_white(data: Array, at: int) -> int:
-    while data[at] <= 32 and is_white(data[at]):
-        at += 1
-    return at
-
-
-def finder(test: Callable[[Array, int], int]) -> Callable[[Array, int], int]:
-    """Make a search for the first member of a 32-lane class. The padding's zero must be one."""
-
-    @inline
-    def find(data: Array, at: int) -> int:
-        while True:
-            hits = test(data, at)
-            if hits:
-                return at + trailing_zeros(hits)
-            at += 32
-
-    return find
-
-
-@inline
-def append_marks(marks: Array, count: int, base: int, bits: int) -> int:
-    """Write the positions of the set bits, four at a time so that the loop is predictable."""
-    total = count + count_ones(bits)
-    while True:
-        for slot in range(4):
-            marks[count + slot] = base + trailing_zeros(bits)
-            bits &= bits - 1
-        count += 4
-        if count >= total:
-            return total
-
-
-class Format:
-    """One input in one format. Making it reads the prolog."""
-
-    scan: ClassVar[Callable[..., int]]
-    labels_at_close: ClassVar[bool] = False
-    has_tags: ClassVar[bool] = False
-    spell: ClassVar[Callable[..., int] | None] = None  # decodes a block's names, if it has any
-    has_attributes: ClassVar[bool] = False
-
-    body = 0  # the offset of the first token
-    first_state = 0
-    usual_state = 0  # at a guessed start
-    starts_deep: bool | None = None  # once someone has looked
-    appendix: Array = np.empty(0, np.uint8)  # what every window ends in
-
-    def __init__(self, opened: Opened, wants: Wants) -> None:
-        self.wants, self.encoding = wants, opened.encoding
-        self.warnings: set[str] = set()  # about the prolog
-        if opened.prefix(3) == UTF8_MARK:
-            self.body = 3
-
-    def new_scanner(self) -> Scanner:
-        return Scanner()
-
-    def attach(self, scanner: Scanner, window: Array) -> None:
-        scanner.events.window = window
-
-    def guess(self, data: bytes, offset: int) -> int:
-        """Return the index of the likeliest first token in `data[1:]`, or -1. `data[0]` is at `offset`."""
-        raise NotImplementedError
-
-    def skip_interlude(self, opened: Opened, offset: int, state: int) -> tuple[int, int]:
-        """Return the offset and the state at which the scan goes on."""
-        raise NotImplementedError
-
-    def spell_names(self, opened: Opened, scanner: Scanner, spellings: Any) -> int:
-        """Decode a block's names. Return 0, or -1 - the place of an error."""
-        spell = type(self).spell
-        spellings.make_room(scanner.events)
-        if spell is None:
-            spellings.bounds[: scanner.events.count + 1] = 0
-        return kernel(spell)(scanner.events, spellings) if spell else 0
-
-    def new_decoder(self) -> Any:
-        """Return what decodes the values of attributes."""
-        raise NotImplementedError
-
-    def details(self, scanner: Scanner) -> dict[str, object]:
-        """Return this format's own fields for the message of a scanner's error."""
-        return {}
-
-    @staticmethod
-    def mismatch(opened: bytes, closed: bytes, opened_at: int) -> str:
-        """Word the error for a close whose tag is not its open's."""
-        raise NotImplementedError

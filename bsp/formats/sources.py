@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from bsp.errors import InputError
+from bsp.files import STANDARD_INPUT
 from bsp.formats.archives import Damaged
 from bsp.formats.copies import CHANGED, DIFFERS, Original
 from bsp.formats.streams import Stream
 
-STANDARD_INPUT = "-"
 LINE_COUNT_LIMIT = 1 << 28  # counting further would keep an error message waiting
 PIPE = "a pipe"
 

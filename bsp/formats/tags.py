@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bsp.native.memory import Array, Bytes, Ints, Struct, trimmed
-from bsp.native.primitives import LANES, copy32, differences, inline, trailing_zeros
+from bsp.native.primitives import LANES, inline
+from bsp.text.vectors import copy_bytes
 
 
 class Tags(Struct):
@@ -24,25 +25,6 @@ def reserve_tags(tags: Tags, count: int, more_tags: int, more_bytes: int) -> Non
     tags.reserve("text", int(tags.bounds[count]), more_bytes + LANES)
     tags.reserve("bounds", count + 1, more_tags)
     tags.reserve("offsets", count, more_tags)
-
-
-@inline
-def copy_bytes(target: Array, target_at: int, source: Array, at: int, length: int) -> None:
-    """Copy in whole vectors, spilling up to 32 bytes past the end."""
-    copy32(target, target_at, source, at)
-    done = 32
-    while done < length:
-        copy32(target, target_at + done, source, at + done)
-        done += 32
-
-
-@inline
-def same_bytes(one: Array, at: int, other: Array, other_at: int, length: int) -> bool:
-    while length > 32:
-        if differences(one, at, other, other_at):
-            return False
-        at, other_at, length = at + 32, other_at + 32, length - 32
-    return trailing_zeros(differences(one, at, other, other_at)) >= length
 
 
 @inline

@@ -3,24 +3,12 @@
 import re
 
 from bsp.formats.events import CLOSE, OPEN, emit
+from bsp.formats.format import Format
 from bsp.formats.numbers import read_number
-from bsp.formats.scanner import (
-    FAILED,
-    GO_ON,
-    NO_TREE,
-    STOPPED,
-    WHITE,
-    Format,
-    Scanner,
-    cause,
-    close_node,
-    end_input,
-    fail,
-    finder,
-    is_white,
-    skip_white,
-)
+from bsp.formats.scanner import FAILED, GO_ON, NO_TREE, STOPPED, Scanner, close_node, end_input, fail
 from bsp.native.primitives import byte_class
+from bsp.text.causes import cause
+from bsp.text.vectors import WHITE, finder, is_white, skip_white
 
 SLASH = ord("/")
 BEFORE_TREE = 1

@@ -9,22 +9,18 @@ import re
 import numpy as np
 
 from bsp.formats.events import CDATA, COMMENT, INSTRUCTION, SECTION_END, TEXT, Wants, emit
+from bsp.formats.format import Format
 from bsp.formats.names import spell_names
 from bsp.formats.scanner import (
     CUT_SHORT,
     FAILED,
     GO_ON,
     STOPPED,
-    Format,
     Scanner,
-    append_marks,
-    cause,
     end_input,
     fail,
-    is_white,
     may_be_top,
     require_inside,
-    skip_white,
     status_of,
 )
 from bsp.formats.sources import Opened
@@ -37,6 +33,8 @@ from bsp.formats.xml_prolog import Prolog
 from bsp.formats.xml_tags import XmlScanner, read_end_tag, read_start_tag
 from bsp.native.memory import Array
 from bsp.native.primitives import LANES, byte_class, inline, matches, trailing_zeros, word_at
+from bsp.text.causes import cause
+from bsp.text.vectors import append_marks, is_white, skip_white
 
 BANG, QUESTION, DASH, CLOSING_BRACKET = b"!?-]"
 CONTENT = 0  # the other states are the kinds of event that start a section

@@ -3,10 +3,9 @@
 import string
 
 from bsp.formats.events import Events
-from bsp.formats.scanner import finder, skip_white
-from bsp.formats.tags import same_bytes
 from bsp.native.memory import Array
 from bsp.native.primitives import all_but, byte_class, inline
+from bsp.text.vectors import finder, same_bytes, skip_white
 
 LESS, GREATER, SLASH, EQUALS, QUOTE, APOSTROPHE, COLON = b"<>/=\"':"
 NAME_BYTES = (string.ascii_letters + string.digits + "_:.-").encode() + bytes(range(128, 256))

@@ -3,11 +3,11 @@
 from bsp.formats.characters import BAD_BYTES, hex_digit, utf8_length
 from bsp.formats.lists import ByteList, append_bytes, append_character
 from bsp.formats.lookup import look_up
-from bsp.formats.scanner import cause
 from bsp.formats.xml_attributes import find_name_end
 from bsp.formats.xml_entities import IN_ATTRIBUTE, IN_MARKUP, IN_TAG, UNDEFINED, Entities
 from bsp.native.memory import Array, Struct
 from bsp.native.primitives import byte_class, inline, trailing_zeros
+from bsp.text.causes import cause
 
 LITERALLY = -1  # as in CDATA; the other modes are the forms of an entity
 AMPERSAND, SEMICOLON, HASH, LOWER_X, RETURN, NEWLINE, SPACE = b"&;#x\r\n "

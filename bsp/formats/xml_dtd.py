@@ -5,13 +5,14 @@ from collections import defaultdict
 import numpy as np
 
 from bsp.formats.lookup import Names, look_up
-from bsp.formats.scanner import cause, is_white
 from bsp.formats.xml_attributes import attribute_at, find_name_end, is_written
 from bsp.formats.xml_decoder import AMPERSAND, HASH, SEMICOLON, SPACE, character_at
 from bsp.formats.xml_entities import IN_ATTRIBUTE, STRUCTURAL, TAG_ESCAPES, Entities
 from bsp.formats.xml_prolog import Prolog
 from bsp.native.memory import Array, Bytes, Struct
 from bsp.native.primitives import LANES, matches, trailing_zeros
+from bsp.text.causes import cause
+from bsp.text.vectors import is_white
 
 LOOSE_ENTITY = cause(
     "the entity {reference} is empty or has spare white space, in an attribute whose type trims that; "

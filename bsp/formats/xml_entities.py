@@ -8,9 +8,9 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from bsp.formats.lookup import Names
-from bsp.formats.scanner import cause
 from bsp.native.memory import Bytes, Ints, Struct
 from bsp.native.primitives import LANES
+from bsp.text.causes import cause
 
 ENTITY_LIMIT, TABLE_LIMIT = 1 << 20, 1 << 24  # characters in one entity, and in all
 IN_TEXT, IN_ATTRIBUTE, IN_MARKUP, IN_TAG = range(4)

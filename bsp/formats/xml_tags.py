@@ -2,8 +2,8 @@
 
 from bsp.formats.events import CLOSE, LEAF, OPEN, emit
 from bsp.formats.numbers import read_number
-from bsp.formats.scanner import CUT_SHORT, MALFORMED, Scanner, cause, close_node, fail, skip_white
-from bsp.formats.tags import same_bytes, set_tag
+from bsp.formats.scanner import CUT_SHORT, MALFORMED, Scanner, close_node, fail
+from bsp.formats.tags import set_tag
 from bsp.formats.xml_attributes import (
     APOSTROPHE,
     COLON,
@@ -18,6 +18,8 @@ from bsp.formats.xml_attributes import (
 from bsp.formats.xml_dtd import LOOSE_ENTITY, Dtd, defaults_of, trim_typed_attributes
 from bsp.native.memory import Array, Bytes
 from bsp.native.primitives import inline
+from bsp.text.causes import cause
+from bsp.text.vectors import same_bytes, skip_white
 
 NAME_LIMIT = 1 << 16
 

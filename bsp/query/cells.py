@@ -1,11 +1,11 @@
 """Read the accepted rows back from the scratch files, a batch at a time."""
 
-from bsp.formats.tags import copy_bytes
 from bsp.native.memory import Bytes, Ints, Struct
 from bsp.query.chains import ACCEPTED, follow_leader
 from bsp.query.entries import LEAF_ADDRESS, LEAF_LENGTH, LEAF_PLACE, LEFT, RIGHT
 from bsp.query.pages import Pages, copy_out, get
 from bsp.query.state import ABSENT, CELL, CELLS, PARENT
+from bsp.text.vectors import copy_bytes
 
 FIRST, ADDRESS, LENGTH = range(3)  # of a cell. A rope's are its bytes, its address, and its number of strings
 

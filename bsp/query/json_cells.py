@@ -9,10 +9,10 @@ from bsp.formats.json_scalars import skip_digits
 from bsp.formats.json_text import QUOTE, has_half_pair, unescape
 from bsp.formats.names import HALF_PAIR
 from bsp.formats.numbers import MINUS, SCRATCH, ZERO, read_number
-from bsp.formats.tags import copy_bytes
 from bsp.native.cache import kernels
 from bsp.native.memory import Bytes, Floats, Ints, Struct
 from bsp.native.primitives import LANES, inline
+from bsp.text.vectors import copy_bytes
 
 # UNFIT is what only JSON text can hold: a number past int64 or float64.
 BOOLEAN, SMALL_INTEGER, LARGE_INTEGER, FRACTION, STRING, CONTAINER, UNFIT = (1 << bit for bit in range(7))

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bsp.chunks import Chunk
+from bsp.formats.format import Format
 from bsp.formats.lookup import index_names
 from bsp.formats.reader import Reader
-from bsp.formats.scanner import Format
 from bsp.native.cache import kernel, kernels
 from bsp.native.memory import Array
 from bsp.query import chains, closing, entries

@@ -11,9 +11,9 @@ from itertools import cycle
 import numpy as np
 
 from bsp.files import writing
-from bsp.formats.tags import copy_bytes
 from bsp.native.memory import Array, Bytes, Int32s, Ints, Struct
 from bsp.native.primitives import LANES, call_python, inline, shift_right
+from bsp.text.vectors import copy_bytes
 
 TEXT, SMALL, ROWS = range(3)  # elements' strings; other strings and links; rows in document order
 SPACE_BITS, CHUNK_BITS = 40, 42

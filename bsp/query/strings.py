@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from bsp.formats.numbers import PLUS, SCRATCH, read_number
-from bsp.formats.tags import copy_bytes, same_bytes
 from bsp.native.memory import Array, Bytes, Ints, Struct
 from bsp.native.primitives import LANES, bits_of_float, inline, matches, trailing_zeros
 from bsp.query.closing import outcome
@@ -26,6 +25,7 @@ from bsp.query.state import (
     Program,
     State,
 )
+from bsp.text.vectors import copy_bytes, same_bytes
 from homs.query.tables import CHECK_LIMIT, NEEDS_NUMBER, NEEDS_STRING
 
 KEEP = 1 << 16  # bytes of a string that a test of its start can see, unless a literal is longer

@@ -11,11 +11,11 @@ from bsp.errors import Error
 from bsp.native.cache import kernels
 from bsp.native.memory import Array
 from bsp.native.primitives import LANES
-from bsp.nodes import plain_number
 from bsp.query.cells import ADDRESS, FIRST, LENGTH, Batch, select, spell
 from bsp.query.exact import FRACTIONAL, ROUNDING, is_rounded
 from bsp.query.pages import ROWS, Pages, first_address
 from bsp.query.state import ABSENT, CELL
+from bsp.spelling import plain_number
 from homs.query.form import Column, holds_of_nothing
 
 BATCH_CELLS, BATCH_BYTES = 1 << 18, 1 << 24

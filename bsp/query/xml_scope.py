@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from bsp.formats.lists import ByteList, IntList, append, append_bytes
 from bsp.formats.lookup import Names, look_up
-from bsp.formats.tags import same_bytes
 from bsp.formats.xml_attributes import COLON, EQUALS, QUOTE
 from bsp.formats.xml_decoder import AMPERSAND, HASH, LITERALLY, SEMICOLON, SPACE, Decoder, decode
 from bsp.formats.xml_entities import IN_ATTRIBUTE
 from bsp.native.memory import Array, Struct
 from bsp.native.primitives import byte_class, inline, word_at
+from bsp.text.vectors import same_bytes
 
 XMLNS = int.from_bytes(b"xmlns", "little")
 NAME_SKIP = len("xmlns:")

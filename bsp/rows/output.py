@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, NamedTuple
 
+from bsp.base.packing import packing, split_extension
 from bsp.errors import UsageError
 from bsp.files import copy_range, is_special, whole_file, writing
-from bsp.formats.archives import packing, split_extension
 
 GROUP_BYTES = 1 << 24
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}

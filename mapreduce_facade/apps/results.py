@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bsp.base.packing import packing
 from bsp.errors import UsageError
 from bsp.files import print_whole, whole_file
-from bsp.formats.archives import packing
 from bsp.leftovers import temporary_folder
 from bsp.rows.output import Destination
 from bsp.spelling import spell

@@ -1,0 +1,1 @@
+"""What every floor may use: whole files, printed numbers, and how this process was started."""

@@ -1,0 +1,71 @@
+"""What a reader asks of a format."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bsp.formats.events import Wants
+from bsp.formats.scanner import Scanner
+from bsp.formats.sources import Opened
+from bsp.native.cache import kernel
+from bsp.native.memory import Array
+
+UTF8_MARK = b"\xef\xbb\xbf"
+
+
+class Format:
+    """One input in one format. Making it reads the prolog."""
+
+    scan: ClassVar[Callable[..., int]]
+    labels_at_close: ClassVar[bool] = False
+    has_tags: ClassVar[bool] = False
+    spell: ClassVar[Callable[..., int] | None] = None  # decodes a block's names, if it has any
+    has_attributes: ClassVar[bool] = False
+
+    body = 0  # the offset of the first token
+    first_state = 0
+    usual_state = 0  # at a guessed start
+    starts_deep: bool | None = None  # once someone has looked
+    appendix: Array = np.empty(0, np.uint8)  # what every window ends in
+
+    def __init__(self, opened: Opened, wants: Wants) -> None:
+        self.wants, self.encoding = wants, opened.encoding
+        self.warnings: set[str] = set()  # about the prolog
+        if opened.prefix(3) == UTF8_MARK:
+            self.body = 3
+
+    def new_scanner(self) -> Scanner:
+        return Scanner()
+
+    def attach(self, scanner: Scanner, window: Array) -> None:
+        scanner.events.window = window
+
+    def guess(self, data: bytes, offset: int) -> int:
+        """Return the index of the likeliest first token in `data[1:]`, or -1. `data[0]` is at `offset`."""
+        raise NotImplementedError
+
+    def skip_interlude(self, opened: Opened, offset: int, state: int) -> tuple[int, int]:
+        """Return the offset and the state at which the scan goes on."""
+        raise NotImplementedError
+
+    def spell_names(self, opened: Opened, scanner: Scanner, spellings: Any) -> int:
+        """Decode a block's names. Return 0, or -1 - the place of an error."""
+        spell = type(self).spell
+        spellings.make_room(scanner.events)
+        if spell is None:
+            spellings.bounds[: scanner.events.count + 1] = 0
+        return kernel(spell)(scanner.events, spellings) if spell else 0
+
+    def new_decoder(self) -> Any:
+        """Return what decodes the values of attributes."""
+        raise NotImplementedError
+
+    def details(self, scanner: Scanner) -> dict[str, object]:
+        """Return this format's own fields for the message of a scanner's error."""
+        return {}
+
+    @staticmethod
+    def mismatch(opened: bytes, closed: bytes, opened_at: int) -> str:
+        """Word the error for a close whose tag is not its open's."""
+        raise NotImplementedError

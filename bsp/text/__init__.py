@@ -1,0 +1,1 @@
+"""Compiled helpers for bytes, which know no format."""
