@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from bsp.chunks import default_count
+from bsp.inputs.chunks import default_count
 
 SECONDS_PER_BYTE = 1 / 1.25e9  # g: 10 Gbit/s Ethernet
 SECONDS_PER_HOP = 1e-3  # l is this for each level of a binary tree; a waiting rank naps for as long

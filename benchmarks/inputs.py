@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.measure import DATA, python, run_once
-from bsp.files import whole_file
+from bsp.base.files import whole_file
 
 POOL_BYTES = 16_000_000  # distinct records, which are then drawn at random
 

@@ -7,9 +7,9 @@ from typing import Any
 from benchmarks import cost_model, inputs, plots
 from benchmarks.core import NODES
 from benchmarks.measure import RESULTS, Bench, Row, at_most, hillfold, markdown, within
-from bsp.report import byte_count
-from bsp.schedule import ALGORITHMS
-from bsp.trees import SHAPES
+from bsp.driver.report import byte_count
+from bsp.steps.schedule import ALGORITHMS
+from bsp.writers.random_trees import SHAPES
 
 MODELS = {"BSP": "bsp.run", "MapReduce": "mapreduce_facade.run"}
 PHASES = ("hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish", "total")

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bsp import supersteps
-from bsp.jobs import HomJob, PerNodeJob, by_short_name
-from bsp.query.job import QueryJob
-from bsp.report import Outcome
-from bsp.request import Inputs, Request, paths_of
-from bsp.rows.output import Destination, RowCount
-from bsp.scratch import removed_on_abort
-from bsp.team import Team, joined
+from bsp.driver.report import Outcome
+from bsp.driver.request import Inputs, Request, paths_of
+from bsp.driver.scratch import removed_on_abort
+from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name
+from bsp.jobs.queries import QueryJob
+from bsp.rows.destination import Destination, RowCount
+from bsp.team.team import Team, joined
 from homs import Downward, Homomorphism
 
 
@@ -138,7 +138,7 @@ def generate_tree(
     comm: Any = None,
 ) -> int:
     """Write a random `shallow`, `deep` or `monadic` tree, and return its height. Collective; the root writes."""
-    from bsp import trees
+    from bsp.writers import random_trees as trees
 
     with joined(comm) as team:
         return team.on_root(lambda: trees.write_tree(shape, nodes, output, seed=seed, format=format))

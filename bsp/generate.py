@@ -3,10 +3,10 @@
 from argparse import ArgumentTypeError, Namespace
 from decimal import Decimal, InvalidOperation
 
-from bsp import command
-from bsp.arguments import Parser
-from bsp.team import Team
-from bsp.trees import SHAPES, SPELLINGS, write_tree
+from bsp.cli import main as command
+from bsp.cli.arguments import Parser
+from bsp.team.team import Team
+from bsp.writers.random_trees import SHAPES, SPELLINGS, write_tree
 
 
 def whole_number(text: str) -> int:

@@ -8,10 +8,11 @@ if __name__ == "__main__":
 
 from argparse import Namespace
 
-from bsp import command, supersteps
-from bsp.arguments import run_parser
-from bsp.present import run_and_present
-from bsp.team import Team
+from bsp import supersteps
+from bsp.cli import main as command
+from bsp.cli.arguments import run_parser
+from bsp.cli.present import run_and_present
+from bsp.team.team import Team
 
 PARSER = run_parser("bsp.run", __doc__)
 

@@ -2,14 +2,14 @@
 
 from contextlib import ExitStack
 
-from bsp import scratch
-from bsp.formats.sources import forget_pipes
-from bsp.mating import collapse, conclude
-from bsp.rank import Rank
-from bsp.report import Outcome
-from bsp.request import Request, prepare, sources_of
-from bsp.schedule import Schedule
-from bsp.team import Team
+from bsp.driver import scratch
+from bsp.driver.rank import Rank
+from bsp.driver.report import Outcome
+from bsp.driver.request import Request, prepare, sources_of
+from bsp.inputs.sources import forget_pipes
+from bsp.steps.mating import collapse, conclude
+from bsp.steps.schedule import Schedule
+from bsp.team.team import Team
 
 
 def run(request: Request, team: Team) -> Outcome:

@@ -6,14 +6,15 @@ from inspect import Signature, signature
 from typing import Any
 
 import bsp.api
-from bsp.jobs import HomJob
-from bsp.report import Outcome
-from bsp.request import Inputs, Request, paths_of
-from bsp.team import Team, joined
+from bsp.driver.report import Outcome
+from bsp.driver.request import Inputs, Request, paths_of
+from bsp.jobs.homomorphisms import HomJob
+from bsp.team.team import Team, joined
 from homs import Homomorphism
-from mapreduce_facade import apps, comparison, job, tree
+from mapreduce_facade import apps, comparison, job
 from mapreduce_facade.engines import Engine, engine_for
 from mapreduce_facade.job import Job
+from mapreduce_facade.tree import rounds as tree
 
 
 def run_job(

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from bsp.team import Team
+from bsp.team.team import Team
 from mapreduce_facade.engines import ENGINES, Engine, engine_for
 
 

@@ -6,12 +6,12 @@ import sys
 from argparse import Namespace
 from itertools import permutations
 
-from bsp import command
-from bsp.arguments import job_parser, request_of
+from bsp.base.files import check_destination, outputs_together, print_whole, whole_file
 from bsp.base.packing import packing
-from bsp.files import check_destination, outputs_together, print_whole, whole_file
-from bsp.present import inputs_or_sample
-from bsp.team import Team
+from bsp.cli import main as command
+from bsp.cli.arguments import job_parser, request_of
+from bsp.cli.present import inputs_or_sample
+from bsp.team.team import Team
 from mapreduce_facade import comparison
 from mapreduce_facade.arguments import add_engine_options, engine_of
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from bsp import supersteps
-from bsp.chunks import default_count
+from bsp.base.answers import spell
+from bsp.base.files import whole_file
+from bsp.driver.report import Outcome, byte_count, report
+from bsp.driver.request import Request
 from bsp.errors import Error
-from bsp.files import whole_file
-from bsp.report import Outcome, byte_count, report
-from bsp.request import Request
-from bsp.spelling import spell
-from bsp.team import Team
+from bsp.inputs.chunks import default_count
+from bsp.team.team import Team
 from homs.agreement import TOLERANCE, agree
-from mapreduce_facade import tree
 from mapreduce_facade.engines import Engine
+from mapreduce_facade.tree import rounds as tree
 
 PHASES = ("hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish", "rows")
 

@@ -7,12 +7,12 @@ if __name__ == "__main__":
 
 from argparse import Namespace
 
-from bsp import command
-from bsp.arguments import run_parser
-from bsp.present import run_and_present
-from bsp.team import Team
-from mapreduce_facade import tree
+from bsp.cli import main as command
+from bsp.cli.arguments import run_parser
+from bsp.cli.present import run_and_present
+from bsp.team.team import Team
 from mapreduce_facade.arguments import add_engine_options, engine_of
+from mapreduce_facade.tree import rounds as tree
 
 PARSER = run_parser("mapreduce_facade.run", __doc__)
 add_engine_options(PARSER)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bsp.chunks import cut
+from bsp.driver.request import Inputs, paths_of
 from bsp.errors import InputError
 from bsp.formats.format import UTF8_MARK
-from bsp.formats.sources import Opened, Source, examine, open_source
-from bsp.request import Inputs, paths_of
+from bsp.inputs.chunks import cut
+from bsp.inputs.sources import Opened, Source, examine, open_source
 
 BLOCK = 1 << 20
 SPLIT = 1 << 28

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bsp.base.files import whole_file, writing
 from bsp.errors import UsageError
-from bsp.files import whole_file, writing
-from bsp.formats.sources import examine
-from bsp.native.reach import Reach
+from bsp.inputs.sources import examine
+from bsp.native.fingerprint import Reach
 
 T = TypeVar("T")
 PACKAGES = ("bsp", "homs", "mapreduce_facade")

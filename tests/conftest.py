@@ -59,7 +59,7 @@ def windows(request, monkeypatch):
 @pytest.fixture(scope="session")
 def spark_context():
     """One context for all the tests, as a notebook would have."""
-    from bsp.team import Team
+    from bsp.team.team import Team
     from mapreduce_facade.engines import engine_for
 
     engine = engine_for(Team(), "spark")

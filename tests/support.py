@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from bsp import command, run, supersteps
-from bsp.chunks import Chunk
+from bsp import run, supersteps
+from bsp.cli import main as command
+from bsp.driver.request import Request
 from bsp.formats.registry import identify
-from bsp.jobs import HomJob
-from bsp.request import Request
-from bsp.team import Team
+from bsp.inputs.chunks import Chunk
+from bsp.jobs.homomorphisms import HomJob
+from bsp.team.team import Team
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"

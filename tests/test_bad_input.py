@@ -7,7 +7,7 @@ from support import every_cut, in_process, run_cut, the_error
 
 import bsp
 from bsp.formats import reader
-from bsp.jobs import HomJob
+from bsp.jobs.homomorphisms import HomJob
 
 pytestmark = pytest.mark.kernels
 

@@ -11,10 +11,10 @@ import pytest
 from support import FIGURE_1, MPIRUN, ROOT, in_process, python, the_error
 
 import bsp
-from bsp import launchers
+from bsp.base import launchers
 from bsp.native import cache
 from bsp.native.linker import ObjectCode
-from bsp.team import Team
+from bsp.team.team import Team
 from mapreduce_facade.engines import engine_for, spark
 
 COUNTING = """

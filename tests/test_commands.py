@@ -13,8 +13,9 @@ from support import CASES, FIGURE_1, ROOT, in_process, python, the_error
 
 import bsp
 import homs
-from bsp import generate, trees
-from bsp.native.memory import Struct
+from bsp import generate
+from bsp.native.structs import Struct
+from bsp.writers import random_trees as trees
 
 
 def test_the_answer_alone_is_on_standard_output(tmp_path):
@@ -76,7 +77,7 @@ def test_an_error_is_the_same_on_any_number_of_ranks(write):
 
 
 def test_the_progress_bar_shows_under_mpirun():
-    script = "import runpy, bsp.progress; bsp.progress.DELAY = 0; runpy.run_module('bsp.run', run_name='__main__')"
+    script = "import runpy, bsp.driver.progress as p; p.DELAY = 0; runpy.run_module('bsp.run', run_name='__main__')"
     assert "%|" in python("-c", script, FIGURE_1, ranks=2).stderr
     assert python("-c", script, FIGURE_1, "--quiet", ranks=2).stderr == ""
 

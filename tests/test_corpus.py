@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 from support import assert_answer, corpus_lines, in_process, python
 
-from bsp.schedule import ALGORITHMS
+from bsp.steps.schedule import ALGORITHMS
 from mapreduce_facade import run as rounds
 
 LINES = corpus_lines()

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from support import CASES, FIGURE_1, every_cut, prepared, reduce_cut, run_cut
 
 import bsp
-from bsp.hill import Shape
-from bsp.jobs import HomJob
-from bsp.mating import mating_pairs
+from bsp.jobs.homomorphisms import HomJob
+from bsp.steps.hill import Shape
+from bsp.steps.mating import mating_pairs
 from homs import Homomorphism
 
 pytestmark = pytest.mark.kernels

@@ -24,9 +24,9 @@ from support import CASES, run_cut
 
 import bsp
 from bsp.formats import reader
-from bsp.jobs import HomJob
-from bsp.query.job import QueryJob
-from bsp.rows.output import Destination
+from bsp.jobs.homomorphisms import HomJob
+from bsp.jobs.queries import QueryJob
+from bsp.rows.destination import Destination
 from homs import Homomorphism
 
 pytestmark = pytest.mark.kernels

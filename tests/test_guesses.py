@@ -3,10 +3,10 @@
 import pytest
 from support import run_cut
 
-from bsp import hill
-from bsp.chunks import Chunk
 from bsp.formats import reader
-from bsp.jobs import HomJob
+from bsp.inputs.chunks import Chunk
+from bsp.jobs.homomorphisms import HomJob
+from bsp.steps import hill
 
 CUTS = range(10_000, 200_000, 10_000)
 

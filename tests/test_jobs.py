@@ -11,7 +11,7 @@ from support import python
 
 import bsp
 import mapreduce_facade as mr
-from bsp.schedule import ALGORITHMS
+from bsp.steps.schedule import ALGORITHMS
 from mapreduce_facade import text
 from mapreduce_facade.tasks import default_partition
 

@@ -14,9 +14,9 @@ from support import CASES, every_cut, in_process, prepared, reduce_cut, run_cut,
 
 import bsp
 import mapreduce_facade
-from bsp.jobs import HomJob
-from bsp.query.job import QueryJob
-from bsp.rows.output import Destination
+from bsp.jobs.homomorphisms import HomJob
+from bsp.jobs.queries import QueryJob
+from bsp.rows.destination import Destination
 
 pytestmark = pytest.mark.kernels
 

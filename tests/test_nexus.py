@@ -8,8 +8,8 @@ import pytest
 from support import every_cut, prepared, reduce_cut, run_cut
 
 import bsp
-from bsp.formats.nexus import Nexus
-from bsp.jobs import HomJob
+from bsp.formats.newick.nexus import Nexus
+from bsp.jobs.homomorphisms import HomJob
 from homs import Homomorphism
 
 pytestmark = pytest.mark.kernels

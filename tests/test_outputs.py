@@ -18,7 +18,8 @@ from support import FIGURE_1, MPIRUN, in_process, python, the_error
 
 import bsp
 import mapreduce_facade as mr
-from bsp import generate, leftovers
+from bsp import generate
+from bsp.base import leftovers
 from mapreduce_facade import run as rounds
 from mapreduce_facade.apps import __main__ as apps
 

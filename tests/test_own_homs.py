@@ -12,8 +12,8 @@ from support import FIGURE_1, in_process, python, the_error
 
 import bsp
 import homs
-from bsp.native.reach import Reach
-from bsp.nodes import may_read_value
+from bsp.fold.node import may_read_value
+from bsp.native.fingerprint import Reach
 from homs import Homomorphism
 
 

@@ -16,8 +16,8 @@ from support import FIGURE_1, every_cut, in_process, prepared, python, run_cut, 
 import bsp
 import homs
 import mapreduce_facade as mr
-from bsp.jobs import PerNodeJob
-from bsp.rows.output import Destination
+from bsp.jobs.homomorphisms import PerNodeJob
+from bsp.rows.destination import Destination
 
 route = homs.Downward(label=lambda node: letter(node.value), step=concatenate, finish=lambda x: x[0])
 VALUES = {"route": route, "hash": spelling_hash, "depth": "depth"}

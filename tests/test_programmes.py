@@ -18,7 +18,7 @@ from support import FIGURE_1, every_cut, in_process, python, run_cut, the_error
 import bsp
 import homs
 import mapreduce_facade as mr
-from bsp.jobs import HomJob
+from bsp.jobs.homomorphisms import HomJob
 from homs import Context, Downward, Homomorphism, LawError
 from homs.catalog import BUILT_INS
 from homs.check import Trial

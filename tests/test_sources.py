@@ -18,10 +18,10 @@ from support import MPIRUN, in_process, python, the_error
 
 import bsp
 import mapreduce_facade
-from bsp.chunks import deal
-from bsp.formats import archives
 from bsp.formats.registry import identify
-from bsp.formats.sources import open_source
+from bsp.inputs import compression as archives
+from bsp.inputs.chunks import deal
+from bsp.inputs.sources import open_source
 from mapreduce_facade import run as rounds
 
 try:

@@ -12,9 +12,11 @@ from support import CASES, every_cut, in_process, prepared, reduce_cut, run_cut,
 
 import bsp
 import homs
-from bsp.query import pages, strings, values
-from bsp.query.job import QueryJob
-from bsp.rows.output import Destination
+from bsp.jobs.queries import QueryJob
+from bsp.query.engine import text_tests as strings
+from bsp.query.spool import columns as values
+from bsp.query.spool import pages
+from bsp.rows.destination import Destination
 
 pytestmark = [
     pytest.mark.kernels,

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.each_node.kernels import Downs
+from bsp.base.answers import EXACT_LIMIT, spell
 from bsp.errors import UsageError
-from bsp.fold import INEXACT
-from bsp.machine import machine_for
-from bsp.native.memory import Array
+from bsp.fold.compile import machine_for
+from bsp.fold.downward import Downs
+from bsp.fold.reduction import INEXACT
+from bsp.native.structs import Array
 from bsp.rows.arrays import from_numbers
-from bsp.spelling import EXACT_LIMIT, spell
 from homs import Context, Downward, Homomorphism, depth, size
 from homs.algebra import itself
 from homs.product import both, nested, pair, pair_downward, unnested

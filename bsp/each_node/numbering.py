@@ -1,7 +1,7 @@
 """Number a block's nodes in preorder."""
 
 from bsp.formats.events import CLOSE, OPEN, Events
-from bsp.native.memory import Ints, Struct
+from bsp.native.structs import Ints, Struct
 
 
 class Numbering(Struct):

@@ -9,7 +9,7 @@ from bsp.each_node.numbering import Numbering, number_nodes
 from bsp.each_node.spool import Block, Facts, dump
 from bsp.formats.reader import Reader
 from bsp.native.cache import kernel
-from bsp.native.memory import Array
+from bsp.native.structs import Array
 from bsp.rows.arrays import from_numbers, joined_strings
 
 

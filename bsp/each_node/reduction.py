@@ -13,22 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.chunks import Chunk
+from bsp.base.files import writing
 from bsp.each_node.columns import OWN_TYPES, Columns
-from bsp.each_node.kernels import Descent, Showing
 from bsp.each_node.numbering import number_nodes
 from bsp.each_node.recorder import Recorder
 from bsp.each_node.spool import Facts, Span, Tail, each, mapped, save
-from bsp.files import writing
-from bsp.fold import CLIMB, Fold, GrowingHill
+from bsp.fold.downward import Descent, Showing
+from bsp.fold.kernels import Record
+from bsp.fold.reduction import CLIMB, Fold, GrowingHill
 from bsp.formats.reader import Reader
-from bsp.kernels import Record
-from bsp.mating import Pair, by_chunk
+from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
-from bsp.native.memory import Array
-from bsp.reduction import Folded, Forest, Slope, Visit
+from bsp.native.structs import Array
 from bsp.rows.arrays import from_numbers, joined_strings
-from bsp.rows.output import Destination, Part
+from bsp.rows.destination import Destination, Part
+from bsp.steps.mating import Pair, by_chunk
+from bsp.steps.reduction import Folded, Forest, Slope, Visit
 
 DESCEND, SHOW = -2, -1  # the last of the kernels
 

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from bsp.files import writing
-from bsp.native.memory import Array
-from bsp.reduction import Slope
+from bsp.base.files import writing
+from bsp.native.structs import Array
+from bsp.steps.reduction import Slope
 
 
 class Facts(NamedTuple):

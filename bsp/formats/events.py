@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsp.native.memory import Bytes, Floats, Int32s, Struct
 from bsp.native.primitives import inline
+from bsp.native.structs import Bytes, Floats, Int32s, Struct
 
 OPEN, CLOSE, LEAF = range(3)  # a LEAF is an open and its close in one token
 # Only a job that wants text sees these. TEXT has no markup: it just delivers the text before it.

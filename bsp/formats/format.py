@@ -7,9 +7,9 @@ import numpy as np
 
 from bsp.formats.events import Wants
 from bsp.formats.scanner import Scanner
-from bsp.formats.sources import Opened
+from bsp.inputs.sources import Opened
 from bsp.native.cache import kernel
-from bsp.native.memory import Array
+from bsp.native.structs import Array
 
 UTF8_MARK = b"\xef\xbb\xbf"
 

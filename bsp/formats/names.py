@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bsp.formats.characters import BAD_BYTES, put_character, utf8_length
 from bsp.formats.events import Events
-from bsp.native.memory import Array, Bytes, Ints, Struct
 from bsp.native.primitives import LANES, byte_class, inline, trailing_zeros
+from bsp.native.structs import Array, Bytes, Ints, Struct
+from bsp.text.utf8 import BAD_BYTES, put_character, utf8_length
 from bsp.text.vectors import copy_bytes
 
 QUOTE = ord("'")

@@ -9,9 +9,9 @@ from bsp.errors import InputError
 from bsp.formats.events import CLOSE, OPEN, Wants
 from bsp.formats.format import Format
 from bsp.formats.scanner import FAILED, GO_ON, STOPPED, Scanner, close_node, end_input, fail
-from bsp.formats.sources import Opened
-from bsp.native.memory import Int32s
+from bsp.inputs.sources import Opened
 from bsp.native.primitives import count_ones, matches
+from bsp.native.structs import Int32s
 from bsp.text.causes import cause
 
 CLOSE_TOKEN = -(2**31)

@@ -10,13 +10,13 @@ from bsp.errors import InputError
 from bsp.formats.events import Events
 from bsp.formats.format import Format
 from bsp.formats.names import HALF_PAIR, Spellings
-from bsp.formats.numbers import SCRATCH
 from bsp.formats.scanner import FAILED, GO_ON, INTERLUDE
-from bsp.formats.sources import Opened
 from bsp.formats.tags import empty_tags, reserve_tags
+from bsp.inputs.sources import Opened
 from bsp.native.cache import kernel
 from bsp.native.primitives import LANES
 from bsp.text.causes import message_of
+from bsp.text.numbers import SCRATCH
 
 BLOCK = 1 << 19  # bytes scanned at a time; with their events they stay in the cache
 LOOKAHEAD = 1 << 16  # bytes on which a guess is based

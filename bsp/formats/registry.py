@@ -7,7 +7,7 @@ import re
 from bsp.base.packing import split_extension
 from bsp.errors import InputError
 from bsp.formats.format import UTF8_MARK, Format
-from bsp.formats.sources import Source, examine, peeking
+from bsp.inputs.sources import Source, examine, peeking
 
 EXTENSIONS = {
     "tokens": (".tokens",),
@@ -32,7 +32,12 @@ HEAD = 1 << 16
 
 def format_class(name: str) -> type[Format]:
     """Import a format only when it is used, since every rank pays for imports."""
-    return getattr(importlib.import_module(f"bsp.formats.{name}"), name.capitalize())
+    return getattr(
+        importlib.import_module(
+            f"bsp.formats.{dict(xml='xml.scan', json='json.scan', newick='newick.scan', nexus='newick.nexus').get(name, name)}"
+        ),
+        name.capitalize(),
+    )
 
 
 def by_extension(path: str) -> str | None:

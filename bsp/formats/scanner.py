@@ -8,8 +8,8 @@ sequential scan would.
 
 from bsp.formats.events import Events
 from bsp.formats.tags import Tags
-from bsp.native.memory import Bytes, Int32s, Struct
 from bsp.native.primitives import inline
+from bsp.native.structs import Bytes, Int32s, Struct
 from bsp.text.causes import cause
 
 # What a scan returns. After GO_ON the reader supplies more bytes and calls it again.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsp.native.memory import Array, Bytes, Ints, Struct, trimmed
 from bsp.native.primitives import LANES, inline
+from bsp.native.structs import Array, Bytes, Ints, Struct, trimmed
 from bsp.text.vectors import copy_bytes
 
 

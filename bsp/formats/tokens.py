@@ -4,10 +4,10 @@ import re
 
 from bsp.formats.events import CLOSE, OPEN, emit
 from bsp.formats.format import Format
-from bsp.formats.numbers import read_number
 from bsp.formats.scanner import FAILED, GO_ON, NO_TREE, STOPPED, Scanner, close_node, end_input, fail
 from bsp.native.primitives import byte_class
 from bsp.text.causes import cause
+from bsp.text.numbers import read_number
 from bsp.text.vectors import WHITE, finder, is_white, skip_white
 
 SLASH = ord("/")

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bsp.native.fingerprint import Reach
 from bsp.native.linker import Kernel, ObjectCode, link, processor
-from bsp.native.reach import Reach
 
 if TYPE_CHECKING:
-    from bsp.native.compiler import Compiler
+    from bsp.native.compiling.compiler import Compiler
 
 _loaded: dict[str, tuple[list[Kernel], Any]] = {}
 _seconds_loading = 0.0
@@ -36,7 +36,7 @@ def _toolchain() -> bytes:
     numba = importlib.util.find_spec("numba")
     if numba is None or numba.origin is None:
         raise ModuleNotFoundError("No module named 'numba'")
-    sources = [Path(numba.origin).with_name("_version.py"), *sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [Path(numba.origin).with_name("_version.py"), *sorted(Path(__file__).parent.rglob("*.py"))]
     settings = (sys.version, np.__version__, processor(), os.environ.get("NUMBA_BOUNDSCHECK"))
     return hashlib.sha256(repr(settings).encode() + b"".join(path.read_bytes() for path in sources)).digest()
 
@@ -88,7 +88,7 @@ def _compile(build: "Callable[[Compiler], ObjectCode]") -> ObjectCode:
     # NUMBA_DISABLE_JIT is meant for the user's own numba code; the scanners cannot run as Python.
     was_disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
     try:
-        from bsp.native.compiler import Compiler
+        from bsp.native.compiling.compiler import Compiler
 
         return build(Compiler())
     finally:

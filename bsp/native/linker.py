@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from bsp.native.memory import Struct
+from bsp.native.structs import Struct
 
 Kernel = Callable[..., int]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from bsp.native.memory import Array
+from bsp.native.structs import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 

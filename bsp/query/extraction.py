@@ -11,15 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from bsp.chunks import Chunk
 from bsp.formats.events import Wants
 from bsp.formats.reader import Reader
+from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel, kernels
-from bsp.query import cells, chains, values
+from bsp.query.engine import climb as chains
+from bsp.query.engine.state import ENTRY, LABEL
 from bsp.query.reduction import Query
-from bsp.query.state import ENTRY, LABEL
-from bsp.reduction import Folded, Forest, Reduction, Slope, Visit
-from bsp.rows.output import Destination, Part, Types
+from bsp.query.spool import columns as values
+from bsp.query.spool import read as cells
+from bsp.rows.destination import Destination, Part, Types
+from bsp.steps.reduction import Folded, Forest, Reduction, Slope, Visit
 from homs.query import form
 from homs.query.tables import Tables
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bsp.query import json_cells, values
-from bsp.query.exact import FRACTIONAL, is_rounded
 from bsp.query.extraction import Extraction
-from bsp.reduction import Visit
-from bsp.rows.output import Destination, Types
+from bsp.query.json import types as json_cells
+from bsp.query.spool import columns as values
+from bsp.rows.destination import Destination, Types
+from bsp.steps.reduction import Visit
+from bsp.text.integers import FRACTIONAL, is_rounded
 from homs.query.form import Column
 from homs.query.tables import Tables
 

@@ -7,34 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from bsp.chunks import Chunk
 from bsp.errors import InputError, UsageError
 from bsp.formats.events import Wants
 from bsp.formats.reader import Reader, describe
-from bsp.formats.sources import open_source
+from bsp.inputs.chunks import Chunk
+from bsp.inputs.sources import open_source
 from bsp.native.cache import kernel
-from bsp.native.memory import Array
-from bsp.query import chains
-from bsp.query.machine import Machine
-from bsp.query.pages import CHUNK_LIMIT, adopt, chunk_at
-from bsp.query.state import (
-    ENTRY,
-    FAULTY,
-    LABEL,
-    MASK,
-    NEEDS,
-    ORDER,
-    PROBE,
-    ROW,
-    SMALL_NUMBER,
-    START,
-    TAG,
-    VALUE,
-)
-from bsp.query.values import single_value
-from bsp.query.walk import Spool, Walk
-from bsp.query.walker import OFFSET_MASK
-from bsp.reduction import Folded, Forest, Reduction, Slope
+from bsp.native.structs import Array
+from bsp.query.chunk import Spool, Walk
+from bsp.query.engine import climb as chains
+from bsp.query.engine.state import ENTRY, FAULTY, LABEL, MASK, NEEDS, ORDER, PROBE, ROW, SMALL_NUMBER, START, TAG, VALUE
+from bsp.query.engine.walker import OFFSET_MASK
+from bsp.query.kernels import Machine
+from bsp.query.spool.columns import single_value
+from bsp.query.spool.pages import CHUNK_LIMIT, adopt, chunk_at
+from bsp.steps.reduction import Folded, Forest, Reduction, Slope
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_ROW, NEEDS_STRING, Tables, bits_of
 
 
@@ -75,7 +62,7 @@ class Query(Reduction):
         lineages = [spool and spool.lineage for spool in notes]
         if not any(lineages):
             return {}
-        from bsp.query.xml_scope import wrong_scopes
+        from bsp.query.xml.scope import wrong_scopes
 
         return dict(wrong_scopes(shapes, lineages))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bsp.native.memory import Array
+from bsp.native.structs import Array
 
 
 def from_numbers(numbers: Array, is_missing: Array | None = None) -> Any:

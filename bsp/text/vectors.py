@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from bsp.native.memory import Array
 from bsp.native.primitives import copy32, count_ones, differences, inline, trailing_zeros
+from bsp.native.structs import Array
 
 WHITE = b" \t\r\n"
 

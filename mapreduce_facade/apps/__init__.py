@@ -28,7 +28,7 @@ def app_named(name: str) -> ModuleType:
 
 def parse(name: str, paths: Sequence[str], options: Mapping[str, Any]) -> Namespace:
     """Check a Python caller's options, and fill in the defaults, as the command would."""
-    from bsp.arguments import Parser
+    from bsp.cli.arguments import Parser
 
     parser, words = Parser(f"python -m {__name__} {name}"), []
     app_named(name).add_arguments(parser)

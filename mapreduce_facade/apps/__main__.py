@@ -7,11 +7,11 @@ if __name__ == "__main__":
 
 from argparse import Namespace
 
-from bsp import command
-from bsp.arguments import VERBATIM, Parser
-from bsp.files import check_destination
-from bsp.rows.output import Destination
-from bsp.team import Team
+from bsp.base.files import check_destination
+from bsp.cli import main as command
+from bsp.cli.arguments import VERBATIM, Parser
+from bsp.rows.destination import Destination
+from bsp.team.team import Team
 from mapreduce_facade.apps import NAMES, app_named, compute, results
 from mapreduce_facade.arguments import add_engine_options, engine_of
 

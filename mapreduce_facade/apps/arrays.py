@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from bsp.errors import InputError
-from bsp.formats.sources import examine
-from bsp.native.memory import Array
+from bsp.inputs.sources import examine
+from bsp.native.structs import Array
 
 SPLIT_BYTES = 1 << 26
 

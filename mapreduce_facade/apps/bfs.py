@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import InputError
-from bsp.native.memory import Array
+from bsp.native.structs import Array
 from mapreduce_facade.apps import Run
 from mapreduce_facade.apps.graphs import Graph, read_edges
 from mapreduce_facade.job import Iteration, Job

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsp.native.memory import Array
+from bsp.native.structs import Array
 from mapreduce_facade.apps import Run
 from mapreduce_facade.job import Job
 from mapreduce_facade.text import TextSplit, text_splits

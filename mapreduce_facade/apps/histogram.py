@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bsp.base.answers import spell
 from bsp.errors import Error, InputError, UsageError
-from bsp.native.memory import Array
-from bsp.spelling import spell
+from bsp.native.structs import Array
 from mapreduce_facade.apps import Run, add_up
 from mapreduce_facade.apps.arrays import open_array, row_ranges
 from mapreduce_facade.job import Job

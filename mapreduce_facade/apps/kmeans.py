@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import InputError, UsageError
-from bsp.native.memory import Array
+from bsp.native.structs import Array
 from mapreduce_facade.apps import Run, add_up
 from mapreduce_facade.apps.arrays import open_array, row_ranges
 from mapreduce_facade.job import Iteration, Job

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import Error
-from bsp.native.memory import Array
+from bsp.native.structs import Array
 from mapreduce_facade.apps import Run
 from mapreduce_facade.apps.arrays import open_array, row_ranges
 from mapreduce_facade.job import Iteration, Job

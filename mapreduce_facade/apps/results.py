@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bsp.base.answers import spell
+from bsp.base.files import print_whole, whole_file
+from bsp.base.leftovers import temporary_folder
 from bsp.base.packing import packing
 from bsp.errors import UsageError
-from bsp.files import print_whole, whole_file
-from bsp.leftovers import temporary_folder
-from bsp.rows.output import Destination
-from bsp.spelling import spell
+from bsp.rows.destination import Destination
 
 
 def _lines(result: Any) -> str:

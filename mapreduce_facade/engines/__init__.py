@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, TypeVar
 
-from bsp.chunks import deal
+from bsp.driver.meter import Meter, measures_of
+from bsp.driver.progress import Progress
 from bsp.errors import UsageError
-from bsp.meter import Meter, measures_of
-from bsp.progress import Progress
-from bsp.team import Team
+from bsp.inputs.chunks import deal
+from bsp.team.team import Team
 from mapreduce_facade.tasks import Pairs, Resident, Round
 
 T = TypeVar("T")

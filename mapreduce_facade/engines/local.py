@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from bsp.base.launchers import usable_cores
 from bsp.errors import FAILURES, Error, in_user_code
-from bsp.launchers import usable_cores
-from bsp.team import Team
+from bsp.team.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
 from mapreduce_facade.tasks import Pairs, Resident, Round
 

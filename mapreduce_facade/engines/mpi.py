@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
+from bsp.driver.meter import Meter
 from bsp.errors import FAILURES, in_user_code
-from bsp.meter import Meter
-from bsp.team import Team
+from bsp.team.team import Team
 from mapreduce_facade.engines import Engine
 from mapreduce_facade.tasks import Pairs, Resident, Round
 

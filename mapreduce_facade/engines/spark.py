@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bsp.errors import FAILURES, Error, in_user_code
-from bsp.team import Team
+from bsp.team.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
 from mapreduce_facade.tasks import Pairs, Resident, Round
 

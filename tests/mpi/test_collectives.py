@@ -10,11 +10,11 @@ from support import assert_answer, corpus_lines, in_process
 
 import bsp
 from bsp import run, supersteps
-from bsp.formats.sources import Opened
-from bsp.jobs import HomJob
-from bsp.request import Request
-from bsp.schedule import ALGORITHMS, WORTH_MATING
-from bsp.team import join_team
+from bsp.driver.request import Request
+from bsp.inputs.sources import Opened
+from bsp.jobs.homomorphisms import HomJob
+from bsp.steps.schedule import ALGORITHMS, WORTH_MATING
+from bsp.team.team import join_team
 from homs import Homomorphism
 from mapreduce_facade import run as rounds
 
@@ -23,11 +23,11 @@ pytestmark = pytest.mark.mpi(min_size=2)
 
 @pytest.fixture(autouse=True)
 def small_messages(monkeypatch):
-    from bsp import mpi_team
+    from bsp.team import mpi as mpi_team
 
     monkeypatch.setattr(mpi_team, "MESSAGE_LIMIT", 1000)
     monkeypatch.setattr(mpi_team, "WORTH_A_MESSAGE", 16)
-    monkeypatch.setattr("bsp.rank.BATCH", 4)
+    monkeypatch.setattr("bsp.driver.rank.BATCH", 4)
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_no_rank_reads_the_file_or_holds_the_hills(team, share, monkeypatch):
     read_into, collapse = Opened.read_into, supersteps.collapse
     monkeypatch.setattr(Opened, "read_into", lambda *args: read.append(read_into(*args)) or read[-1])
     monkeypatch.setattr(supersteps, "collapse", lambda *args: composed.append(len(args[2].counts)) or collapse(*args))
-    monkeypatch.setattr("bsp.mpi_team.MESSAGE_LIMIT", 1 << 16)
+    monkeypatch.setattr("bsp.team.mpi.MESSAGE_LIMIT", 1 << 16)
     outcome = supersteps.run(Request(HomJob("max-path"), (str(path),), chunks=2 * team.size), team)
     assert nodes > WORTH_MATING
     assert (outcome.answer, outcome.schedule.algorithm) == (nodes, "mating")

@@ -1,0 +1,140 @@
+"""Write a file so that it appears whole or not at all."""
+
+import contextlib
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import BinaryIO
+
+from bsp.base import leftovers, packing
+from bsp.errors import Error, ReaderLeft, UsageError
+
+_waiting: ContextVar[list[tuple[str, str]] | None] = ContextVar("waiting", default=None)
+
+
+@contextlib.contextmanager
+def writing(path: str) -> Iterator[None]:
+    """Word the operating system's errors for the user."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise ReaderLeft from None
+    except OSError as error:
+        raise Error(f"cannot write {path}: {os.strerror(error.errno) if error.errno else error}") from None
+
+
+def print_whole(text: str, end: str = "\n") -> None:
+    with writing("standard output"):
+        print(text, end=end, flush=True)
+
+
+def _is_same(one: str, other: str) -> bool:
+    both_exist = os.path.exists(one) and os.path.exists(other)
+    return os.path.samefile(one, other) if both_exist else os.path.realpath(one) == os.path.realpath(other)
+
+
+def would_replace(path: str, inputs: Iterable[str]) -> bool:
+    others = ("/dev/stdin" if other == STANDARD_INPUT else other for other in inputs)
+    return not is_special(path) and any(_is_same(path, other) for other in others)
+
+
+def _check_compression(path: str) -> None:
+    stem, extension = packing.split_extension(path)
+    if extension and stem.lower().endswith((".parquet", ".npy")):
+        raise UsageError(f"cannot write {path}: only text is compressed, as its readers expect; leave out {extension}")
+    if extension and (extension not in packing.WRITTEN or packing.split_extension(stem)[1]):
+        raise UsageError(f"cannot write {path}: end its name in just one of .gz, .bz2, .xz and .zst")
+
+
+def check_destination(path: str, inputs: Iterable[str]) -> None:
+    """Refuse, before any work is done, a file that cannot or must not be written. Clear away killed runs' tries."""
+    if not path:
+        raise UsageError("the name of an output is empty")
+    _check_compression(path)
+    if would_replace(path, inputs):
+        raise UsageError(f"{path} is an input or another output, and would be overwritten")
+    if os.path.isdir(path):
+        raise UsageError(f"cannot write {path}: it is a folder")
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise Error(f"cannot write {path}: its folder does not exist")
+    if not is_special(path):
+        leftovers.sweep(os.path.dirname(trial := _partial_beside(path)))
+        with writing(path):
+            open(trial, "xb").close()
+        _discard(trial)
+
+
+def _descriptor(path: str) -> int | None:
+    """Return the open descriptor that a path names. The file behind it, such as a log, is not ours to replace."""
+    named = re.fullmatch(r"/dev/(stdout|stderr)|/(?:dev|proc/self)/fd/([0-9]+)", os.path.abspath(path))
+    return None if named is None else int(named[2]) if named[2] else 1 + (named[1] == "stderr")
+
+
+def is_special(path: str) -> bool:
+    """Tell whether a path is a device, a pipe or a descriptor, which must be written to and not replaced."""
+    return _descriptor(path) is not None or (os.path.exists(path) and not os.path.isfile(path))
+
+
+def _put_in_place(partial: str, path: str) -> None:
+    with writing(path):
+        if os.path.exists(target := os.path.realpath(path)):
+            os.chmod(partial, stat.S_IMODE(os.stat(target).st_mode))
+        os.replace(partial, target)
+
+
+def _discard(partial: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(partial)
+
+
+def _partial_beside(path: str) -> str:
+    return leftovers.new_name(os.path.dirname(os.path.realpath(path)), ".partial")
+
+
+@contextlib.contextmanager
+def whole_file(path: str, is_output: bool = False) -> Iterator[BinaryIO]:
+    """Within `outputs_together`, an output waits for the others."""
+    with writing(path):
+        if is_special(path):
+            descriptor = _descriptor(path)
+            with open(path if descriptor is None else os.dup(descriptor), "wb") as file:
+                yield file
+            return
+        partial, waiting = _partial_beside(path), _waiting.get() if is_output else None
+        try:
+            with open(partial, "xb") as file:
+                yield file
+            _put_in_place(partial, path) if waiting is None else waiting.append((partial, path))
+        except BaseException:
+            _discard(partial)
+            raise
+
+
+@contextlib.contextmanager
+def outputs_together() -> Iterator[Callable[[], None]]:
+    """Hold outputs back, and yield the function that puts them in place. Without a call of it, none appears."""
+    waiting: list[tuple[str, str]] = []
+
+    def publish() -> None:
+        for partial, path in reversed(waiting):  # the rows come last, so they appear only if all else did
+            _put_in_place(partial, path)
+
+    token = _waiting.set(waiting)
+    try:
+        yield publish
+    finally:
+        _waiting.reset(token)
+        for partial, _ in waiting:
+            _discard(partial)
+
+
+def copy_range(path: str, begin: int, end: int, output: BinaryIO) -> None:
+    with open(path, "rb") as source:
+        source.seek(begin)
+        for at in range(begin, end, 1 << 20):
+            output.write(source.read(min(1 << 20, end - at)))
+
+
+STANDARD_INPUT = "-"

@@ -1,0 +1,1 @@
+"""Parse a command line, and present its outcome."""

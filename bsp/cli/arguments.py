@@ -1,0 +1,142 @@
+"""The command line that `bsp.run` and the MapReduce commands share."""
+
+import argparse
+from collections import Counter
+from typing import Any, NoReturn
+
+from bsp.driver.request import Recipe, Request
+from bsp.errors import UsageError
+from bsp.formats.registry import EXTENSIONS
+from bsp.jobs.homomorphisms import NODES, HomJob, PerNodeJob, by_short_name
+from bsp.jobs.queries import AGGREGATES, QueryJob
+from bsp.rows.destination import Destination
+from bsp.steps.schedule import ALGORITHMS
+from homs.catalog import BUILT_INS
+
+VERBATIM = "put no apostrophe before CSV and TSV text that looks like a formula"
+
+
+class StoreLast(argparse.Action):
+    """Keeps a flag's last value, as argparse does, and notes each use of the flag."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        setattr(namespace, self.dest, values)
+        if flag:
+            vars(namespace).setdefault("flags_given", []).append(self.option_strings[-1])
+
+
+def repeated_flags(arguments: argparse.Namespace) -> list[str]:
+    """Take the notes out of the arguments, and return the flags that lost a value."""
+    return [flag for flag, count in Counter(vars(arguments).pop("flags_given", ())).items() if count > 1]
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises its errors, so that one rank reports them. Flags are never abbreviated, so new ones break nobody."""
+
+    def __init__(self, prog: str, description: str | None = None, **options: Any) -> None:
+        super().__init__(prog, description=description, allow_abbrev=False, **options)
+        self.register("action", None, StoreLast)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see {self.prog} --help")
+
+
+class ListBuiltIns(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        print("\n".join(f"{name:16} {built_in.meaning}" for name, built_in in BUILT_INS.items()))
+        parser.exit()
+
+
+def job_parser(module: str, description: str) -> Parser:
+    """Return a parser for the inputs and the job."""
+    parser = Parser(f"python -m {module}", description)
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="*",
+        metavar="INPUT",
+        help="files, or - for standard input; with none, a generated tree",
+    )
+    group = parser.add_argument_group("job")
+    job, detail = group.add_mutually_exclusive_group().add_argument, group.add_argument
+    job(
+        "--hom",
+        metavar="NAME",
+        help="built-ins, file.py:name or module:name, with commas between (default: max-path, or size for XML)",
+    )
+    job("--xpath", metavar="EXPR", help="print a value, or write the selected nodes")
+    job("--jsonpath", metavar="EXPR", help="write the selected values as JSON Lines")
+    job("--per-node", metavar="A,B,...", help="give a row for each node, with these values")
+    detail("--nodes", choices=NODES, help="which nodes get a row (default: all)")
+    detail("--column", action="append", metavar="NAME=EXPR", help="give a row for each selected node; repeatable")
+    detail("--aggregate", choices=AGGREGATES, help="give one number over the selected nodes")
+    detail("--ns", action="append", metavar="PREFIX=URI", help="match a prefix by its namespace; repeatable")
+    detail("--value", metavar="@ATTR", help="the attribute that holds an XML element's number")
+    detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
+    detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
+    parser.set_defaults(output=None, report=None, verbatim=False)
+    add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
+    add("--chunks", type=int, metavar="N", help="cut the input into N equal byte ranges")
+    add("--quiet", action="store_true", help="print only the answer, warnings and errors")
+    return parser
+
+
+def run_parser(module: str, description: str) -> Parser:
+    parser = job_parser(module, description)
+    add = parser.add_argument
+    add("--algorithm", choices=ALGORITHMS, default="hybrid", help="default: hybrid, which chooses from the shapes")
+    add(
+        "--output",
+        metavar="FILE",
+        help="write rows to .csv, .tsv, .jsonl or .parquet; add .gz, .bz2, .xz or .zst to compress text "
+        "(default: CSV to standard output)",
+    )
+    add("--verbatim", action="store_true", help=VERBATIM)
+    add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
+    add("--explain", action="store_true", help="show each chunk's shape, the mating pairs, and why the algorithm ran")
+    return parser
+
+
+def _assignments(words: list[str] | None, flag: str) -> dict[str, str]:
+    assigned: dict[str, str] = {}
+    for word in words or ():
+        name, _, value = (part.strip() for part in word.partition("="))
+        if not name or not value or name in assigned:
+            raise UsageError(f"{flag} {word!r} " + ("repeats a name" if name in assigned else "must be NAME=VALUE"))
+        assigned[name] = value
+    return assigned
+
+
+def _refuse(arguments: argparse.Namespace, names: str, job: str) -> None:
+    for name in names.split():
+        if getattr(arguments, name) is not None:
+            raise UsageError(f"--{name} does not go with {job}")
+
+
+def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe:
+    if language := next((name for name in ("xpath", "jsonpath") if getattr(arguments, name) is not None), None):
+        _refuse(arguments, "value nodes" + " ns" * (language == "jsonpath"), f"--{language}")
+        columns, namespaces = _assignments(arguments.column, "--column"), _assignments(arguments.ns, "--ns")
+        destination = destination.for_query(columns)
+        return QueryJob(language, getattr(arguments, language), columns, arguments.aggregate, namespaces, destination)
+    if arguments.per_node is not None:
+        _refuse(arguments, "column aggregate ns", "--per-node")
+        values = by_short_name(arguments.per_node.split(","))
+        destination = destination.for_nodes()
+        return PerNodeJob(values, arguments.nodes or "all", arguments.value, not arguments.no_check, destination)
+    _refuse(arguments, "column aggregate ns nodes output", "a homomorphism, which gives one value")
+    return HomJob(arguments.hom, arguments.value, not arguments.no_check)
+
+
+def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:
+    destination = Destination.of(arguments.output, not arguments.verbatim) if keeps_rows else Destination(kind="none")
+    return Request(
+        recipe_of(arguments, destination),
+        tuple(paths),
+        arguments.format,
+        algorithm,
+        arguments.chunks,
+        shows_progress=not arguments.quiet,
+        output=arguments.output,
+        report=arguments.report,
+    )

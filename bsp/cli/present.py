@@ -1,0 +1,76 @@
+"""Run a parsed command line through a driver, and present the outcome."""
+
+import contextlib
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+
+from bsp.base.answers import spell
+from bsp.base.files import check_destination, outputs_together, print_whole, whole_file
+from bsp.base.leftovers import temporary_folder
+from bsp.base.packing import packing
+from bsp.cli.arguments import request_of
+from bsp.cli.main import say
+from bsp.driver.report import Outcome, explanation, report_text, summary
+from bsp.driver.request import Request
+from bsp.errors import ReaderLeft, UsageError
+from bsp.rows.destination import RowCount
+from bsp.team.team import Team
+
+SAMPLE_NODES = 10_000_000
+
+
+@contextlib.contextmanager
+def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
+    """Yield the inputs, or else a generated tree that lasts as long as the run. Collective."""
+    if arguments.inputs:
+        yield arguments.inputs
+        return
+    if arguments.jsonpath is not None:
+        raise UsageError("--jsonpath needs an input")
+    import tempfile
+
+    from bsp.writers.random_trees import write_tree
+
+    with contextlib.ExitStack() as stack:
+        # Ranks on other hosts can see the working folder, but not this host's temporary one.
+        shared = "." if team.is_spread() else tempfile.gettempdir()
+
+        def generate() -> str:
+            if not arguments.quiet:
+                say(f"no input was given, so this run is on a generated deep tree of {SAMPLE_NODES:,} nodes")
+            path = os.path.join(stack.enter_context(temporary_folder(shared)), "sample")
+            write_tree("deep", SAMPLE_NODES, path, format=arguments.format or ("xml" if arguments.xpath else "npy"))
+            return path
+
+        yield [team.on_root(generate)]
+
+
+def _present(outcome: Outcome, arguments: Namespace) -> None:
+    for warning in outcome.warnings:
+        say(f"warning: {warning}")
+    if arguments.report:
+        with whole_file(arguments.report, is_output=True) as file, packing(file, arguments.report) as packed:
+            packed.write(report_text(outcome))
+    if arguments.explain:
+        say(explanation(outcome))
+    if not arguments.quiet:
+        say(summary(outcome))
+    if not isinstance(outcome.answer, RowCount):
+        print_whole(spell(outcome.answer))
+
+
+def run_and_present(arguments: Namespace, team: Team, driver: Callable[[Request], Outcome]) -> None:
+    if arguments.report is not None:
+        team.on_root(lambda: check_destination(arguments.report, [*arguments.inputs, arguments.output or ""]))
+    with outputs_together() as publish:
+        # What a user's function prints must not be taken for the answer.
+        with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
+            outcome = driver(request_of(arguments, paths, arguments.algorithm))
+        try:
+            team.on_root(lambda: _present(outcome, arguments))
+        except ReaderLeft:
+            team.on_root(publish)
+            raise
+        team.on_root(publish)

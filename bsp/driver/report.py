@@ -1,0 +1,94 @@
+"""An outcome as text for people, and as JSON for programs."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from bsp.base.answers import is_whole, spell
+from bsp.inputs.chunks import Chunk
+from bsp.rows.destination import RowCount
+from bsp.steps.schedule import Schedule
+
+
+@dataclass
+class Outcome:
+    job: str
+    answer: Any
+    chunks: list[Chunk]
+    schedule: Schedule
+    refolds: list[int]  # how many chunks each round of repair folded again
+    warnings: list[str]
+    measures: dict[str, Any] = field(default_factory=dict)
+
+
+def _for_json(answer: Any) -> Any:
+    if isinstance(answer, tuple | list):
+        return [_for_json(part) for part in answer]
+    if isinstance(answer, dict):
+        return {str(key): _for_json(part) for key, part in answer.items()}
+    if isinstance(answer, float) and math.isfinite(answer):
+        return int(answer) if is_whole(answer) else answer
+    return answer if isinstance(answer, int | str | None) else spell(answer)
+
+
+def report(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "job": outcome.job,
+        "answer": _for_json(outcome.answer),
+        "bytes": sum(
+            shape.stop.offset if chunk.source.stream and shape.stop else chunk.end - chunk.begin
+            for chunk, shape in zip(outcome.chunks, outcome.schedule.shapes, strict=True)
+        ),
+        "chunks": len(outcome.chunks),
+        "algorithm": outcome.schedule.algorithm,
+        "mating_pairs": len(outcome.schedule.pairs),
+        "spanning_nodes": sum(pair.length for pair in outcome.schedule.pairs),
+        "refolded_chunks": sum(outcome.refolds),
+        "repair_rounds": len(outcome.refolds),
+        **outcome.measures,
+    }
+
+
+def report_text(outcome: Outcome) -> bytes:
+    return json.dumps(report(outcome), indent=1).encode() + b"\n"
+
+
+def byte_count(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} TB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def summary(outcome: Outcome) -> str:
+    facts = report(outcome)
+    *phases, (_, total) = facts["seconds"].items()
+    workers = counted(facts["ranks"], "rank" if facts.get("engine", "mpi") == "mpi" else "worker")
+    rows = f"{counted(outcome.answer, 'row')} from " if isinstance(outcome.answer, RowCount) else ""
+    return (
+        f"{outcome.job}: {rows}{byte_count(facts['bytes'])} in {total:.3f} s; {workers}, "
+        f"{counted(facts['chunks'], 'chunk')}, {counted(facts['mating_pairs'], 'mating pair')}, {facts['algorithm']}\n"
+        f"seconds: {', '.join(f'{phase} {seconds:.3f}' for phase, seconds in phases)}"
+    )
+
+
+def explanation(outcome: Outcome) -> str:
+    """List the chunks, numbered from 1, with their shapes; then the pairs, and the choice of algorithm."""
+    lines = []
+    for chunk, shape in zip(outcome.chunks, outcome.schedule.shapes, strict=True):
+        lines += [chunk.source.path] * chunk.is_first
+        lines.append(
+            f"  chunk {chunk.number + 1}: bytes {chunk.begin} to {chunk.end}, shape ({shape.closes}, {shape.opens})"
+        )
+    lines.append(f"{counted(len(outcome.schedule.pairs), 'mating pair')}")
+    lines += [
+        f"  chunks {pair.opener + 1} and {pair.closer + 1}: {counted(pair.length, 'node')}"
+        for pair in outcome.schedule.pairs
+    ]
+    return "\n".join([*lines, f"{outcome.schedule.algorithm}, because {outcome.schedule.reason}"])

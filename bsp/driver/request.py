@@ -1,0 +1,106 @@
+"""A run from its inputs and options up to the first superstep."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import TypeAlias
+
+from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
+from bsp.errors import UsageError
+from bsp.formats.registry import EXTENSIONS, format_class, identify
+from bsp.formats.tags import first_mismatch
+from bsp.inputs.chunks import Chunk, cut, idle_notice
+from bsp.inputs.sources import Source, is_pipe
+from bsp.native.cache import kernel
+from bsp.steps.reduction import Reduction
+from bsp.steps.schedule import ALGORITHMS
+
+CHUNK_LIMIT = 10_000_000
+
+Inputs: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+#: Makes the job's reduction, wherever it is needed. It may look at the inputs' formats.
+Recipe: TypeAlias = Callable[[Sequence[Source]], Reduction]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to run, and on what."""
+
+    recipe: Recipe
+    paths: tuple[str, ...]
+    format: str | None = None
+    algorithm: str = "hybrid"
+    chunks: int | None = None
+    shows_progress: bool = False
+    output: str | None = None
+    report: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.paths:
+            raise UsageError("no input was given")
+        if self.paths.count(STANDARD_INPUT) > 1:
+            raise UsageError("standard input can be read only once")
+        if self.format not in (None, *EXTENSIONS):
+            raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(EXTENSIONS)}")
+        if self.algorithm not in ALGORITHMS:
+            raise UsageError(f"unknown algorithm {self.algorithm!r}; choose from {', '.join(ALGORITHMS)}")
+        if self.chunks is not None and not (isinstance(self.chunks, Integral) and 1 <= self.chunks <= CHUNK_LIMIT):
+            raise UsageError(f"the number of chunks must be an integer from 1 to {CHUNK_LIMIT:,}, not {self.chunks!r}")
+
+    def sources(self) -> list[Source]:
+        if self.output is not None:
+            check_destination(self.output, self.paths)
+        sources = [identify(path, self.format) for path in self.paths]
+        for path in (self.output, self.report):
+            if path and os.path.isfile(path) and would_replace(path, _dtds_of(sources)):
+                raise UsageError(f"{path} is the DTD of an input, and would be overwritten")
+        return sources
+
+    def cut(self, workers: int) -> list[Chunk]:
+        if STANDARD_INPUT in self.paths and workers > 1:
+            raise UsageError("standard input works on one rank only; leave out mpirun, or use a file or a named pipe")
+        return self.announced(cut(self.sources(), self.chunks, workers), workers)
+
+    def announced(self, chunks: list[Chunk], workers: int) -> list[Chunk]:
+        """Tell of idle ranks now, while the user can still act on it."""
+        if self.shows_progress and (notice := idle_notice(chunks, workers)):
+            print(f"note: {notice}", file=sys.stderr, flush=True)
+        return chunks
+
+    def refuse_pipes(self) -> None:
+        if pipes := [path for path in self.paths if is_pipe(path)]:
+            raise UsageError(f"{pipes[0]} is a pipe, which a repeated task could not read again; save it to a file")
+
+
+def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
+    first_pipe = next((source for source in sources if not source.is_rereadable), None)
+    for source in (source for source in sources if source.format == "xml"):
+        from bsp.formats.xml.doctype import dtd_of
+
+        if source.is_rereadable or source is first_pipe:
+            yield from filter(None, [dtd_of(source)])
+        else:  # its writer may be waiting for us to finish the first, so we cannot look yet
+            yield from map(str, Path(source.path).parent.glob("*.[dD][tT][dD]"))
+
+
+def paths_of(inputs: Inputs) -> tuple[str, ...]:
+    return tuple(map(os.fsdecode, [inputs] if isinstance(inputs, str | bytes | os.PathLike) else inputs))
+
+
+def sources_of(chunks: Sequence[Chunk]) -> list[Source]:
+    return [chunk.source for chunk in chunks if chunk.is_first]
+
+
+def prepare(recipe: Recipe, sources: Sequence[Source]) -> Reduction:
+    """Make the reduction and load every kernel, so that no rank waits for a compiler in a superstep."""
+    reduction = recipe(sources)
+    for format in map(format_class, sorted({source.format for source in sources})):
+        kernel(format.scan)
+        if format.spell and reduction.wants.names:
+            kernel(format.spell)
+        if format.has_tags:
+            kernel(first_mismatch)
+    return reduction

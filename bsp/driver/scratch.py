@@ -1,0 +1,50 @@
+"""The folder that holds a job's rows until they are joined."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+
+from bsp.base.files import is_special, writing
+from bsp.base.leftovers import own_name, remove_owned, temporary_folder
+from bsp.errors import Error
+from bsp.steps.reduction import Reduction
+from bsp.team.team import Team
+
+
+@contextlib.contextmanager
+def scratch_folder(reduction: Reduction, is_spread: bool) -> Iterator[str]:
+    """Make the folder where every host can see it, and on the output's disk if there is one."""
+    if not reduction.needs_scratch:
+        yield ""
+        return
+    import tempfile
+
+    output = reduction.destination.path
+    beside = os.path.dirname(os.path.abspath(output)) if output and not is_special(output) else None
+    parent = os.environ.get("HILLFOLD_SCRATCH") or beside or ("." if is_spread else tempfile.gettempdir())
+    with contextlib.ExitStack() as stack:
+        with writing(f"temporary files in {parent}"):
+            folder = stack.enter_context(temporary_folder(parent))
+        yield folder
+
+
+def enter(reduction: Reduction, folder: str) -> None:
+    if folder and not os.path.isdir(folder):
+        raise Error(f"{os.uname().nodename} cannot see {folder}; set HILLFOLD_SCRATCH to a folder that all hosts share")
+    reduction.use_scratch(folder)
+
+
+@contextlib.contextmanager
+def removed_on_abort(team: Team, outputs: Iterable[str | None]) -> Iterator[None]:
+    """Have a rank that is about to end the job remove the root's files, since the root will be killed. Collective."""
+    owner = team.broadcast(own_name())
+    try:
+        yield
+    except Error:
+        raise  # every rank has it, so the root tidies up as usual
+    except BaseException:
+        while True:
+            with contextlib.suppress(KeyboardInterrupt):  # a launcher may pass on a signal that we already had
+                remove_owned(owner, outputs)
+                break
+        raise

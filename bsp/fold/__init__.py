@@ -1,0 +1,1 @@
+"""A homomorphism as a reduction."""

@@ -1,0 +1,125 @@
+"""Run a homomorphism as a reduction."""
+
+from typing import Any
+
+import numpy as np
+
+from bsp.errors import FAILURES, in_user_code
+from bsp.fold.compile import machine_for
+from bsp.fold.downward import Downs
+from bsp.fold.kernels import Chain, Operands, Record, Stack
+from bsp.fold.nesting import Nesting, list_closes
+from bsp.fold.node import Cursor, may_read_value
+from bsp.formats.events import Events, Wants
+from bsp.formats.reader import Reader
+from bsp.inputs.chunks import Chunk
+from bsp.native.cache import kernel
+from bsp.native.structs import Array, Struct, trimmed
+from bsp.steps.reduction import Folded, Forest, Reduction, Slope
+from homs import Homomorphism
+
+FOLD, MERGE, CLIMB, COMPOSE, APPLY = range(5)  # as `tree_kernels` and `context_kernels` list them
+INEXACT = "a value reached 2**53, past which float64 skips whole numbers; for exact integers set exact=True"
+
+
+class GrowingHill:
+    def __init__(self, fold: "Fold", reader: Reader) -> None:
+        self._fold, self._reader, self.nesting = fold, reader, Nesting.flat()
+        self.stack = Stack(forests=np.empty(fold.machine.value_width, fold.empty.dtype), labels=fold.empty.ravel())
+        self.stack.cursor, self.stack.record = Cursor(reader), Record()
+
+    def add(self, events: Events) -> None:
+        stack, machine = self.stack, self._fold.machine
+        stack.reserve("forests", (stack.row + 1) * machine.value_width, (events.count + 2) * machine.value_width)
+        stack.reserve("labels", stack.labelled * machine.label_width, events.count * machine.label_width)
+        if machine.reads_names:
+            self._reader.spell_names()
+        self._fold.run(FOLD, stack, events, self.nesting.read(events))
+
+    def finished(self) -> Folded:
+        stack, machine, floor = self.stack, self._fold.machine, self.nesting.floor
+        counts, at_close = trimmed(self.nesting.counts, self.nesting.level + 1), self._reader.format.labels_at_close
+        forests = trimmed(stack.forests, (stack.row + 1) * machine.value_width).reshape(-1, machine.value_width)[1:]
+        labels = trimmed(stack.labels, stack.labelled * machine.label_width).reshape(
+            stack.labelled, machine.label_width
+        )
+        middle = np.count_nonzero(counts[:floor])
+        above = middle + int(counts[floor])
+        closes = Slope(counts[:floor], forests[:middle], labels if at_close else None)
+        return Folded(
+            closes, forests[middle:above], Slope(counts[floor + 1 :], forests[above:], None if at_close else labels)
+        )
+
+
+class Fold(Reduction):
+    def __init__(self, hom: Homomorphism, value_attribute: str | None = None, downs: Downs | None = None) -> None:
+        super().__init__()
+        self.hom, self.machine = hom, machine_for(hom, downs)
+        kernel(list_closes)
+        values = may_read_value(hom.label)
+        self.wants = Wants(
+            values=values,
+            value_attribute=value_attribute if values else None,
+            names=self.machine.reads_names or bool(downs) or self.machine.dtype is object,
+        )
+        self.identity, self.has_contexts = (hom, self.wants), hom.context is not None
+        self.empty = self._rows(0, self.machine.value_width)
+        # Made once, since the root uses them for every pair.
+        self._operands, self._chain = Operands(), Chain(record=Record())
+        if self.machine.why_interpreted:
+            why = self.machine.why_interpreted
+            self.warnings.add(f"the homomorphism runs interpreted, and slowly, since numba cannot compile it: {why}")
+
+    def _rows(self, count: int, width: int) -> Array:
+        return np.empty((count, width), self.machine.dtype)
+
+    def run(self, which: int, *arguments: Struct) -> None:
+        try:
+            if self.machine.kernels[which](*arguments):
+                self.warnings.add(INEXACT)
+        except FAILURES as error:
+            raise in_user_code(error) from error
+
+    def fold(self, reader: Reader, chunk: Chunk) -> Folded:
+        hill = GrowingHill(self, reader)
+        for events in reader.blocks():
+            hill.add(events)
+        return hill.finished()
+
+    def along(self, which: int, opens: Slope, closes: Slope, inner: Array, record: Record | None = None) -> Array:
+        """Run a kernel along a chain, from its inner value if there is one."""
+        labels, chain = closes.labels if opens.labels is None else opens.labels, self._chain
+        assert labels is not None
+        result = inner.copy() if len(inner) else self._rows(1, inner.shape[1])
+        chain.labels, chain.labels_at_close, chain.has_inner = labels.ravel(), opens.labels is None, len(inner)
+        chain.before_counts, chain.before, chain.before_rows = opens.counts, opens.forests.ravel(), len(opens.forests)
+        chain.after_counts, chain.after, chain.result = closes.counts, closes.forests.ravel(), result.ravel()
+        if record:
+            chain.record = record
+        self.run(which, chain)
+        return result
+
+    def _binary(self, which: int, left: Array, right: Array) -> Forest:
+        operands, result = self._operands, np.empty_like(right)
+        operands.left, operands.right, operands.result = left.ravel(), right.ravel(), result.ravel()
+        self.run(which, operands)
+        return result
+
+    def merge(self, left: Forest, right: Forest) -> Forest:
+        return self._binary(MERGE, left, right)
+
+    def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
+        return self.along(CLIMB, opens, closes, inner)
+
+    def compose(self, opens: Slope, closes: Slope) -> Array:
+        return self.along(COMPOSE, opens, closes, self._rows(0, self.machine.context_width))
+
+    def apply(self, context: Array, tree: Forest) -> Forest:
+        return self._binary(APPLY, context, tree)
+
+    def answer(self, forest: Forest) -> Any:
+        value = self.machine.value_of(forest[0], self.hom.unit)
+        try:
+            return self.hom.finish(value) if self.hom.finish else value
+        except FAILURES as error:
+            raise in_user_code(error) from error

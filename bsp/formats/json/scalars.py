@@ -1,0 +1,142 @@
+"""Find the ends of JSON's strings, numbers and literals."""
+
+from bsp.formats.events import SECTION_END, TEXT, emit
+from bsp.formats.json.escapes import BACKSLASH, QUOTE, code_unit
+from bsp.formats.scanner import CUT_SHORT, Scanner, fail
+from bsp.native.primitives import all_but, byte_class, inline, trailing_zeros, word_at
+from bsp.text.causes import cause
+from bsp.text.numbers import LOWER_E, MINUS, PLUS, POINT, ZERO
+from bsp.text.vectors import append_marks, finder
+
+KEY_LIMIT = 1 << 20
+LONG = -4  # in place of a string's end: it is too long for a key, and is read piece by piece
+MARGIN = 16  # room for the longest escape, or literal
+TRUE, NULL, FALSE = (int.from_bytes(word, "little") for word in (b"true", b"null", b"false"))
+CONTROLS = bytes(range(32))
+
+NO_VALUE = cause("expected a JSON value, found {found}")
+BAD_NUMBER = cause("{word} is not a JSON number")
+CONTROL = cause("a string cannot hold {found}; escape it, or is a quote missing?")
+OPEN_STRING = cause("this string is never closed; is the input truncated?")
+CUT_VALUE = cause("the input ends inside a value; is it truncated?")
+
+is_quote, is_backslash, is_control = (byte_class(members, 64) for members in (b'"', b"\\", CONTROLS))
+find_string_stop = finder(byte_class(b'"\\' + CONTROLS))
+skip_digits = finder(byte_class(all_but(b"0123456789")))
+
+
+class JsonScanner(Scanner):
+    inside: int  # the bracket of the innermost container, if it is known
+    mark: int  # the next string's place among the marks
+    mark_count: int
+    string_offset: int  # of a long string
+
+
+def refuse(scanner: JsonScanner, error: int, at: int, reached: int) -> int:
+    """Fail, unless it may be the end of the window that we met."""
+    if reached + MARGIN > scanner.size and not scanner.is_last:
+        return CUT_SHORT
+    return fail(scanner, error, at) if reached < scanner.size else fail(scanner, CUT_VALUE, scanner.size)
+
+
+@inline
+def _between_pairs(bits: int) -> int:
+    """Set each bit that has an odd number of set bits at or below it."""
+    for shift in range(6):
+        bits ^= bits << (1 << shift)
+    return bits
+
+
+def list_quotes(scanner: JsonScanner) -> None:
+    """Mark, 64 bytes at a time, where each string of the block starts and where it stops."""
+    data, marks = scanner.events.window, scanner.marks
+    count = in_string = carry = 0
+    for base in range(scanner.position, scanner.until, 64):
+        escaped, backslashes, carry = carry, is_backslash(data, base) & ~carry, 0
+        while backslashes:
+            lane = trailing_zeros(backslashes)
+            escaped, backslashes, carry = escaped | 2 << lane, backslashes & ~(3 << lane), int(lane == 63)
+        quotes = is_quote(data, base) & ~escaped
+        strings = _between_pairs(quotes) ^ in_string
+        in_string = strings >> 63
+        count = append_marks(marks, count, base, quotes | is_control(data, base) & strings)
+    marks[count] = marks[count + 1] = scanner.size
+    scanner.mark, scanner.mark_count = 0, count
+
+
+def _skip_unlisted_string(scanner: JsonScanner, start: int) -> int:
+    data, scanner.mark = scanner.events.window, scanner.mark_count
+    at = find_string_stop(data, start + 1)
+    while data[at] == BACKSLASH:
+        at = find_string_stop(data, at + 1 + (data[at + 1] >= 32))
+    if at - start > KEY_LIMIT:
+        return LONG
+    if data[at] == QUOTE:
+        return at + 1
+    if at < scanner.size:
+        return fail(scanner, CONTROL, at)
+    return fail(scanner, OPEN_STRING, start) if scanner.is_last else CUT_SHORT
+
+
+@inline
+def skip_string(scanner: JsonScanner, start: int) -> int:
+    end = scanner.marks[scanner.mark + 1]
+    if scanner.events.window[end] != QUOTE:
+        return _skip_unlisted_string(scanner, start)
+    scanner.mark += 2
+    return end + 1
+
+
+def read_piece(scanner: JsonScanner) -> int:
+    """Go on through a long string. Return its end, or else pause where no character or escape is split."""
+    events = scanner.events
+    data, limit = events.window, scanner.size - (0 if scanner.is_last else MARGIN)
+    at = pause = scanner.position
+    while True:
+        stop = find_string_stop(data, at)
+        if stop >= limit or data[stop] != BACKSLASH:
+            break
+        pause = pause if code_unit(data, stop) >> 10 == 0xDC00 >> 10 else stop
+        at = stop + 1 + (data[stop + 1] >= 32)
+    if stop < limit:
+        if data[stop] != QUOTE:
+            return fail(scanner, CONTROL, stop)
+        if scanner.wants_text:
+            emit(events, SECTION_END, scanner.position, stop + 1, stop, stop)
+        return stop + 1
+    if scanner.is_last:
+        return fail(scanner, OPEN_STRING, scanner.string_offset - events.origin)
+    if limit - at >= MARGIN:
+        pause = limit
+        while pause > limit - 3 and data[pause] >> 6 == 2:
+            pause -= 1
+    if scanner.wants_text:
+        emit(events, TEXT, scanner.position, pause, pause, pause)
+    scanner.position = pause
+    return CUT_SHORT
+
+
+@inline
+def skip_number(scanner: JsonScanner, start: int) -> int:
+    data = scanner.events.window
+    digits = start + (data[start] == MINUS)
+    end = skip_digits(data, digits)
+    is_good = (end > digits) & ((data[digits] != ZERO) | (end == digits + 1))
+    if data[end] == POINT:
+        digits, end = end + 1, skip_digits(data, end + 1)
+        is_good &= end > digits
+    if data[end] | 32 == LOWER_E:
+        digits = end + 1 + (data[end + 1] == MINUS or data[end + 1] == PLUS)
+        end = skip_digits(data, digits)
+        is_good &= end > digits
+    if not is_good:
+        return refuse(scanner, BAD_NUMBER, start, end)
+    return end if end < scanner.size or scanner.is_last else CUT_SHORT
+
+
+@inline
+def skip_literal(scanner: JsonScanner, start: int) -> int:
+    word = word_at(scanner.events.window, start)
+    if word & 0xFFFFFFFF == TRUE or word & 0xFFFFFFFF == NULL:
+        return start + 4
+    return start + 5 if word & 0xFFFFFFFFFF == FALSE else refuse(scanner, NO_VALUE, start, start)

@@ -1,0 +1,113 @@
+"""Read the commands of a NEXUS file that are not trees."""
+
+import re
+from collections.abc import Iterator
+
+from bsp.errors import InputError
+from bsp.inputs.sources import Opened
+
+STEP = 1 << 16
+WORD_LIMIT = 1 << 28
+# A quote opens at the start of a word or after punctuation, but 5'UTR is a name.
+WORD = re.compile(
+    rb"""\s*+('(?:[^']|'')*+'(?=.)|"[^"\n]*"|[,;\[]|[^\s,;\['](?:[^\s,;\['"]++|(?<![=(){}:])['"])*+(?=.))""", re.DOTALL
+)
+PLAIN = re.compile(
+    rb"""(?:\s++|[^\s;\['"](?:[^\s;\['"]++|(?<![=(){}:,])')*+(?=.)|"[^"\n]*+"|"(?=[^"\n]*\n))++""", re.DOTALL
+)
+COMMENT_PART = re.compile(rb"[^\[\]]++|.", re.DOTALL)
+
+
+def _unquoted(word: bytes) -> bytes:
+    return word[1:-1].replace(b"''", b"'") if word.startswith(b"'") else word
+
+
+class Commands:
+    """A place in the file, which moves forward through a small buffer."""
+
+    def __init__(self, opened: Opened, offset: int) -> None:
+        self._opened, self.offset = opened, offset
+        self._base, self._data, self._is_last = offset, b"", False
+        self._last = b";"
+
+    def _error(self, cause: str, offset: int) -> InputError:
+        return InputError(self._opened.source.path, cause, offset)
+
+    def _take(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+        """Return None only if more bytes could not make the pattern match."""
+        while not (found := pattern.match(self._data, self.offset - self._base)):
+            unread = self._base + len(self._data) - self.offset
+            if self._is_last or unread > WORD_LIMIT or (pattern is PLAIN and unread > 0):
+                return None
+            size = STEP + 4 * unread
+            self._base, self._data = self.offset, self._opened.read(self.offset, size)
+            self._is_last = len(self._data) < size
+            self._data += b"\n" * self._is_last
+        self.offset = self._base + found.end()
+        return found
+
+    def word(self) -> bytes:
+        """Return the next word or mark that is not in a comment, or nothing at the end."""
+        while found := self._take(WORD):
+            self._last, start = found[1], self.offset - len(found[1])
+            if self._last != b"[":
+                return self._last
+            depth = 1
+            while depth:
+                if not (part := self._take(COMMENT_PART)):
+                    raise self._error("this comment is never closed", start)
+                depth += (part[0] == b"[") - (part[0] == b"]")
+        if rest := self._data[self.offset - self._base :].lstrip():
+            raise self._error("this quoted word is never closed", self._base + len(self._data) - len(rest))
+        self._last, self.offset = b"", self._base + len(self._data) - 1
+        return b""
+
+    def __iter__(self) -> Iterator[tuple[bytes, int]]:
+        """Yield each command's keyword, in lower case, and its offset. What the caller leaves of it is skipped."""
+        while keyword := self.word():
+            start = self.offset - len(keyword)
+            if keyword.lower() != b"#nexus":  # files may have been joined
+                if keyword.startswith((b"(", b")", b",", b":")):
+                    raise self._error("expected a command, found part of a tree; is there a stray ';'?", start)
+                yield re.split(rb"[*'=]", keyword.lower())[0], start
+                while self._last != b";":
+                    self._take(PLAIN)
+                    if not self.word() and keyword.lower() not in (b"end", b"endblock"):
+                        raise self._error("the input ends inside this command; is it truncated?", start)
+                    if not self._last:
+                        return
+
+    def _rest(self) -> Iterator[bytes]:
+        while (word := self.word()) not in (b";", b""):
+            yield word
+
+    def _name(self, word: bytes) -> bytes:
+        try:
+            word.decode()
+        except UnicodeDecodeError:
+            raise self._error(f"this name is not valid UTF-8: {word!r}", self.offset - len(word)) from None
+        return _unquoted(word)
+
+    def arguments(self) -> list[bytes]:
+        """Read the rest of a command, leaving out each '='."""
+        parts = ([_unquoted(word)] if word.startswith(b"'") else word.split(b"=") for word in self._rest())
+        return [part for some in parts for part in some if part]
+
+    def labels(self) -> list[bytes]:
+        """Read the rest of a TAXLABELS command."""
+        return [self._name(word) for word in self._rest() if word != b","]
+
+    def translations(self) -> list[tuple[bytes, bytes]]:
+        """Read the rest of a TRANSLATE command."""
+        pairs, words, self._last = [], list[bytes](), b"translate"
+        while self._last not in (b";", b""):
+            word = self.word()
+            if word not in (b",", b";", b""):
+                words.append(self._name(word))
+            elif words and word:
+                if len(words) != 2:
+                    found = b" ".join(words).decode()[:60]
+                    raise self._error(f"expected a key and one name in TRANSLATE, found {found!r}", self.offset - 1)
+                pairs.append((words[0], words[1]))
+                words = []
+        return pairs

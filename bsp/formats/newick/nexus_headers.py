@@ -1,0 +1,74 @@
+"""What the commands before a NEXUS tree say about the names of its leaves."""
+
+from bsp.formats.newick.nexus_commands import Commands
+
+
+def folded(name: bytes) -> bytes:
+    return name.decode().lower().encode()
+
+
+def _keys_of(name: bytes) -> set[bytes]:
+    """A kernel lowers only ASCII letters, so a name with others is listed in each usual case."""
+    if name.isascii():
+        return {name.lower()}
+    text = name.decode()
+    return {form.encode().lower() for form in (text, text.lower(), text.upper(), text.title(), text.capitalize())}
+
+
+class Header:
+    """The commands from some place up to the next tree of a TREES block."""
+
+    def __init__(self, commands: Commands, block: bytes, reads_names: bool) -> None:
+        self.tree_at: int | None = None
+        self.renames = False  # whether the table of the tree before it ends here
+        self.taxa: list[tuple[bytes, list[bytes]]] = []  # each list of taxa, with its block's title
+        self.link: bytes | None = None
+        self.translations: list[tuple[bytes, bytes]] = []
+        self.warnings: set[str] = set()
+        title = b""
+        for keyword, offset in commands:
+            if keyword in (b"tree", b"utree"):
+                if block == b"trees":
+                    self.tree_at = offset
+                    break
+                if not block:
+                    self.warnings.add("a TREE outside every block was skipped; is there a stray 'End;' before it?")
+            elif keyword in (b"begin", b"end", b"endblock"):
+                block = commands.word().lower() if keyword == b"begin" else b""
+                self.renames, self.link, self.translations, title = reads_names, None, [], b""
+            elif not reads_names:
+                continue
+            elif keyword == b"title" and block == b"taxa":
+                title = b" ".join(commands.arguments()).lower()
+            elif keyword == b"taxlabels":
+                self.taxa.append((title, commands.labels()))
+            elif keyword == b"link" and block == b"trees":
+                words = [word.lower() for word in commands.arguments()]
+                self.link = dict(zip(words[::2], words[1::2], strict=False)).get(b"taxa", self.link)
+            elif keyword == b"translate" and block == b"trees":
+                self.renames, self.translations = True, commands.translations()
+
+    def _linked(self, taxa: list[tuple[bytes, list[bytes]]]) -> list[bytes] | None:
+        """Return the latest taxa that fit. A lone list needs no title."""
+        fitting = [labels for title, labels in taxa if self.link in (None, title) or (len(taxa) == 1 and not title)]
+        return fitting[-1] if fitting else None
+
+    def names(self, taxa: list[tuple[bytes, list[bytes]]], has_other_taxa: bool) -> dict[bytes, bytes]:
+        """Map a leaf's label to its name: by TRANSLATE, else as a taxon's label, else as a taxon's number."""
+        labels, translated = self._linked(taxa), dict[bytes, tuple[bytes, bytes]]()
+        if labels is None and (taxa or has_other_taxa) and not self.translations:
+            self.warnings.add("cannot tell which TAXA block a TREES block uses, so numbered leaves keep their numbers")
+        labels, repeated = labels or [], []
+        for key, name in self.translations:
+            if folded(key) in translated:
+                repeated.append(key)
+            translated[folded(key)] = key, name
+        if repeated:
+            self.warnings.add(f"TRANSLATE repeats the key {repeated[0].decode()!r}; its last name is used")
+        plain = [label for label in labels if folded(label) not in translated]
+        return (
+            {b"%d" % number: label for number, label in enumerate(labels, 1)}
+            | {key: label for label in plain for key in _keys_of(label)}
+            | {label: label for label in plain}  # two taxa may differ only in case
+            | {form: name for key, name in translated.values() for form in _keys_of(key)}
+        )

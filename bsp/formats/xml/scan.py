@@ -1,0 +1,227 @@
+"""XML. A chunk starts at a tag, so text stays with the tag before it and no cut splits it.
+
+The scan first lists every `<` of a block with vector instructions, then reads the markup at
+each. Text, comments, CDATA and instructions resume from one window to the next.
+"""
+
+import re
+
+import numpy as np
+
+from bsp.formats.events import CDATA, COMMENT, INSTRUCTION, SECTION_END, TEXT, Wants, emit
+from bsp.formats.format import Format
+from bsp.formats.names import spell_names
+from bsp.formats.scanner import (
+    CUT_SHORT,
+    FAILED,
+    GO_ON,
+    STOPPED,
+    Scanner,
+    end_input,
+    fail,
+    may_be_top,
+    require_inside,
+    status_of,
+)
+from bsp.formats.tags import TagList
+from bsp.formats.xml.attributes import GREATER, SLASH
+from bsp.formats.xml.decoder import AMPERSAND, REFERENCE_LIMIT, RETURN, SEMICOLON, Decoder
+from bsp.formats.xml.dtd import Dtd, find_structural_entity
+from bsp.formats.xml.entities import STRUCTURAL
+from bsp.formats.xml.prolog import Prolog
+from bsp.formats.xml.tags import XmlScanner, read_end_tag, read_start_tag
+from bsp.inputs.sources import Opened
+from bsp.native.primitives import LANES, byte_class, inline, matches, trailing_zeros, word_at
+from bsp.native.structs import Array
+from bsp.text.causes import cause
+from bsp.text.vectors import append_marks, is_white, skip_white
+
+BANG, QUESTION, DASH, CLOSING_BRACKET = b"!?-]"
+CONTENT = 0  # the other states are the kinds of event that start a section
+CDATA_START = int.from_bytes(b"![CDATA[", "little")
+XML = int.from_bytes(b"xml", "little")
+
+TEXT_OUTSIDE = cause("text lies outside the root element: {found}")
+BAD_DECLARATION = cause("expected a comment or a CDATA section, found {found}")
+SECOND_DECLARATION = cause("an XML declaration follows the first document; give each document its own file")
+OPEN_COMMENT = cause("this comment is never closed")
+OPEN_CDATA = cause("this CDATA section is never closed")
+OPEN_INSTRUCTION = cause("this processing instruction is never closed")
+
+is_less = byte_class(b"<", 64)
+
+
+def _list_markup(scanner: XmlScanner) -> None:
+    data, marks, count = scanner.events.window, scanner.marks, 0
+    for base in range(scanner.position, scanner.until, 64):
+        count = append_marks(marks, count, base, is_less(data, base))
+    marks[count] = scanner.until
+
+
+@inline
+def _emit_text(scanner: XmlScanner, kind: int, begin: int, end: int) -> None:
+    if scanner.wants_text:
+        emit(scanner.events, kind, begin, end, begin, begin)
+
+
+def _pause_in_text(scanner: XmlScanner, start: int, end: int) -> None:
+    """Hand over the text so far, short of a split reference, character or line end."""
+    data = scanner.events.window
+    if (scanner.wants_text or scanner.dtd.has_structural_entities) and not (scanner.is_last and end == scanner.size):
+        for at in range(end - 1, max(start, end - REFERENCE_LIMIT) - 1, -1):
+            if data[at] == SEMICOLON or data[at] == AMPERSAND:
+                end = at if data[at] == AMPERSAND else end
+                break
+        for at in range(end - 1, max(start, end - 3) - 1, -1):
+            if data[at] >> 6 != 2:
+                end = at if data[at] >> 6 == 3 else end
+                break
+        if end > start and data[end - 1] == RETURN:
+            end -= 1
+    _emit_text(scanner, TEXT, end, end)
+    scanner.position = end
+
+
+def _open_section(scanner: XmlScanner, at: int) -> int:
+    data = scanner.events.window
+    if at + 9 > scanner.size and not scanner.is_last:
+        return CUT_SHORT
+    if data[at + 1] == QUESTION:
+        if word_at(data, at + 2) & 0xFFFFFF == XML and is_white(data[at + 5]):
+            return fail(scanner, SECOND_DECLARATION, at)
+        kind, end = INSTRUCTION, at + 2
+    elif data[at + 2] == DASH and data[at + 3] == DASH:
+        kind, end = COMMENT, at + 4
+    elif word_at(data, at + 1) != CDATA_START:
+        return fail(scanner, BAD_DECLARATION, at)
+    elif require_inside(scanner):
+        kind, end = CDATA, at + 9
+    else:
+        return fail(scanner, TEXT_OUTSIDE, at)
+    scanner.state, scanner.section_offset = kind, scanner.events.origin + at
+    _emit_text(scanner, kind, at, end)
+    return end
+
+
+def _close_section(scanner: XmlScanner, start: int) -> int:
+    """Find `-->`, `]]>` or `?>`, or else pause at the end of the block."""
+    data, kind = scanner.events.window, scanner.state
+    first = DASH if kind == COMMENT else CLOSING_BRACKET if kind == CDATA else QUESTION
+    length = 2 if kind == INSTRUCTION else 3
+    for base in range(start, scanner.until, 32):
+        hits = matches(data, base, first) & matches(data, base + length - 2, first)
+        hits &= matches(data, base + length - 1, GREATER)
+        if hits:
+            at = base + trailing_zeros(hits)
+            scanner.state = CONTENT
+            _emit_text(scanner, SECTION_END, at, at + length)
+            return at + length
+    if scanner.is_last and scanner.until == scanner.size:
+        error = OPEN_COMMENT if kind == COMMENT else OPEN_CDATA if kind == CDATA else OPEN_INSTRUCTION
+        return fail(scanner, error, scanner.section_offset - scanner.events.origin)
+    _pause_in_text(scanner, start, max(start, scanner.until - 2))
+    return CUT_SHORT
+
+
+@inline
+def _check_text(scanner: XmlScanner, data: Array, start: int, end: int) -> bool:
+    if may_be_top(scanner):
+        letter = skip_white(data, start)
+        if letter < end and not require_inside(scanner):
+            fail(scanner, TEXT_OUTSIDE, letter)
+            return False
+    if scanner.dtd.has_structural_entities:
+        reference = find_structural_entity(scanner.dtd, data, start, end)
+        return reference < 0 or fail(scanner, STRUCTURAL, reference) >= 0
+    return True
+
+
+def scan(scanner: XmlScanner) -> int:
+    data, marks, until = scanner.events.window, scanner.marks, scanner.until
+    _list_markup(scanner)
+    at, index = scanner.position, 0
+    while True:
+        if scanner.state != CONTENT:
+            at = _close_section(scanner, at)
+            if at < 0:
+                return status_of(at)
+            while marks[index] < min(at, until):
+                index += 1
+        mark = marks[index]
+        index += 1
+        if not _check_text(scanner, data, at, min(mark, until)):
+            return FAILED
+        if mark >= until:
+            _pause_in_text(scanner, at, max(at, until))
+            return end_input(scanner) if scanner.is_last and scanner.position == scanner.size else GO_ON
+        second = data[mark + 1]
+        is_section = second in (BANG, QUESTION)
+        if mark >= scanner.stop and not is_section:
+            _emit_text(scanner, TEXT, mark, mark)
+            scanner.position = mark
+            return STOPPED if mark + 1 < scanner.size or scanner.is_last else GO_ON
+        if second == SLASH:
+            at = read_end_tag(scanner, mark)
+        elif is_section:
+            at = _open_section(scanner, mark)
+        else:
+            at = read_start_tag(scanner, mark)
+        if at < 0:
+            _emit_text(scanner, TEXT, mark, mark)
+            scanner.position = mark
+            return status_of(at)
+
+
+SECTIONS = {b"<![CDATA[": b"]]>", b"<!--": b"-->", b"<?": b"?>"}
+MARKUP = re.compile(rb"<(?:!--|!\[CDATA\[|[^!])")
+
+
+class Xml(Format):
+    scan, spell = scan, spell_names
+    has_tags = has_attributes = True
+
+    def __init__(self, opened: Opened, wants: Wants) -> None:
+        super().__init__(opened, wants)
+        self.prolog = Prolog(opened)
+        self.body, self._dtd = self.prolog.root_offset, Dtd(self.prolog)
+        self.appendix = self._dtd.appendix
+
+    def new_scanner(self) -> Scanner:
+        # A name that the encoding cannot spell becomes one that no tag can hold.
+        name = (self.wants.value_attribute or "").encode(self.encoding, "xmlcharrefreplace")
+        padded = np.frombuffer(name + bytes(LANES), np.uint8)
+        return XmlScanner(dtd=self._dtd, value_name=padded, value_name_length=len(name))
+
+    def attach(self, scanner: Scanner, window: Array) -> None:
+        super().attach(scanner, window)
+        scanner.events.has_defaults = self._dtd.has_attribute_rules
+
+    def new_decoder(self) -> Decoder:
+        return Decoder(self._dtd.entities, self.encoding)
+
+    def guess(self, data: bytes, offset: int) -> int:
+        at = 1
+        # A section's end with no start before it means that we began inside that section.
+        for start, end in SECTIONS.items():
+            closing = data.find(end)
+            if closing >= 0 and data.find(start, 0, closing) < 0 and (at == 1 or closing < at):
+                at = closing + len(end)
+        while at >= 0 and (found := MARKUP.search(data, at)):
+            if found[0] not in SECTIONS:
+                return found.start()
+            at = data.find(SECTIONS[found[0]], found.end())
+        return -1
+
+    def details(self, scanner: Scanner) -> dict[str, object]:
+        at = max(scanner.error_at, 0) + 2
+        name = scanner.events.window[at : at + 200].tobytes().split(b">")[0].strip()
+        details: dict[str, object] = {"name": name.decode(self.encoding, "replace")}
+        if scanner.opens:
+            opened = TagList.of(scanner.open_tags, scanner.opens).part(scanner.opens - 1, scanner.opens)
+            details["mismatch"] = self.mismatch(opened.tag(0), name, int(opened.offsets[0]))
+        return details
+
+    @staticmethod
+    def mismatch(opened: bytes, closed: bytes, opened_at: int) -> str:
+        start, end = (name[:200].decode(errors="backslashreplace") for name in (opened, closed))
+        return f"the end tag </{end}> does not match the start tag <{start}> at byte {opened_at}"

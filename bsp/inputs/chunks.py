@@ -1,0 +1,92 @@
+"""Cut the inputs into chunks, and deal the chunks to ranks."""
+
+import heapq
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bsp.inputs.compression import SIGNATURES
+from bsp.inputs.sources import PIPE, Source
+
+# Several chunks to a rank even out a file whose parts differ, as a chain's halves do. But each
+# costs the root a little, so: how many a rank gets, if each then has this many bytes.
+CHUNKS_PER_RANK = ((8, 1 << 24), (4, 1 << 24), (2, 1 << 20), (1, 0))
+ALLOWANCE, LEAST_ALLOWANCE = 1 << 19, 1 << 10  # a rank's chunks share the first
+MOST_THREADS = 32  # of a decompressor; with more, one rank could not keep up
+
+
+class Chunk(NamedTuple):
+    """A byte range of one input. It owns the tokens that start in it."""
+
+    number: int
+    source: Source
+    begin: int
+    end: int
+    is_first: bool
+    allowance: int = ALLOWANCE  # of unmatched nodes, while its start is a guess
+
+
+def default_count(total: int, ranks: int) -> int:
+    return 1 if ranks == 1 else next(ranks * count for count, size in CHUNKS_PER_RANK if total >= ranks * count * size)
+
+
+def cut(sources: Sequence[Source], count: int | None, ranks: int) -> list[Chunk]:
+    """Cut the inputs, laid end to end, into equal ranges. The end of an input is a cut as well.
+
+    A stream is one chunk, and takes no part in that.
+    """
+    total = sum(source.size for source in sources if not source.stream)
+    count = count or default_count(total, ranks)
+    chunks: list[Chunk] = []
+    allowance = max(ALLOWANCE * min(ranks, count) // count, LEAST_ALLOWANCE)
+    base, cuts_made = 0, 1
+    for source in sources:
+        if source.stream:
+            has_cores = len(sources) == 1 and source.is_rereadable
+            threads = min(len(os.sched_getaffinity(0)), MOST_THREADS) if has_cores else 1
+            chunks.append(Chunk(len(chunks), source._replace(threads=threads), 0, source.size, True))
+            continue
+        bounds = [0]
+        while cuts_made < count and (at := cuts_made * total // count - base) < source.size:
+            cuts_made += 1
+            if at or not base:  # a later input's start is a cut already
+                bounds.append(at)
+        for index, (begin, end) in enumerate(zip(bounds, [*bounds[1:], source.size], strict=True)):
+            chunks.append(Chunk(len(chunks), source, begin, end, index == 0, allowance))
+        base += source.size
+    return chunks
+
+
+def sizes_of(chunks: Sequence[Chunk]) -> list[int]:
+    return [chunk.end - chunk.begin for chunk in chunks]
+
+
+def deal(sizes: Sequence[int], ranks: int) -> list[int]:
+    """Give each chunk, largest first, to the rank with the fewest bytes: round-robin, if they are equal."""
+    loads, holders = [(0, rank) for rank in range(ranks)], [0] * len(sizes)
+    largest = max(sizes, default=0)
+    sizes = [largest if size == largest - 1 else size for size in sizes]  # equal ranges differ by a byte
+    for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
+        load, holders[index] = loads[0]
+        heapq.heapreplace(loads, (load + sizes[index] + 1, holders[index]))
+    return holders
+
+
+def holders_of(chunks: Sequence[Chunk], ranks: int) -> list[int]:
+    """A pipe stays with the first rank, which alone is sure to reach it."""
+    dealt = deal(sizes_of(chunks), ranks)
+    return [rank if chunk.source.is_rereadable else 0 for chunk, rank in zip(chunks, dealt, strict=True)]
+
+
+def idle_notice(chunks: Sequence[Chunk], ranks: int) -> str:
+    """Say why some ranks will have nothing to fold, and the cure, if a stream is the cause."""
+    source = max((chunk.source for chunk in chunks), key=lambda source: (bool(source.stream), source.size))
+    idle = ranks - len(set(holders_of(chunks, ranks)))
+    if not idle or not source.stream:
+        return ""
+    kind, cure = (source.stream, "save it to a file") if source.stream == PIPE else (f"in {source.stream}", "")
+    cure = cure or ("decompress it" if source.stream in SIGNATURES else "convert it to UTF-8")
+    return (
+        f"{source.path} is {kind} and cannot be cut, which leaves {idle} of {ranks} ranks idle; "
+        f"{cure} first, or give several files"
+    )

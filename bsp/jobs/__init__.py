@@ -1,0 +1,1 @@
+"""What the user asked for, as a recipe for a reduction."""

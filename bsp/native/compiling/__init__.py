@@ -1,0 +1,1 @@
+"""What needs numba. A warm run imports none of it."""

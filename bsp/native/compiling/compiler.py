@@ -1,0 +1,187 @@
+"""Compile plain functions, and all that they call, into one relocatable object."""
+
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import llvmlite.binding as llvm
+from numba import typeof, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler as Pipeline
+from numba.core.registry import CPUDispatcher
+from numba.extending import overload_attribute, overload_method
+
+from bsp.native.compiling.lowering import LOWERED, lower_byte_class
+from bsp.native.compiling.struct_types import StructType, numba_type
+from bsp.native.fingerprint import Reach, captured, is_library, names_in, python_function
+from bsp.native.linker import ObjectCode, processor, target_machine
+
+_with_members: set[type] = set()
+
+if processor()[1] in ("skylake", "skylake-avx512", "cascadelake", "cooperlake"):
+    # These decode a jump anew every time if it crosses or ends on a boundary of 32 bytes.
+    llvm.set_option("hillfold", "-x86-branches-within-32B-boundaries")
+
+
+class _Dispatcher(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # numba would compile a function again for each constant that is passed to it.
+        return super().get_call_template([types.unliteral(arg) for arg in args], kws)
+
+
+class _Unfinished(JITCodeLibrary):
+    """A function's code, left for `object_code` to optimise and emit."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Deferring(Pipeline):
+    """numba would optimise and emit each function anew with all that it calls, and we run none of that."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        context = self.state.targetctx
+        self.state.library = _Unfinished(context.codegen(), "kernel")
+        context.get_executable = lambda library, *_: library.finalize() or [].append  # a distinct built-in, as a key
+
+
+class Compiler:
+    """Compiles private copies of functions, so that the originals stay plain Python."""
+
+    def __init__(self) -> None:
+        self._copies: dict[Any, Any] = {}
+        self._names: set[str] = set()
+
+    def _convert(self, value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(self._convert, value))
+        if isinstance(value, ModuleType) and not is_library(value):
+            return self._copy_module(value)
+        function = python_function(value)
+        if function is None:
+            return value
+        if function not in self._copies:
+            if function in LOWERED:
+                self._copies[function] = LOWERED[function]
+            elif hasattr(function, "byte_class"):
+                self._copies[function] = lower_byte_class(*function.byte_class)
+            else:
+                self._copy_function(function)
+        return self._copies[function]
+
+    def _copy_module(self, module: ModuleType) -> ModuleType:
+        if module not in self._copies:
+            self._copies[module] = ModuleType(module.__name__)
+            reached = self._names & vars(module).keys()
+            vars(self._copies[module]).update({name: self._convert(vars(module)[name]) for name in reached})
+        return self._copies[module]
+
+    def _copy_function(self, function: FunctionType) -> None:
+        scope = {"__name__": "hillfold_kernel", "__builtins__": __builtins__}
+        cells = tuple(CellType() for _ in function.__closure__ or ())
+        copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
+        copy.__kwdefaults__ = function.__kwdefaults__
+        ours = (function.__module__ or "").startswith("bsp.")
+        options = {
+            "nopython": True,
+            "no_cpython_wrapper": True,
+            "no_cfunc_wrapper": True,
+            "forceinline": getattr(function, "inline", False),
+            # A user's division by zero or bad index must raise, as it does in Python.
+            "error_model": "numpy" if ours else "python",
+            "boundscheck": not ours,
+        }
+        self._copies[function] = _Dispatcher(
+            copy, targetoptions=options, pipeline_class=_Deferring if ours else Pipeline
+        )
+        for name in set(names_in(function.__code__)) & function.__globals__.keys():
+            scope[name] = self._convert(function.__globals__[name])
+        for cell, value in zip(cells, captured(function), strict=True):
+            cell.cell_contents = self._convert(value)
+
+    def _compile(self, function: Callable[..., Any], arguments: tuple[Any, ...], result: Any = None) -> Any:
+        self._names |= Reach(function).names
+        dispatcher = self._convert(function)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            dispatcher.compile(result(*arguments) if result else arguments)
+        return dispatcher.overloads[arguments]
+
+    def add_members(self, struct: type, members: Mapping[str, Callable[..., Any]]) -> None:
+        """Give a struct properties, and methods of one argument. numba keeps them for the life of the process."""
+
+        def add(name: str, compiled: Any, is_method: bool) -> None:
+            if is_method:
+                overload_method(StructType, name)(
+                    lambda self, key: (lambda self, key: compiled(self, key)) if self.struct is struct else None
+                )
+            else:
+                overload_attribute(StructType, name)(
+                    lambda self: (lambda self: compiled(self)) if self.struct is struct else None
+                )
+
+        for name, function in members.items() if struct not in _with_members else ():
+            add(name, self._convert(function), function.__code__.co_argcount == 2)
+        _with_members.add(struct)
+
+    def zero_result(self, function: Callable[..., Any], *annotations: Any) -> Any:
+        """Return zeros nested as the function's result is, found by type inference alone."""
+
+        def zeros(kind: Any) -> Any:
+            if isinstance(kind, types.BaseNamedTuple):
+                return kind.instance_class(*map(zeros, kind))
+            return tuple(map(zeros, kind)) if isinstance(kind, types.BaseTuple) else 0.0
+
+        return zeros(self._compile(function, tuple(map(numba_type, annotations))).signature.return_type)
+
+    def is_straight(self, function: Callable[..., Any], *examples: Any) -> bool:
+        """Tell whether a function compiles to arithmetic alone, with no branch and no call."""
+        compiled = self._compile(lambda arguments: function(*arguments), (typeof(examples),))
+        module = llvm.parse_assembly(compiled.library.get_llvm_str())
+        _optimise(module)
+        blocks = list(module.get_function(compiled.fndesc.mangled_name).blocks)
+        steps = list(blocks[0].instructions)
+        calls = [str(step) for step in steps if step.opcode == "call"]
+        return len(blocks) == 1 and str(steps[-1]).strip() == "ret i32 0" and all("@llvm." in call for call in calls)
+
+    def object_code(self, functions: Sequence[Callable[..., int]], notes: Any = None) -> ObjectCode:
+        """Compile entry points, whose parameters are annotated as ints or structs."""
+        module, entries = llvm.parse_assembly(""), []
+        for function in functions:
+            arguments = tuple(numba_type(kind) for name, kind in function.__annotations__.items() if name != "return")
+            compiled = self._compile(function, arguments, types.int64)
+            module.link_in(llvm.parse_assembly(compiled.library.get_llvm_str()))
+            entries.append(compiled.fndesc.mangled_name)
+        # Addresses in this process would be nonsense in the next.
+        portable = not any(symbol.name.startswith("numba.dynamic.globals") for symbol in module.global_variables)
+        for symbol in (*module.functions, *module.global_variables):
+            if not symbol.is_declaration and symbol.name not in entries:
+                symbol.linkage = "internal"
+        _optimise(module)
+        imports = [
+            symbol.name
+            for symbol in (*module.functions, *module.global_variables)
+            if symbol.is_declaration and not symbol.name.startswith("llvm.")
+        ]
+        return ObjectCode(target_machine().emit_object(module), entries, imports, portable, notes)
+
+
+def _optimise(module: Any) -> None:
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    builder = llvm.create_pass_builder(machine := target_machine(), options)
+    module.data_layout, module.triple = str(machine.target_data), machine.triple
+    builder.getModulePassManager().run(module, builder)
+
+
+def why_not(error: Exception) -> str:
+    """Pick the cause out of one of numba's long reports."""
+    lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
+    telling = [line for line in lines if line and not line.startswith("Failed in nopython")] or [repr(error)]
+    specific = [line for line in telling if re.match("(TypingError: )?(a function returns|values must)", line)]
+    return (specific or telling)[0].removeprefix("TypingError: ")

@@ -1,0 +1,215 @@
+"""LLVM instructions for each primitive. Vectors are portable: LLVM fits them to the processor."""
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.extending import intrinsic
+
+from bsp.native import primitives
+from bsp.native.compiling import strings
+from bsp.native.compiling.struct_types import BYTES, BufferType, pointer_into, touching
+
+BYTE, INT32, INT, WIDE = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.IntType(128)
+DOUBLE = ir.DoubleType()
+
+LOWERED: dict[Callable[..., Any], Any] = {}
+
+
+def _intrinsic(arity: int, typer: Callable[..., Any]) -> Any:
+    # numba reads an intrinsic's arity from its signature, so *args will not do.
+    return intrinsic(
+        {
+            1: lambda context, a: typer(a),
+            2: lambda context, a, b: typer(a, b),
+            3: lambda context, a, b, c: typer(a, b, c),
+            4: lambda context, a, b, c, d: typer(a, b, c, d),
+        }[arity]
+    )
+
+
+def _simple(result: Any, arity: int, emit: Callable[..., Any]) -> Any:
+    def widen(kind: Any) -> Any:
+        return types.int64 if isinstance(kind, types.Integer | types.Boolean) else kind
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = emit(context, builder, *args)
+        return context.get_dummy_value() if result is types.none else value
+
+    return _intrinsic(arity, lambda *kinds: (result(*map(widen, kinds)), codegen))
+
+
+def _lowers(primitive: Callable[..., Any], result: Any) -> Callable[[Callable[..., Any]], None]:
+    def register(emit: Callable[..., Any]) -> None:
+        LOWERED[primitive] = _simple(result, primitive.__code__.co_argcount, emit)
+
+    return register
+
+
+def _vector_pointer(context: Any, builder: Any, data: Any, at: Any, lanes: int) -> Any:
+    pointer = pointer_into(context, builder, data, at, lanes)
+    return builder.bitcast(pointer, ir.VectorType(BYTE, lanes).as_pointer())
+
+
+def _vector(context: Any, builder: Any, data: Any, at: Any, lanes: int = 32) -> Any:
+    return touching(builder.load(_vector_pointer(context, builder, data, at, lanes), align=1), BYTES)
+
+
+def _mask(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), INT)
+
+
+def lower_byte_class(members: bytes, lanes: int) -> Any:
+    """Test each run of members with one comparison, or each run of the rest if that is less."""
+
+    def runs(wanted: bool) -> list[list[int]]:
+        return [list(run) for inside, run in groupby(range(256), members.__contains__) if inside == wanted]
+
+    def cost(found: list[list[int]]) -> int:
+        return sum(1 if len(run) == 1 else 2 for run in found)
+
+    inverted = cost(runs(False)) < cost(runs(True))
+
+    def emit(context: Any, builder: Any, data: Any, at: Any) -> Any:
+        block = _vector(context, builder, data, at, lanes)
+        hits = ir.Constant(ir.VectorType(ir.IntType(1), lanes), None)
+        for run in runs(not inverted):
+            above = builder.sub(block, ir.Constant(block.type, [run[0]] * lanes))
+            within = builder.icmp_unsigned("<=", above, ir.Constant(block.type, [len(run) - 1] * lanes))
+            hits = builder.or_(hits, within)
+        return _mask(builder, builder.not_(hits) if inverted else hits)
+
+    return _simple(types.int64, 2, emit)
+
+
+@_lowers(primitives.matches, types.int64)
+def _matches(context: Any, builder: Any, data: Any, at: Any, byte: Any) -> Any:
+    block = _vector(context, builder, data, at)
+    first = builder.insert_element(ir.Constant(block.type, None), builder.trunc(byte, BYTE), INT32(0))
+    wanted = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(INT32, 32), None))
+    return _mask(builder, builder.icmp_unsigned("==", block, wanted))
+
+
+@_lowers(primitives.differences, types.int64)
+def _differences(context: Any, builder: Any, one: Any, at: Any, other: Any, other_at: Any) -> Any:
+    left, right = _vector(context, builder, one, at), _vector(context, builder, other, other_at)
+    return _mask(builder, builder.icmp_unsigned("!=", left, right))
+
+
+@_lowers(primitives.copy32, types.none)
+def _copy32(context: Any, builder: Any, target: Any, target_at: Any, source: Any, at: Any) -> None:
+    block = _vector(context, builder, source, at)
+    touching(builder.store(block, _vector_pointer(context, builder, target, target_at, 32), align=1), BYTES)
+
+
+@_lowers(primitives.word_at, types.int64)
+def _word_at(context: Any, builder: Any, data: Any, at: Any) -> Any:
+    return builder.bitcast(_vector(context, builder, data, at, 8), INT)
+
+
+@_lowers(primitives.multiply_high, types.int64)
+def _multiply_high(context: Any, builder: Any, a: Any, b: Any) -> Any:
+    product = builder.mul(builder.zext(a, WIDE), builder.zext(b, WIDE))
+    return builder.trunc(builder.lshr(product, WIDE(64)), INT)
+
+
+@_lowers(primitives.strtod, types.float64)
+def _strtod(context: Any, builder: Any, text: Any) -> Any:
+    pointer = BYTE.as_pointer()
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(DOUBLE, [pointer] * 2), "strtod")
+    return builder.call(function, [builder.extract_value(text, 0), pointer(None)])
+
+
+@_lowers(primitives.call_python, types.none)
+def _call_python(context: Any, builder: Any, function: Any) -> None:
+    pointer = BYTE.as_pointer()
+    call = cgutils.get_or_insert_function(builder.module, ir.FunctionType(pointer, [pointer]), "PyObject_CallNoArgs")
+    release = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), [pointer]), "Py_DecRef")
+    result = builder.call(call, [builder.inttoptr(function, pointer)])
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+        context.call_conv.return_exc(builder)
+    builder.call(release, [result])
+
+
+_lowers(primitives.trailing_zeros, types.int64)(lambda _, builder, x: builder.cttz(x, cgutils.false_bit))
+_lowers(primitives.leading_zeros, types.int64)(lambda _, builder, x: builder.ctlz(x, cgutils.false_bit))
+_lowers(primitives.count_ones, types.int64)(lambda _, builder, x: builder.ctpop(x))
+_lowers(primitives.shift_right, types.int64)(lambda _, builder, x, by: builder.lshr(x, by))
+_lowers(primitives.float_from_bits, types.float64)(lambda _, builder, x: builder.bitcast(x, DOUBLE))
+_lowers(primitives.bits_of_float, types.int64)(lambda _, builder, x: builder.bitcast(x, INT))
+
+
+def _nesting(kind: Any) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        return tuple(map(_nesting, kind))
+    if isinstance(kind, types.Integer | types.Float | types.Boolean):
+        return 0.0
+    raise TypingError(f"values must be numbers or tuples of numbers, not {kind}")
+
+
+def _flatten(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+    if not isinstance(kind, types.BaseTuple):
+        return [context.cast(builder, value, kind, types.float64)]
+    parts = (_flatten(context, builder, part, builder.extract_value(value, i)) for i, part in enumerate(kind))
+    return [number for part in parts for number in part]
+
+
+def _nest(context: Any, builder: Any, kind: Any, numbers: Any) -> Any:
+    if not isinstance(kind, types.BaseTuple):
+        return next(numbers)
+    return context.make_tuple(builder, kind, [_nest(context, builder, part, numbers) for part in kind])
+
+
+def _cells(context: Any, builder: Any, rows: Any, index: Any, width: int) -> list[Any]:
+    first = pointer_into(context, builder, rows, builder.mul(index, INT(width)), width)
+    return [builder.gep(first, [INT(column)]) for column in range(width)]
+
+
+def _store(rows: BufferType, index: Any, value: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        numbers = _flatten(context, builder, value, args[2])
+        for number, cell in zip(numbers, _cells(context, builder, args[0], args[1], len(numbers)), strict=True):
+            touching(builder.store(number, cell), BYTES, "float64")
+        return context.get_dummy_value()
+
+    return types.none(rows, types.int64, value), codegen
+
+
+def _load(rows: BufferType, index: Any, like: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cells = _cells(context, builder, args[0], args[1], len(_flatten(context, builder, like, args[2])))
+        return _nest(context, builder, like, (touching(builder.load(cell), BYTES, "float64") for cell in cells))
+
+    return like(rows, types.int64, like), codegen
+
+
+def _conform(value: Any, like: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _nest(context, builder, like, iter(_flatten(context, builder, value, args[0])))
+
+    if _nesting(value) != _nesting(like):
+        raise TypingError(f"a function returns {value} where a value shaped like {_nesting(like)} is needed")
+    return like(value, like), codegen
+
+
+def _is_huge(value: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        huge = cgutils.false_bit
+        for number in _flatten(context, builder, value, args[0]):
+            # Without its sign bit, a float orders as an integer: one comparison tests both ends.
+            above = builder.sub(builder.shl(builder.bitcast(number, INT), INT(1)), INT((1023 + 53) << 53))
+            huge = builder.or_(huge, builder.icmp_unsigned("<", above, INT((1024 - 53) << 53)))
+        return huge
+
+    return types.boolean(value), codegen
+
+
+LOWERED[primitives.store] = _intrinsic(3, _store)
+LOWERED[primitives.load] = _intrinsic(3, _load)
+LOWERED[primitives.conform] = _intrinsic(2, _conform)
+LOWERED[primitives.is_huge] = _intrinsic(1, _is_huge)
+LOWERED[primitives.make_string] = strings.make_string

@@ -1,0 +1,184 @@
+"""Everything that some functions can reach, and a fingerprint of it.
+
+A stale cache is a silent wrong answer, so the fingerprint covers code, defaults, captured
+variables, globals and module attributes. What it cannot describe makes it None.
+"""
+
+import dataclasses
+import enum
+import functools
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from bsp.native.structs import Struct
+
+_PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis), np.generic, np.dtype)
+_CALLABLE = (BuiltinFunctionType, np.ufunc, type(np.sum))
+#: What a library holds that differs from run to run.
+_SETTINGS = {sys: {"argv"}, os: {"environ", "environb", "getenv"}}
+
+
+def is_library(value: Any) -> bool:
+    """Tell whether numba, and not the user, supplies the meaning of a module or function."""
+    if isinstance(value, np.ufunc):
+        return getattr(np, value.__name__, None) is value
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or ""
+    package = name.partition(".")[0]
+    if package in ("numpy", "numba"):
+        return True
+    # A user's file may shadow a module of the standard library, so ask where it came from.
+    home = getattr(sys.modules.get(package), "__file__", None) or sys.base_prefix
+    return package in sys.stdlib_module_names and home.startswith(sys.base_prefix)
+
+
+def python_function(value: Any) -> FunctionType | None:
+    """Return the Python source behind a function, numba-decorated or not, unless it is a library's."""
+    function = getattr(value, "py_func", value) if callable(value) else None
+    return function if isinstance(function, FunctionType) and not is_library(function) else None
+
+
+def names_in(code: CodeType) -> Iterator[str]:
+    """Yield the global and attribute names of some code, and of the code nested in it."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from names_in(constant)
+
+
+def captured(function: FunctionType) -> list[Any]:
+    return [cell.cell_contents for cell in function.__closure__ or ()]
+
+
+class Reach:
+    """Walk from some values to all that they call or capture.
+
+    The caller vouches for the code of `trusted` packages, so their globals are not followed.
+    """
+
+    def __init__(self, *roots: Any, trusted: tuple[str, ...] = ()) -> None:
+        self._trusted = trusted
+        self.names: set[str] = set()
+        self._digest = hashlib.sha256()
+        self._seen: dict[int, int] = {}
+        self._modules: dict[ModuleType, set[str]] = {}
+        self._complete = True
+        self._visit(roots)
+        # A module may be handed from one function to another, so any name may be its attribute.
+        while pending := [
+            (module, name)
+            for module, done in self._modules.items()
+            for name in sorted((self.names & vars(module).keys()) - done)
+        ]:
+            for module, name in pending:
+                self._modules[module].add(name)
+                self._visit((name, vars(module)[name]))
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self._digest.hexdigest() if self._complete else None
+
+    def _note(self, *facts: Any) -> None:
+        self._digest.update(repr(facts).encode())
+
+    def _visit(self, value: Any) -> None:
+        if isinstance(value, enum.Enum):
+            self._visit((type(value).__name__, value.name, value.value))
+        elif isinstance(value, _PLAIN):
+            self._note(type(value).__name__, value)
+        elif isinstance(value, tuple | list):
+            self._note(len(value))
+            self._visit(type(value))
+            for item in value:
+                self._visit(item)
+        elif isinstance(value, slice):
+            self._visit((slice, value.start, value.stop, value.step))
+        elif isinstance(value, frozenset | set):
+            self._visit(sorted(value, key=repr))
+        elif isinstance(value, dict):
+            self._visit(list(value.items()))
+        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            self._note(value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest())
+        elif isinstance(value, CodeType):
+            self._note(value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
+            self._note(value.co_argcount, value.co_kwonlyargcount, value.co_flags, value.co_freevars)
+            self._visit(value.co_consts)
+        elif id(value) in self._seen:
+            self._note("again", self._seen[id(value)])
+        else:
+            self._seen[id(value)] = len(self._seen)
+            self._visit_object(value)
+
+    def _visit_object(self, value: Any) -> None:
+        if function := python_function(value):
+            self._visit_function(function)
+        elif isinstance(value, ModuleType):
+            self._note(value.__name__)
+            if not is_library(value):
+                self._modules[value] = set()
+            elif value in _SETTINGS:
+                self._modules[value] = vars(value).keys() - _SETTINGS[value]
+        elif value is os.getenv:
+            self._complete = False
+        elif isinstance(value, (type, FunctionType, *_CALLABLE)) and is_library(value):
+            self._note(getattr(value, "__module__", None), value.__name__)
+        elif isinstance(value, type):
+            self._visit_class(value)
+        elif dataclasses.is_dataclass(value):
+            self._visit((type(value), vars(value)))
+        elif isinstance(value, functools.partial):
+            self._visit((value.func, value.args, value.keywords))
+        elif isinstance(value, MethodDescriptorType):
+            self._note(value)
+        else:
+            self._complete = False
+
+    def _visit_function(self, function: FunctionType) -> None:
+        names = sorted(set(names_in(function.__code__)))
+        self.names.update(names)
+        scope = {} if self._is_trusted(function) else function.__globals__
+        reached = {name: scope[name] for name in names if name in scope}
+        self._note(getattr(function, "inline", False))
+        self._visit((function.__code__, function.__defaults__, function.__kwdefaults__, _structs_taken(function)))
+        self._visit((captured(function), reached))
+
+    def _visit_class(self, kind: type) -> None:
+        self._note(kind.__name__, getattr(kind, "_fields", ()))
+        if _is_struct(kind):
+            layout = vars(kind)["layout"]
+            self._visit([(name, field if _is_struct(field) else str(field)) for name, (_, field) in layout.items()])
+        elif issubclass(kind, enum.Enum):
+            self._visit(list(kind))
+        elif issubclass(kind, tuple):
+            methods = [] if self._is_trusted(kind) else _own_methods(kind)
+            self._visit((getattr(kind, "_field_defaults", None), methods))
+        elif not (issubclass(kind, BaseException) or kind.__module__.startswith("homs.") or self._is_trusted(kind)):
+            self._complete = False
+
+    def _is_trusted(self, value: Any) -> bool:
+        return (value.__module__ or "").partition(".")[0] in self._trusted
+
+
+def _own_methods(kind: type) -> list[Any]:
+    """Return what the user wrote in the body of a named tuple."""
+    members = (member for base in kind.__mro__[:-2] for name, member in vars(base).items() if name != "__new__")
+    unwrapped = (getattr(member, "fget", getattr(member, "__func__", member)) for member in members)
+    return [
+        member for member in unwrapped if python_function(member) and member.__globals__["__name__"] != "collections"
+    ]
+
+
+def _structs_taken(function: FunctionType) -> list[type]:
+    try:
+        return [kind for kind in function.__annotations__.values() if _is_struct(kind)]
+    except Exception:  # since Python 3.14 annotations run only now, and a user's may name what was never imported
+        return []
+
+
+def _is_struct(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Struct)

@@ -1,0 +1,1 @@
+"""Evaluate a query from the leaves up."""

@@ -1,0 +1,64 @@
+"""A query's tables, joined to the kernels that interpret them."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from bsp.formats.format import Format
+from bsp.formats.reader import Reader
+from bsp.inputs.chunks import Chunk
+from bsp.native.cache import kernel, kernels
+from bsp.native.structs import Array
+from bsp.query.engine import climb as chains
+from bsp.query.engine import entries
+from bsp.query.engine import nodes as closing
+from bsp.query.engine.state import CHECKS, ENTRY, INHERITED, LABEL, STEPS, Program, State
+from bsp.query.engine.walker import Walker
+from bsp.query.spool.pages import Pages
+from bsp.text.name_table import index_names
+from homs.query.form import Kind
+from homs.query.tables import Tables
+
+SPARE_ENTRIES = 1 << 12
+
+
+class Machine:
+    def __init__(self, tables: Tables) -> None:
+        self.tables, self.program, self.pages = tables, Program(tables), Pages()
+        kernel(index_names)
+        # Imported only when used, since every rank pays for imports.
+        self._walks: Any = importlib.import_module(f"bsp.query.{tables.query.format}.walk")
+        shared = chains.climb, entries.join, closing.evaluate, chains.open_document, chains.close_document
+        self.climb, self.join, self.evaluate, self._open_document, self.close_document, *own = kernels(
+            *shared, *self._walks.KERNELS
+        )
+        self.walk, *self.walk_endings = own
+        self._setting: tuple[Format, Any] | None = None
+
+    def room(self, nodes: int) -> int:
+        """Return how many words of entries some nodes may add."""
+        each = len(self.tables.paths) + len(self.tables.positions) + 2 + self.program.climbs
+        return ENTRY * (min(nodes, 1 << 22) * each + SPARE_ENTRIES)
+
+    def new_state(self, *forests: Array, nodes: int = 0, more: int = 0) -> State:
+        top = sum(forest.size for forest in forests)
+        state = State(program=self.program, pages=self.pages, top=top, closed=np.empty(0, np.int64))
+        state.entries, state.labels = np.empty(top + more + self.room(nodes), np.int64), np.zeros(2 * LABEL, np.int64)
+        if forests:
+            np.concatenate([forest.ravel() for forest in forests], out=state.entries[:top])
+        return state
+
+    def walker_for(self, state: State, reader: Reader, chunk: Chunk) -> Walker:
+        if self._setting is None or self._setting[0] is not reader.format:
+            self._setting = reader.format, self._walks.SETTING(self.tables, reader.format)
+        walker, tables = self._walks.WALKER(state, chunk.number, chunk.is_first), self.tables
+        self._setting[1].equip(walker, reader.ancestors)
+        if chunk.is_first:
+            state.labels[STEPS] = tables.top
+            self._open_document(walker, tables.steps_of(Kind.DOCUMENT))
+            nameless = (check.subject != "text" and check.holds_when_empty for check in tables.checks)
+            state.labels[CHECKS] = sum(holds << index for index, holds in enumerate(nameless))
+        else:  # whatever encloses us may have taken any step
+            state.labels[STEPS], state.labels[INHERITED] = -1, self.program.below
+        return walker

@@ -1,0 +1,1 @@
+"""What a query keeps on disk until its rows are decided."""

@@ -1,0 +1,1 @@
+"""A query's walk over XML."""

@@ -1,0 +1,128 @@
+"""Fold one chunk into a hill."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bsp.errors import FAILURES, Error, InputError, as_error
+from bsp.formats.format import Format
+from bsp.formats.reader import FAR, Abandoned, Boundary, Reader, guess_start, starts_deep
+from bsp.formats.tags import TagList
+from bsp.inputs.chunks import Chunk
+from bsp.inputs.sources import Opened, open_source
+from bsp.steps.reduction import Forest, Reduction, Slope
+
+
+class Fault(NamedTuple):
+    """An error and its place, so that the first in file order can be the one reported."""
+
+    chunk: int
+    offset: int
+    error: Error
+
+
+class Start(NamedTuple):
+    """Where to fold a chunk from. With a depth it is certain; without, it is a better guess."""
+
+    boundary: Boundary
+    depth: int | None
+    may_be_steep: bool = False  # whether the input is known to be deep
+    ancestors: Any = None  # for `Reader.ancestors`
+
+
+class Shape(NamedTuple):
+    """What every rank learns of a hill."""
+
+    closes: int = 0
+    opens: int = 0
+    start: Boundary | None = None  # None if the chunk seemed to hold no token
+    stop: Boundary | None = None  # None if the fold did not get to the end
+    depths: tuple[int, int] = (0, FAR)  # the least and most at which the chunk may start
+    is_certain: bool = False  # whether it was folded from a known boundary and depth
+    fault: Fault | None = None
+    note: Any = None
+    needs_root: bool = False
+    has_value: bool = False  # whether an element had the attribute that holds values
+    is_steep: bool = False  # whether it gave up, having more unmatched nodes than a guess may hold
+    warnings: frozenset[str] = frozenset()  # about its bytes, which count only if its start is confirmed
+
+
+class Hill(NamedTuple):
+    shape: Shape
+    closes: Slope
+    middle: Forest
+    opens: Slope
+
+
+def _bare_slope(length: int, reduction: Reduction) -> Slope:
+    return Slope(np.zeros(length, np.uint8), reduction.empty, None)
+
+
+def flat_hill(reduction: Reduction, shape: Shape) -> Hill:
+    """Return a hill that holds no values."""
+    return Hill(shape, _bare_slope(shape.closes, reduction), reduction.empty, _bare_slope(shape.opens, reduction))
+
+
+def accepted_hill(reduction: Reduction, hill: Hill, number: int, shapes: Sequence[Shape]) -> Hill:
+    """Return a hill, or a flat one if the review dropped it."""
+    return hill if number < len(shapes) and shapes[number].start is not None else flat_hill(reduction, Shape())
+
+
+def _fold(reduction: Reduction, chunk: Chunk, reader: Reader, shape: Shape) -> Hill:
+    try:
+        folded = reduction.fold(reader, chunk)
+        hill = Hill(shape, *folded[:3])
+        shape = shape._replace(stop=reader.boundary, note=folded.note, needs_root=folded.needs_root)
+    except Error as error:
+        own_offset = error.offset if isinstance(error, InputError) else None
+        offset = reader.events.origin + reader.events.start if own_offset is None else own_offset
+        hill, shape = None, shape._replace(fault=Fault(chunk.number, offset, error))
+    scanner = reader.scanner
+    shape = shape._replace(closes=scanner.closes, opens=scanner.opens, depths=(scanner.least, scanner.most))
+    shape = shape._replace(has_value=bool(scanner.has_value))
+    _, closes, middle, opens = hill or flat_hill(reduction, shape)
+    if reader.format.has_tags:  # kept after a fault too, since a mismatch may come before it
+        closes = closes._replace(tags=TagList.of(scanner.close_tags, shape.closes))
+        opens = opens._replace(tags=TagList.of(scanner.open_tags, shape.opens))
+    return Hill(shape, closes, middle, opens)
+
+
+class TooSteep(Abandoned):
+    """Text inside a comment or a string can look like any number of nodes that never close."""
+
+
+def _check_growth(opened: Opened, format: Format, allowance: int, unmatched: int) -> None:
+    if unmatched > allowance and not starts_deep(opened, format):
+        raise TooSteep
+
+
+def build_hill(
+    reduction: Reduction, chunk: Chunk, start: Start | None = None, progress: Callable[[int], None] | None = None
+) -> Hill:
+    """Fold a chunk from `start`, or else from a guess. An error is returned in the shape."""
+    shape = Shape(start=start and start.boundary, is_certain=chunk.is_first or bool(start and start.depth is not None))
+    try:
+        with open_source(chunk.source) as opened:
+            format = reduction.format_of(opened)
+            # The first chunk takes the first token, however long the prolog before it.
+            begin, end = (max(offset, format.body + 1) for offset in (chunk.begin, chunk.end))
+            end = FAR if chunk.source.stream else end
+            if chunk.is_first:
+                start = Start(Boundary(format.body, format.first_state), 0)
+            elif start is None:
+                guess = guess_start(opened, format, begin, end)
+                if guess is None:
+                    return flat_hill(reduction, shape)
+                start = Start(guess, None)
+            shape = shape._replace(start=start.boundary)
+            reader = Reader(opened, format, start.boundary, end, start.depth, progress, start.ancestors)
+            if start.depth is None and not start.may_be_steep:
+                reader.check_growth = partial(_check_growth, opened, format, chunk.allowance)
+            hill = _fold(reduction, chunk, reader, shape)
+            return hill._replace(shape=hill.shape._replace(warnings=frozenset(opened.warnings | format.warnings)))
+    except Abandoned as abandoned:
+        return flat_hill(reduction, shape._replace(is_steep=isinstance(abandoned, TooSteep)))
+    except FAILURES as error:  # whatever it is, the other ranks must hear of it
+        return flat_hill(reduction, shape._replace(fault=Fault(chunk.number, chunk.begin, as_error(error))))

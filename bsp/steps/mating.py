@@ -1,0 +1,156 @@
+"""Shapes to mating pairs, a pair to a piece, and the pieces to the answer."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from bsp.errors import FAILURES, InputError, as_error
+from bsp.formats.registry import format_class
+from bsp.formats.tags import first_mismatch
+from bsp.inputs.chunks import Chunk
+from bsp.native.cache import kernel
+from bsp.native.structs import Array
+from bsp.steps.hill import Fault, Hill, Shape
+from bsp.steps.reduction import Forest, Reduction, Slope
+
+OPENS, CLOSES = range(2)
+
+
+class Pair(NamedTuple):
+    """A run of opens in one chunk, and the run of closes in a later chunk that matches it."""
+
+    number: int
+    opener: int
+    first_open: int
+    closer: int
+    first_close: int
+    length: int
+
+
+class Piece(NamedTuple):
+    """A pair as the root gets it: whole, or its innermost node and the context of the rest."""
+
+    opens: Slope
+    closes: Slope
+    context: Array | None = None
+
+
+def mating_pairs(shapes: Sequence[Shape]) -> list[Pair]:
+    """Run a stack over the shapes. Pairs come in the order in which they close."""
+    pairs: list[Pair] = []
+    waiting: list[tuple[int, int]] = []
+    for closer, shape in enumerate(shapes):
+        closed = 0
+        while closed < shape.closes:
+            opener, opens = waiting.pop()
+            length = min(opens, shape.closes - closed)
+            pairs.append(Pair(len(pairs), opener, opens - length, closer, closed, length))
+            closed += length
+            if opens > length:
+                waiting.append((opener, opens - length))
+        if shape.opens:
+            waiting.append((closer, shape.opens))
+    return pairs
+
+
+def by_chunk(pairs: Sequence[Pair]) -> dict[int, list[Pair]]:
+    """Return the pairs that each chunk has a half of."""
+    touching = defaultdict(list)
+    for pair in pairs:
+        touching[pair.opener].append(pair)
+        touching[pair.closer].append(pair)
+    return touching
+
+
+def halves(hill: Hill, chunk: int, pairs: Sequence[Pair]) -> Iterator[tuple[tuple[int, int], Slope]]:
+    """Split a hill's slopes among its pairs. Yield `((pair number, side), half)`."""
+    opening = [pair for pair in reversed(pairs) if pair.opener == chunk]
+    closing = [pair for pair in pairs if pair.closer == chunk]
+    opens = hill.opens.parts((pair.first_open, pair.first_open + pair.length) for pair in opening)
+    closes = hill.closes.parts((pair.first_close, pair.first_close + pair.length) for pair in closing)
+    yield from zip(((pair.number, OPENS) for pair in opening), opens, strict=True)
+    yield from zip(((pair.number, CLOSES) for pair in closing), closes, strict=True)
+
+
+def _check_tags(closer: Chunk, opens: Slope, closes: Slope) -> Fault | None:
+    if opens.tags is None or closes.tags is None:
+        return None
+    close = kernel(first_mismatch)(opens.tags.as_struct(), closes.tags.as_struct())
+    if close < 0:
+        return None
+    opened, offset = len(opens.counts) - 1 - close, int(closes.tags.offsets[close])
+    tags = opens.tags.tag(opened), closes.tags.tag(close)
+    cause = format_class(closer.source.format).mismatch(*tags, int(opens.tags.offsets[opened]))
+    return Fault(closer.number, offset, InputError(closer.source.path, cause, offset))
+
+
+def _detached(slope: Slope) -> Slope:
+    """Copy a slope, so that it does not keep a large buffer alive."""
+    return Slope(slope.counts.copy(), slope.forests.copy(), None if slope.labels is None else slope.labels.copy())
+
+
+def collapse(reduction: Reduction, closer: Chunk, opens: Slope, closes: Slope, composes: bool) -> Piece | Fault:
+    """Check a pair's tags and, if asked, compose all its nodes but the innermost into a context."""
+    length = len(opens.counts)
+    try:
+        if fault := _check_tags(closer, opens, closes):
+            return fault
+        if not composes or length == 1:
+            return Piece(opens._replace(tags=None), closes._replace(tags=None))
+        outer_opens, inner_open = opens.parts([(0, length - 1), (length - 1, length)])
+        inner_close, outer_closes = closes.parts([(0, 1), (1, length)])
+        return Piece(_detached(inner_open), _detached(inner_close), reduction.compose(outer_opens, outer_closes))
+    except FAILURES as error:
+        return Fault(closer.number, closer.begin, as_error(error))
+
+
+def _raise_first(chunks: Sequence[Chunk], outcomes: Sequence[Any]) -> None:
+    """Raise the first fault in file order, if any of the outcomes is one."""
+    if faults := [outcome for outcome in outcomes if isinstance(outcome, Fault)]:
+        chunk, _, error = min(faults, key=lambda fault: fault[:2])
+        source = chunks[chunk].source
+        if isinstance(error, InputError) and error.offset is not None and error.path == source.path:
+            raise InputError(error.path, error.cause, error.offset, source.line_at(error.offset))
+        raise error
+
+
+def finish(
+    reduction: Reduction,
+    chunks: Sequence[Chunk],
+    pairs: Sequence[Pair],
+    middles: Mapping[int, Forest],
+    pieces: Mapping[int, Piece],
+) -> Forest:
+    """Fold the small tree whose nodes are the pieces and whose leaves are the hills' middles."""
+
+    def merge(left: Forest, right: Forest) -> Forest:
+        return reduction.merge(left, right) if len(left) and len(right) else left if len(left) else right
+
+    touching = by_chunk(pairs)
+    whole, stack = reduction.empty, [reduction.empty]
+    for chunk in chunks:
+        for pair in touching[chunk.number]:
+            if pair.closer == chunk.number:
+                opens, closes, context = pieces[pair.number]
+                tree = reduction.climb(opens, closes, stack.pop())
+                stack[-1] = merge(stack[-1], tree if context is None else reduction.apply(context, tree))
+        stack[-1] = merge(stack[-1], middles[chunk.number])
+        stack += [reduction.empty for pair in touching[chunk.number] if pair.opener == chunk.number]
+        if chunk is chunks[-1] or chunks[chunk.number + 1].is_first:
+            whole, stack = merge(whole, reduction.close_input(stack[0])), [reduction.empty]
+    return whole
+
+
+def conclude(
+    reduction: Reduction,
+    chunks: Sequence[Chunk],
+    shapes: Sequence[Shape],
+    pairs: Sequence[Pair],
+    middles: Mapping[int, Forest],
+    pieces: Mapping[int, Any],
+) -> Any:
+    """Return the answer, or raise the first fault among the shapes and the pieces."""
+    # At one offset, a scan without cuts would meet the mismatch first.
+    _raise_first(chunks, [*pieces.values(), shapes[-1].fault])
+    reduction.begin_finish(chunks, pairs, [shape.note for shape in shapes])
+    return reduction.answer(finish(reduction, chunks, pairs, middles, pieces))

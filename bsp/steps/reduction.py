@@ -1,0 +1,125 @@
+"""What the steps of the algorithm ask of a job, whatever it computes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bsp.formats.events import Wants
+from bsp.formats.format import Format
+from bsp.formats.reader import Reader
+from bsp.formats.registry import format_class
+from bsp.formats.tags import TagList
+from bsp.inputs.chunks import Chunk
+from bsp.inputs.sources import Opened, Source
+from bsp.native.structs import Array
+from bsp.rows.destination import Destination
+
+#: The value of some adjacent trees, as rows. It has no rows if there are no trees.
+Forest = Array
+
+
+class Slope(NamedTuple):
+    """Unmatched opens or closes in file order. An open has the forest after it, a close the one before."""
+
+    counts: Array  # how many rows each forest has
+    forests: Array
+    labels: Array | None  # None if the format names its nodes at their other end
+    tags: TagList | None = None
+
+    def parts(self, ranges: Iterable[tuple[int, int]]) -> Iterator["Slope"]:
+        """Yield views of some ascending ranges."""
+        done = row = 0
+        for start, stop in ranges:
+            first = row + self._rows(done, start)
+            done, row = stop, first + self._rows(start, stop)
+            labels = None if self.labels is None else self.labels[start:stop]
+            yield Slope(
+                self.counts[start:stop], self.forests[first:row], labels, self.tags and self.tags.part(start, stop)
+            )
+
+    def _rows(self, start: int, stop: int) -> int:
+        return int(self.counts[start:stop].sum(dtype=np.int64)) if len(self.forests) and start < stop else 0
+
+
+class Folded(NamedTuple):
+    closes: Slope
+    middle: Forest
+    opens: Slope
+    note: Any = None  # small, for `begin_finish`
+    needs_root: bool = False  # whether it holds something that no context can carry
+
+
+#: Call a reduction's method once for each of some arguments, spread over the workers.
+Visit = Callable[[str, Sequence[Any]], list[Any]]
+
+
+class Reduction:
+    """A job in the form that supersteps and rounds run.
+
+    `opens` and `closes` are the two halves of one mating pair: a chain of nodes, each inside the
+    one before it in `opens`, and closed in the opposite order.
+    """
+
+    name = "the job"
+    identity: Any  # all that decides its results, for telling one job from another
+    wants: Wants
+    has_contexts: bool
+    empty: Forest
+    needs_scratch = goes_down = False
+    scratch = ""
+    destination = Destination()
+
+    def __init__(self) -> None:
+        self.warnings: set[str] = set()  # whoever runs a step carries these to the user
+        self._latest: tuple[Source, Format] | None = None
+
+    def format_of(self, opened: Opened) -> Format:
+        """Read an input's prolog, unless the last chunk was of the same input."""
+        if self._latest is None or self._latest[0] != opened.source or opened.source.stream:
+            self._latest = opened.source, format_class(opened.source.format)(opened, self.wants)
+        return self._latest[1]
+
+    def use_scratch(self, folder: str) -> None:
+        self.scratch = folder
+
+    def files_of(self, note: Any, chunk: int) -> list[str]:
+        """Name the scratch files that a fold may have written."""
+        return []
+
+    def fold(self, reader: Reader, chunk: Chunk) -> Folded:
+        """Reduce a chunk's events to its closes, its middle and its opens."""
+        raise NotImplementedError
+
+    def wrong_ancestors(self, shapes: Sequence[Any], notes: Sequence[Any]) -> dict[int, Any]:
+        """Given confirmed shapes, return what to tell each chunk that assumed the wrong things of its ancestors."""
+        return {}
+
+    def merge(self, left: Forest, right: Forest) -> Forest:
+        """Join two forests that are not empty."""
+        raise NotImplementedError
+
+    def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
+        """Return the value of a chain's outermost node, given what lies between its halves."""
+        raise NotImplementedError
+
+    def compose(self, opens: Slope, closes: Slope) -> Array:
+        """Return the context of a chain."""
+        raise NotImplementedError
+
+    def apply(self, context: Array, tree: Forest) -> Forest:
+        raise NotImplementedError
+
+    def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
+        """Called on the root before it finishes, with the note of each accepted fold."""
+
+    def close_input(self, forest: Forest) -> Forest:
+        """Finish the forest of one whole input."""
+        return forest
+
+    def answer(self, forest: Forest) -> Any:
+        raise NotImplementedError
+
+    def deliver(self, answer: Any, visit: Visit) -> Any:
+        """If the job `goes_down`, have the workers write its rows. Called on the root."""
+        raise NotImplementedError

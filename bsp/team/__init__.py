@@ -1,0 +1,1 @@
+"""The ranks that run a job together, and their collectives."""

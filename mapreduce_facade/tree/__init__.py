@@ -1,0 +1,1 @@
+"""The tree reduction as map/reduce rounds."""
