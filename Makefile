@@ -46,6 +46,7 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # `make paper NODES=3e6` for a quick look. The tables and figures go to benchmarks/results.
 paper: $(VENV)/has-mpich $(VENV)/has-paper

@@ -4,7 +4,8 @@ import contextlib
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec
 
 from bsp import supersteps
 from bsp.driver.report import Outcome
@@ -16,31 +17,42 @@ from bsp.rows.destination import Destination, RowCount
 from bsp.team.team import Team, joined
 from homs import Downward, Homomorphism
 
+P = ParamSpec("P")
 
-class Driver(NamedTuple):
-    """Passed as `comm`, this has a request run by something other than the supersteps."""
 
-    run: Callable[[Request, Team], Outcome]
+class Call(NamedTuple):
+    """What a function's arguments ask for. Another driver than the supersteps may run it."""
+
+    request: Request
     comm: Any
 
+    def run(self, driver: Callable[[Request, Team], Outcome]) -> Any:
+        # One rank alone is never killed by another, and its other threads may have runs of their own.
+        with (
+            joined(self.comm) as team,
+            removed_on_abort(team, [self.request.output]) if team.size > 1 else contextlib.nullcontext(),
+        ):
+            outcome = driver(self.request, team)
+        for message in outcome.warnings if team.rank == 0 else ():
+            warnings.warn(message, stacklevel=3)
+        return int(outcome.answer) if isinstance(outcome.answer, RowCount) else outcome.answer
 
-def _run(request: Request, comm: Any) -> Any:
-    driver = comm if isinstance(comm, Driver) else Driver(supersteps.run, comm)
-    # One rank alone is never killed by another, and its other threads may have runs of their own.
-    with (
-        joined(driver.comm) as team,
-        removed_on_abort(team, [request.output]) if team.size > 1 else contextlib.nullcontext(),
-    ):
-        outcome = driver.run(request, team)
-    for message in outcome.warnings if team.rank == 0 else ():
-        warnings.warn(message, stacklevel=3 + isinstance(comm, Driver))
-    return int(outcome.answer) if isinstance(outcome.answer, RowCount) else outcome.answer
+
+def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
+    """Run the `Call` that a function describes."""
+
+    @wraps(describe)
+    def run(*arguments: P.args, **options: P.kwargs) -> Any:
+        return describe(*arguments, **options).run(supersteps.run)
+
+    return run
 
 
 def _destination(output: Any, verbatim: bool) -> Destination:
     return Destination.of(output, not verbatim) if output is not None else Destination(kind="arrow")
 
 
+@_in_supersteps
 def reduce(
     hom: Homomorphism | str,
     inputs: Inputs,
@@ -57,9 +69,10 @@ def reduce(
     Collective over `comm`, or over all launched ranks: each gets the answer, or the same `Error`.
     The other options are those of `python -m bsp.run`.
     """
-    return _run(Request(HomJob(hom, value, check), paths_of(inputs), format, algorithm, chunks), comm)
+    return Call(Request(HomJob(hom, value, check), paths_of(inputs), format, algorithm, chunks), comm)
 
 
+@_in_supersteps
 def per_node(
     columns: str | Sequence[str] | Mapping[str, Homomorphism | Downward | str],
     inputs: Inputs,
@@ -82,9 +95,10 @@ def per_node(
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
     destination = _destination(output, verbatim).for_nodes()
     job = PerNodeJob(named, nodes, value, check, destination)
-    return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
+    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 
 
+@_in_supersteps
 def xpath(
     expression: str,
     inputs: Inputs,
@@ -106,9 +120,10 @@ def xpath(
     """
     destination = _destination(output, verbatim).for_query(columns)
     job = QueryJob("xpath", expression, dict(columns or {}), aggregate, dict(namespaces or {}), destination)
-    return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
+    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 
 
+@_in_supersteps
 def jsonpath(
     expression: str,
     inputs: Inputs,
@@ -125,7 +140,7 @@ def jsonpath(
     """Answer a JSONPath query, as `xpath` does an XPath query."""
     destination = _destination(output, verbatim).for_query(columns)
     job = QueryJob("jsonpath", expression, dict(columns or {}), aggregate, {}, destination)
-    return _run(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
+    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
 
 
 def generate_tree(
@@ -138,7 +153,7 @@ def generate_tree(
     comm: Any = None,
 ) -> int:
     """Write a random `shallow`, `deep` or `monadic` tree, and return its height. Collective; the root writes."""
-    from bsp.writers import random_trees as trees
+    from bsp.writers import random_trees
 
     with joined(comm) as team:
-        return team.on_root(lambda: trees.write_tree(shape, nodes, output, seed=seed, format=format))
+        return team.on_root(lambda: random_trees.write_tree(shape, nodes, output, seed=seed, format=format))

@@ -3,7 +3,7 @@
 from argparse import ArgumentTypeError, Namespace
 from decimal import Decimal, InvalidOperation
 
-from bsp.cli import main as command
+from bsp.cli import command
 from bsp.cli.arguments import Parser
 from bsp.team.team import Team
 from bsp.writers.random_trees import SHAPES, SPELLINGS, write_tree

@@ -9,7 +9,7 @@ if __name__ == "__main__":
 from argparse import Namespace
 
 from bsp import supersteps
-from bsp.cli import main as command
+from bsp.cli import command
 from bsp.cli.arguments import run_parser
 from bsp.cli.present import run_and_present
 from bsp.team.team import Team

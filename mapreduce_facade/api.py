@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from inspect import Signature, signature
+from inspect import Signature, signature, unwrap
 from typing import Any
 
 import bsp.api
@@ -14,7 +14,7 @@ from homs import Homomorphism
 from mapreduce_facade import apps, comparison, job
 from mapreduce_facade.engines import Engine, engine_for
 from mapreduce_facade.job import Job
-from mapreduce_facade.tree import rounds as tree
+from mapreduce_facade.tree import rounds
 
 
 def run_job(
@@ -65,9 +65,9 @@ def _as_rounds(function: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         def run(request: Request, team: Team) -> Outcome:
             chosen = engine_for(team, engine, workers, master, workdir)
-            return chosen.lead(lambda: tree.drive(request, chosen))
+            return chosen.lead(lambda: rounds.drive(request, chosen))
 
-        return function(*arguments, comm=bsp.api.Driver(run, comm), **options)
+        return unwrap(function)(*arguments, comm=comm, **options).run(run)
 
     shared, own = signature(function).parameters, signature(in_rounds).parameters.values()
     added = [option for option in own if option.kind is option.KEYWORD_ONLY and option.name not in shared]

@@ -8,7 +8,7 @@ from itertools import permutations
 
 from bsp.base.files import check_destination, outputs_together, print_whole, whole_file
 from bsp.base.packing import packing
-from bsp.cli import main as command
+from bsp.cli import command
 from bsp.cli.arguments import job_parser, request_of
 from bsp.cli.present import inputs_or_sample
 from bsp.team.team import Team

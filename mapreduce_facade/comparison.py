@@ -15,7 +15,7 @@ from bsp.inputs.chunks import default_count
 from bsp.team.team import Team
 from homs.agreement import TOLERANCE, agree
 from mapreduce_facade.engines import Engine
-from mapreduce_facade.tree import rounds as tree
+from mapreduce_facade.tree import rounds
 
 PHASES = ("hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish", "rows")
 
@@ -28,7 +28,7 @@ def run_all(request: Request, team: Team, engine: Engine) -> list[Outcome]:
     requests = [replace(request, algorithm=algorithm, chunks=chunks) for algorithm in ("mating", "simplified")]
     supersteps.run(requests[0], team)  # or the first run alone would pay for reading the disk
     outcomes = [supersteps.run(each, team) for each in requests]
-    return outcomes + engine.lead(lambda: [tree.drive(each, engine) for each in requests])
+    return outcomes + engine.lead(lambda: [rounds.drive(each, engine) for each in requests])
 
 
 def reports_of(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:

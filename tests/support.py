@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from bsp import run, supersteps
-from bsp.cli import main as command
+from bsp.cli import command
 from bsp.driver.request import Request
 from bsp.formats.registry import identify
 from bsp.inputs.chunks import Chunk

@@ -11,7 +11,7 @@ from bsp.base.files import check_destination, outputs_together, print_whole, who
 from bsp.base.leftovers import temporary_folder
 from bsp.base.packing import packing
 from bsp.cli.arguments import request_of
-from bsp.cli.main import say
+from bsp.cli.command import say
 from bsp.driver.report import Outcome, explanation, report_text, summary
 from bsp.driver.request import Request
 from bsp.errors import ReaderLeft, UsageError

@@ -114,7 +114,7 @@ class Rank:
         """Share out the calls of one of the reduction's methods, and gather the results in order."""
         team, (method, tasks) = self.team, order
         self.visits += 1
-        mine = team.on_each(lambda: list(map(getattr(self.reduction, method), tasks[team.rank :: team.size])))
+        mine = team.on_each(lambda: [method(self.reduction, task) for task in tasks[team.rank :: team.size]])
         results = team.gather(mine)
         return [results[index % team.size][index // team.size] for index in range(len(tasks) if results else 0)]
 

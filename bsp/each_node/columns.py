@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from bsp.base.answers import EXACT_LIMIT, spell
 from bsp.errors import UsageError
-from bsp.fold.compile import machine_for
+from bsp.fold.compile import compiled_for
 from bsp.fold.downward import Downs
 from bsp.fold.reduction import INEXACT
 from bsp.native.structs import Array
@@ -96,7 +96,7 @@ class Columns:
         if name in self._counts or len(self._values) == 1:
             return None
         alone = Columns({name: self._values[name]}, ())
-        fields = machine_for(alone.hom, alone.downs).shown_fields
+        fields = compiled_for(alone.hom, alone.downs).shown_fields
         return fields and alone._fields_by_name(fields)[name]
 
     def lay_out(self, fields: Any) -> list[Column]:

@@ -5,8 +5,9 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from bsp.base.spool import dump
+from bsp.each_node.facts import Block, Facts
 from bsp.each_node.numbering import Numbering, number_nodes
-from bsp.each_node.spool import Block, Facts, dump
 from bsp.formats.reader import Reader
 from bsp.native.cache import kernel
 from bsp.native.structs import Array

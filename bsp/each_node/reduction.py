@@ -5,7 +5,6 @@ each mating pair again from its inner value, and scans it downward. The root sca
 totals, and a second visit mends each chunk's rows, carries values down through them, and writes them.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,14 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.base.files import writing
+from bsp.base.spool import Spool
 from bsp.each_node.columns import OWN_TYPES, Columns
+from bsp.each_node.facts import Facts, Span, Tail
 from bsp.each_node.numbering import number_nodes
 from bsp.each_node.recorder import Recorder
-from bsp.each_node.spool import Facts, Span, Tail, each, mapped, save
 from bsp.fold.downward import Descent, Showing
 from bsp.fold.kernels import Record
-from bsp.fold.reduction import CLIMB, Fold, GrowingHill
+from bsp.fold.reduction import Fold, GrowingHill
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
@@ -29,8 +28,6 @@ from bsp.rows.arrays import from_numbers, joined_strings
 from bsp.rows.destination import Destination, Part
 from bsp.steps.mating import Pair, by_chunk
 from bsp.steps.reduction import Folded, Forest, Slope, Visit
-
-DESCEND, SHOW = -2, -1  # the last of the kernels
 
 
 class Note(NamedTuple):
@@ -61,34 +58,31 @@ class PerNode(Fold):
     def __init__(self, columns: Columns, nodes: str, value_attribute: str | None, destination: Destination) -> None:
         super().__init__(columns.hom, value_attribute, columns.downs)
         self._columns, self._nodes, self.destination = columns, nodes, destination
-        self._layout = columns.lay_out(self.machine.shown_fields)
+        self._layout = columns.lay_out(self.compiled.shown_fields)
         self._types = OWN_TYPES | {column.header: column.type for column in self._layout}
         kernel(number_nodes)
 
-    def _path(self, name: str) -> str:
-        return os.path.join(self.scratch, name)
+    def _spool(self, name: str) -> Spool:
+        return Spool(self.scratch, name)
 
-    def files_of(self, note: Note, chunk: int) -> list[str]:
-        return [f"{note.name}.blocks", f"{note.name}.tail"]
+    def files_of(self, note: Note) -> list[str]:
+        return [self._spool(note.name).file_name(part) for part in ("blocks", "tail")]
 
     def _record(self, count: int) -> tuple[Record, Array, Array]:
-        upward, labels = self._rows(count, self.machine.value_width), self._rows(count, self.machine.down_width)
+        upward, labels = self._rows(count, self.compiled.value_width), self._rows(count, self.compiled.down_width)
         return Record(trees=upward.ravel(), labels=labels.ravel()), upward, labels
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
-        name, hill = f"{chunk.number}-{os.urandom(6).hex()}", GrowingHill(self, reader)
-        with writing(self.scratch), open(self._path(f"{name}.blocks"), "wb") as file:
+        spool, hill = Spool.new(self.scratch), GrowingHill(self, reader)
+        with spool.opened("blocks") as file:
             recorder = Recorder(reader, file)
             for events in reader.blocks():
                 hill.stack.record, upward, labels = self._record(events.count)
                 hill.add(events)
                 recorder.record(upward[: hill.nesting.closes], labels[: hill.nesting.closes])
         folded = hill.finished()
-        save(
-            Tail(folded.closes, folded.opens, recorder.close_names, recorder.open_nodes, recorder.late),
-            self._path(f"{name}.tail"),
-        )
-        return folded._replace(note=Note(name, recorder.numbering.nodes))
+        spool.save("tail", Tail(folded.closes, folded.opens, recorder.close_names, recorder.open_nodes, recorder.late))
+        return folded._replace(note=Note(spool.name, recorder.numbering.nodes))
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Pair], notes: Sequence[Any]) -> None:
         self._plan: tuple[Any, Any, list[Forest]] = pairs, notes, []
@@ -99,41 +93,41 @@ class PerNode(Fold):
 
     def _climb_recording(self, opens: Slope, closes: Slope, inner: Forest) -> tuple[Forest, Array, Array]:
         record, upward, labels = self._record(len(opens.counts))
-        return self.along(CLIMB, opens, closes, inner, record), upward[::-1], labels[::-1]
+        return self.along(self.compiled.kernels.climb, opens, closes, inner, record), upward[::-1], labels[::-1]
 
     def answer(self, forest: Forest) -> Any:
         return self._plan
 
     def _descend(self, levels: Array, labels: Array, descent: Descent | None = None) -> tuple[Array, Array]:
         """Return the nodes' parents and downward values. A descent carries its stacks from one call to the next."""
-        width, deepest = self.machine.down_width, int(levels.max(initial=0)) + 1
+        width, deepest = self.compiled.down_width, int(levels.max(initial=0)) + 1
         descent = descent or Descent(numbers=np.empty(0, np.int64), stack=self.empty.ravel())
         descent.reserve("numbers", len(descent.numbers), deepest - len(descent.numbers))
         descent.reserve("stack", len(descent.stack), deepest * width - len(descent.stack))
         values = self._rows(len(levels), width)
         descent.levels, descent.labels = levels, np.ascontiguousarray(labels).ravel()
         descent.parents, descent.values = np.empty(len(levels), np.int64), values.ravel()
-        self.run(DESCEND, descent)
+        self.run(self.compiled.kernels.descend, descent)
         descent.first += len(levels)
         return descent.parents, values
 
     def expand_pair(self, task: tuple[Pair, Note, Note, Forest]) -> tuple[str, int, Array]:
         """Save a pair's span. Return its name, and its innermost node's number and downward value."""
         pair, opener, closer, inner = task
-        opening, closing = (mapped(self._path(f"{note.name}.tail")) for note in (opener, closer))
+        opening, closing = (self._spool(note.name).mapped("tail") for note in (opener, closer))
         [opens] = opening.opens.parts([(pair.first_open, pair.first_open + pair.length)])
         [closes] = closing.closes.parts([(pair.first_close, pair.first_close + pair.length)])
         _, upward, labels = self._climb_recording(opens, closes, inner)
         nodes, names = opening.open_nodes[pair.first_open :][: pair.length], closing.close_names
         names = None if names is None else names.take(from_numbers(pair.first_close + np.arange(pair.length)[::-1]))
-        downward, name = self._descend(np.arange(pair.length), labels)[1], f"pair-{pair.number}-{os.urandom(6).hex()}"
-        save(Span(Facts(nodes, upward.copy(), labels.copy(), names), downward), self._path(name))
-        return name, int(nodes[-1]), downward[-1:].copy()
+        downward, spool = self._descend(np.arange(pair.length), labels)[1], Spool.new(self.scratch)
+        spool.save("span", Span(Facts(nodes, upward.copy(), labels.copy(), names), downward))
+        return spool.name, int(nodes[-1]), downward[-1:].copy()
 
     def deliver(self, answer: Any, visit: Visit) -> Any:
         pairs, notes, inners = answer
         spans = visit(
-            "expand_pair", [(pair, notes[pair.opener], notes[pair.closer], inners[pair.number]) for pair in pairs]
+            PerNode.expand_pair, [(pair, notes[pair.opener], notes[pair.closer], inners[pair.number]) for pair in pairs]
         )
         firsts = np.cumsum([0, *(note.nodes if note else 0 for note in notes)]).tolist()
         touching, stack, parent, level = by_chunk(pairs), list[int](), dict[int, list[int]](), {}
@@ -145,7 +139,7 @@ class PerNode(Fold):
                 if pair.opener == chunk:
                     parent[pair.number], level[pair.number] = stack[-1:], len(stack)
                     stack.append(pair.number)
-        innermost = self._rows(len(pairs), self.machine.down_width)
+        innermost = self._rows(len(pairs), self.compiled.down_width)
         totals = np.concatenate([innermost[:0], *(spans[number][2] for number in level)])
         innermost[list(level)] = self._descend(np.array(list(level.values()), np.int64), totals)[1]
         numbers = np.array([firsts[pair.opener] + spans[pair.number][1] for pair in pairs], np.int64)
@@ -159,13 +153,13 @@ class PerNode(Fold):
             return Writing(notes[chunk], firsts[chunk], own, closing, numbers[outer[chunk]], innermost[outer[chunk]])
 
         tasks = [writing_of(chunk) for chunk, note in enumerate(notes) if note and note.nodes]
-        return self.destination.join(self._types, visit("write_part", tasks), self.warnings)
+        return self.destination.join(self._types, visit(PerNode.write_part, tasks), self.warnings)
 
     def _ancestors(self, task: Writing) -> Descent:
         """Fill the stacks with the nodes that enclose the chunk's start."""
         numbers, values = [task.outer_node], [task.outer_value]
         for name, first, above in task.closing:
-            span = mapped(self._path(name))
+            span = self._spool(name).mapped("span")
             numbers.append(first + span.facts.nodes)
             levels = np.append(np.zeros(len(above), np.int64), np.full(len(span.downward), len(above)))
             values.append(self._descend(levels, np.concatenate([above, span.downward]))[1][len(above) :])
@@ -173,12 +167,12 @@ class PerNode(Fold):
 
     def _batches(self, task: Writing) -> Iterator[list[Any]]:
         late = [
-            *mapped(self._path(f"{task.note.name}.tail")).late,
-            *(mapped(self._path(name)).facts for name in task.own_spans),
+            *self._spool(task.note.name).mapped("tail").late,
+            *(self._spool(name).mapped("span").facts for name in task.own_spans),
         ]
         mends, descent = _in_preorder(late), self._ancestors(task)
         depth, done = len(descent.numbers), 0
-        for levels, upward, labels, names in each(self._path(f"{task.note.name}.blocks")):
+        for levels, upward, labels, names in self._spool(task.note.name).items("blocks"):
             begin, end = np.searchsorted(mends.nodes, [done, done + len(levels)]) if mends else (0, 0)
             if mends and begin < end:
                 rows = mends.nodes[begin:end] - done
@@ -195,16 +189,16 @@ class PerNode(Fold):
                 numbers, parents, upward, downward = (values[kept] for values in (numbers, parents, upward, downward))
                 names = names.take(from_numbers(kept))
             if len(numbers):
-                shown = self._rows(len(numbers), self.machine.shown_width)
+                shown = self._rows(len(numbers), self.compiled.shown_width)
                 self.run(
-                    SHOW,
+                    self.compiled.kernels.show_all,
                     Showing(count=len(shown), upward=upward.ravel(), downward=downward.ravel(), shown=shown.ravel()),
                 )
                 values = self._columns.arrays(shown, self._layout, self.warnings)
                 yield [from_numbers(numbers), from_numbers(parents, parents < 0), names, *values]
 
     def write_part(self, task: Writing) -> Part:
-        return self.destination.write_part(self._path(f"part-{task.first}"), self._types, self._batches(task))
+        return self.destination.write_part(self.scratch, self._types, self._batches(task))
 
 
 def _in_preorder(late: Sequence[Facts]) -> Facts | None:

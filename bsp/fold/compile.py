@@ -14,7 +14,7 @@ from bsp.fold.node import MEMBERS, Cursor, InterpretedNode, bare_node, full_node
 from bsp.formats.events import Events
 from bsp.native import cache
 from bsp.native.fingerprint import Reach
-from bsp.native.linker import ObjectCode
+from bsp.native.linker import Kernel, ObjectCode
 from bsp.native.structs import Array
 from homs import Homomorphism
 
@@ -22,10 +22,22 @@ if TYPE_CHECKING:
     from bsp.native.compiling.compiler import Compiler
 
 
-class Machine(NamedTuple):
+class Kernels(NamedTuple):
+    """Those for contexts and for the way down are there only if the job has them."""
+
+    fold: Kernel
+    merge_forests: Kernel
+    climb: Kernel
+    compose_chain: Any = None
+    apply_context: Any = None
+    descend: Any = None
+    show_all: Any = None
+
+
+class Compiled(NamedTuple):
     """A homomorphism's kernels, and how many cells its rows have."""
 
-    kernels: list[Callable[..., int]]
+    kernels: Kernels
     dtype: Any = object
     label_width: int = 1
     value_width: int = 1
@@ -77,7 +89,11 @@ def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, me
     kernels = tree_kernels(functions, node_at, keep if downs else keep_nothing, a_label, is_straight)
     a_context = compiler.zero_result(lambda: lift(a_label, unit, unit)) if lift else 0
     kernels += context_kernels(functions, a_label, a_context) if lift else []
-    notes = {"label_width": _width(a_label), "value_width": _width(unit), "context_width": _width(a_context)}
+    notes: dict[str, Any] = {
+        "label_width": _width(a_label),
+        "value_width": _width(unit),
+        "context_width": _width(a_context),
+    }
     notes["reads_names"] = "name" in members
     if downs:
         show, a_down = downs.show, a_label[1]
@@ -85,6 +101,7 @@ def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, me
         kernels += down_kernels(downs, unit, a_down, a_shown)
         notes |= {"down_width": _width(a_down), "shown_width": _width(a_shown)}
         notes["shown_fields"] = _fields(a_shown, count())
+    notes["names"] = [kernel.__name__ for kernel in kernels]
     return compiler.object_code(kernels, notes)
 
 
@@ -99,7 +116,7 @@ def _compile_or_explain(compiler: "Compiler", functions: Functions, downs: Downs
         return ObjectCode(b"", [], [], True, why_not(error))
 
 
-def machine_for(hom: Homomorphism, downs: Downs | None = None) -> Machine:
+def compiled_for(hom: Homomorphism, downs: Downs | None = None) -> Compiled:
     context = (hom.context.lift, hom.context.compose, hom.context.apply) if hom.context else ()
     functions = Functions(hom.label, hom.leaf, hom.node, hom.merge, hom.unit, *context)
     why_interpreted = ""
@@ -108,9 +125,9 @@ def machine_for(hom: Homomorphism, downs: Downs | None = None) -> Machine:
             lambda compiler: _compile_or_explain(compiler, functions, downs), functions, downs, _compile
         )
         if kernels:
-            return Machine(kernels, np.float64, **notes)
+            widths = dict(notes)
+            return Compiled(Kernels(**dict(zip(widths.pop("names"), kernels, strict=True))), np.float64, **widths)
         why_interpreted = notes
-    plain = tree_kernels(functions, InterpretedNode, keep if downs else keep_nothing) + context_kernels(
-        functions, None, None
-    )
-    return Machine(plain + (down_kernels(downs, hom.unit) if downs else []), why_interpreted=why_interpreted)
+    plain = tree_kernels(functions, InterpretedNode, keep if downs else keep_nothing)
+    plain += context_kernels(functions, None, None) + (down_kernels(downs, hom.unit) if downs else [])
+    return Compiled(Kernels(**{kernel.__name__: kernel for kernel in plain}), why_interpreted=why_interpreted)

@@ -1,7 +1,7 @@
 """The formats by name, and how an input's format is chosen."""
 
-import importlib
 import os
+import pkgutil
 import re
 
 from bsp.base.packing import split_extension
@@ -9,6 +9,14 @@ from bsp.errors import InputError
 from bsp.formats.format import UTF8_MARK, Format
 from bsp.inputs.sources import Source, examine, peeking
 
+CLASSES = {
+    "tokens": "bsp.formats.tokens:Tokens",
+    "npy": "bsp.formats.npy:Npy",
+    "xml": "bsp.formats.xml.scan:Xml",
+    "newick": "bsp.formats.newick.scan:Newick",
+    "nexus": "bsp.formats.newick.nexus:Nexus",
+    "json": "bsp.formats.json.scan:Json",
+}
 EXTENSIONS = {
     "tokens": (".tokens",),
     "npy": (".npy",),
@@ -32,12 +40,7 @@ HEAD = 1 << 16
 
 def format_class(name: str) -> type[Format]:
     """Import a format only when it is used, since every rank pays for imports."""
-    return getattr(
-        importlib.import_module(
-            f"bsp.formats.{dict(xml='xml.scan', json='json.scan', newick='newick.scan', nexus='newick.nexus').get(name, name)}"
-        ),
-        name.capitalize(),
-    )
+    return pkgutil.resolve_name(CLASSES[name])
 
 
 def by_extension(path: str) -> str | None:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import BinaryIO
 
-from bsp.inputs import compression as archives
-from bsp.inputs import encodings
+from bsp.inputs import compression, encodings
 from bsp.inputs.compression import PIECE, Damaged, Pieces
 
 
@@ -33,11 +32,11 @@ class Stream:
         self.position, self._held = 0, memoryview(b"")
         self._damage: Damaged | None = None
         head, pieces = _peek(_read_all(partial(file.read, PIECE)), 16)
-        self.packing = archives.kind_of(head)
+        self.packing = compression.kind_of(head)
         if self.packing:
-            pieces = archives.unpacked(self.packing, pieces, warn)
+            pieces = compression.unpacked(self.packing, pieces, warn)
         if self.packing == "bzip2" and threads > 1:
-            pieces = archives.unpacked_by_threads(file, threads, pieces)
+            pieces = compression.unpacked_by_threads(file, threads, pieces)
         head, pieces = _peek(pieces, encodings.HEAD)
         self.encoding = encodings.encoding_of(head)
         self.is_transcoded = self.encoding not in encodings.NATIVE.values()

@@ -1,6 +1,6 @@
 """A query as a job."""
 
-import importlib
+import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +11,7 @@ from bsp.steps.reduction import Reduction
 from homs.query.form import QueryError
 from homs.query.tables import Tables
 
+READERS = {"xpath": "homs.query.xpath.read:read_xpath", "jsonpath": "homs.query.jsonpath:read_jsonpath"}
 AGGREGATES = ("count", "sum", "min", "max")
 
 
@@ -34,10 +35,7 @@ class QueryJob:
     def _lanes(self) -> list[Tables]:
         from bsp.query.extraction import lanes_of
 
-        read = getattr(
-            importlib.import_module(f"homs.query.{self.language}" + ".read" * (self.language == "xpath")),
-            f"read_{self.language}",
-        )
+        read = pkgutil.resolve_name(READERS[self.language])
         try:
             return lanes_of(read(self.expression, self.columns, self.aggregate), self.namespaces)
         except QueryError as error:
@@ -46,13 +44,13 @@ class QueryJob:
             raise UsageError("the query is nested too deeply") from None
 
     def __call__(self, sources: Sequence[Source]) -> Reduction:
-        from bsp.query.reduction import Query
+        from bsp.query.reduction import QueryReduction
 
         lanes = self._lanes()
         wanted = lanes[0].query.format
         if other := next((source for source in sources if source.format != wanted), None):
             raise UsageError(f"{self.language} queries are for {wanted}, and {other.path} is {other.format}")
-        reduction = Query(lanes[0]) if lanes[0].query.selects is None else self._extraction(lanes)
+        reduction = QueryReduction(lanes[0]) if lanes[0].query.selects is None else self._extraction(lanes)
         reduction.name = self.expression
         reduction.identity = self.language, self.expression, dict(self.columns), self.aggregate, dict(self.namespaces)
         return reduction

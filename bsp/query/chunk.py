@@ -1,11 +1,11 @@
 """Fold one chunk for a query."""
 
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp.base.spool import Spool
 from bsp.errors import InputError
 from bsp.formats.events import Events
 from bsp.formats.reader import Reader
@@ -13,28 +13,27 @@ from bsp.inputs.chunks import Chunk
 from bsp.native.structs import Array, trimmed
 from bsp.query.engine.state import ENTRY, FAULT, FAULTY, LABEL, START, TAG
 from bsp.query.engine.walker import Refused, Walker
-from bsp.query.kernels import Machine
+from bsp.query.kernels import QueryKernels
 from bsp.query.spool.pages import ROWS
 from bsp.steps.reduction import Folded, Slope
 
 
-class Spool(NamedTuple):
+class Note(NamedTuple):
     """What a fold left in the scratch folder, and what the root must know of it."""
 
-    prefix: str
+    name: str  # of its spool
     rows_end: int
     document: Array | None  # its label, from an input's first chunk
     lineage: Any
 
 
-class Walk:
-    def __init__(self, machine: Machine, scratch: str, reader: Reader, chunk: Chunk) -> None:
-        self.machine, self.reader = machine, reader
-        # A chunk may be folded twice at once, by a retry or from two guesses.
-        self._prefix = f"{os.urandom(6).hex()}-"
-        machine.pages.open(scratch, chunk.number, os.path.join(os.path.dirname(scratch), self._prefix))
-        self.state = state = machine.new_state()
-        self.walker = machine.walker_for(state, reader, chunk)
+class GrowingHill:
+    def __init__(self, kernels: QueryKernels, scratch: str, reader: Reader, chunk: Chunk) -> None:
+        self.kernels, self.reader = kernels, reader
+        self._spool = Spool.new(scratch)
+        kernels.pages.open({chunk.number: self._spool}, chunk.number)
+        self.state = state = kernels.new_state()
+        self.walker = kernels.walker_for(state, reader, chunk)
 
     def _run(self, kernel: Callable[[Walker], int], reader: Reader) -> int:
         try:
@@ -45,10 +44,10 @@ class Walk:
     def feed(self, events: Events, reader: Reader | None = None) -> int:
         state, walker, count = self.state, self.walker, events.count + 2
         state.reserve("labels", state.label + LABEL, count * LABEL)
-        state.reserve("entries", state.top, self.machine.room(2 * count))
+        state.reserve("entries", state.top, self.kernels.room(2 * count))
         state.reserve("closed", state.closes, count)
         walker.receive(events)
-        return self._run(self.machine.walk, reader or self.reader)
+        return self._run(self.kernels.walk, reader or self.reader)
 
     def _read_past_end(self) -> None:
         """A node's string is finished by the chunk in which it starts."""
@@ -65,12 +64,12 @@ class Walk:
 
     def finish(self) -> Folded:
         state, walker = self.state, self.walker
-        for end_walk in self.machine.walk_endings:
+        for end_walk in self.kernels.walk_endings:
             self._run(end_walk, self.reader)
         if walker.elements.readers or walker.markup.readers:
             self._read_past_end()
         if walker.is_first:
-            self.machine.close_document(walker)
+            self.kernels.close_document(walker)
         state.pages.flush()
         entries: Array = trimmed(state.entries, state.top).reshape(-1, ENTRY)
         labels: Array = trimmed(state.labels, state.label + LABEL).reshape(-1, LABEL)
@@ -79,7 +78,7 @@ class Walk:
         opens = Slope(np.diff(starts[1:]), entries[starts[1] :], labels[1:])
         has_faults = bool((entries[:, TAG] & FAULTY).any() or labels[1:, FAULT].any())
         document = labels[0].copy() if walker.is_first else None
-        spool = Spool(
-            self._prefix, int(state.pages.ends[ROWS]), document, walker.lineage(len(labels) - 1 - state.closes)
+        note = Note(
+            self._spool.name, int(state.pages.ends[ROWS]), document, walker.lineage(len(labels) - 1 - state.closes)
         )
-        return Folded(closes, entries[starts[0] : starts[1]], opens, spool, needs_root=has_faults)
+        return Folded(closes, entries[starts[0] : starts[1]], opens, note, needs_root=has_faults)

@@ -4,7 +4,6 @@ A query's steps must fit one word, and a wide table's do not. So its columns are
 queries that select the same nodes, and run abreast over the same events.
 """
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,9 +14,9 @@ from bsp.formats.events import Wants
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel, kernels
-from bsp.query.engine import climb as chains
+from bsp.query.engine import climb
 from bsp.query.engine.state import ENTRY, LABEL
-from bsp.query.reduction import Query
+from bsp.query.reduction import QueryReduction
 from bsp.query.spool import columns as values
 from bsp.query.spool import read as cells
 from bsp.rows.destination import Destination, Part, Types
@@ -81,11 +80,11 @@ class Extraction(Reduction):
 
     def __init__(self, lanes: Sequence[Tables], destination: Destination) -> None:
         super().__init__()
-        self.lanes, self.destination = [Query(tables, lane) for lane, tables in enumerate(lanes)], destination
+        self.lanes, self.destination = [QueryReduction(tables) for tables in lanes], destination
         self.wants = Wants(text=any(lane.wants.text for lane in self.lanes))
         self.warnings |= lanes[0].query.warnings
         self.empty = np.empty((0, ENTRY + 1), np.int64)
-        kernels(cells.select, cells.spell), kernel(chains.accept), kernel(chains.follow_leaders)
+        kernels(cells.select, cells.spell), kernel(climb.accept), kernel(climb.follow_leaders)
 
     def use_scratch(self, folder: str) -> None:
         super().use_scratch(folder)
@@ -100,8 +99,8 @@ class Extraction(Reduction):
         closes, middles, opens, notes, _ = zip(*(walk.finish() for walk in walks), strict=True)
         return Folded(_woven(closes), _marked(middles), _woven(opens), notes)
 
-    def files_of(self, note: Any, chunk: int) -> list[str]:
-        return [name for lane, spool in zip(self.lanes, note, strict=True) for name in lane.files_of(spool, chunk)]
+    def files_of(self, note: Any) -> list[str]:
+        return [name for lane, spool in zip(self.lanes, note, strict=True) for name in lane.files_of(spool)]
 
     def wrong_ancestors(self, shapes: Sequence[Any], notes: Sequence[Any]) -> dict[int, Any]:
         return self.lanes[0].wrong_ancestors(shapes, [note and note[0] for note in notes])
@@ -122,8 +121,9 @@ class Extraction(Reduction):
         return _marked([lane.close_input(_in_lane(forest, i)) for i, lane in enumerate(self.lanes)])
 
     def answer(self, forest: Forest) -> Any:
-        by_chunk = zip(*(lane.answer(_in_lane(forest, i)) for i, lane in enumerate(self.lanes)), strict=True)
-        return [(chunk, spools) for chunk, spools in enumerate(by_chunk) if spools[0]]
+        names, notes = zip(*(lane.answer(_in_lane(forest, i)) for i, lane in enumerate(self.lanes)), strict=True)
+        by_chunk = enumerate(zip(*notes, strict=True))
+        return [(chunk, list(zip(names, own, strict=True))) for chunk, own in by_chunk if own[0]]
 
     def settle_types(self, answer: Any, visit: Visit) -> Types:
         columns = (item for lane in self.lanes for item in lane.tables.query.columns.items())
@@ -131,17 +131,19 @@ class Extraction(Reduction):
 
     def deliver(self, answer: Any, visit: Visit) -> Any:
         types = self.settle_types(answer, visit)
-        return self.destination.join(types, visit("write_part", [(*task, types) for task in answer]), self.warnings)
+        return self.destination.join(
+            types, visit(Extraction.write_part, [(*task, types) for task in answer]), self.warnings
+        )
 
     def as_spooled(self, column: form.Column) -> form.Column:
         return column
 
     def spooled(self, chunk: int, spools: Any) -> Iterator[list[Any]]:
         lanes = []
-        for lane, spool in zip(self.lanes, spools, strict=True):
-            lane.machine.pages.open(lane.prefix, -1)
+        for lane, (names, note) in zip(self.lanes, spools, strict=True):
+            lane.open_spools(names)
             columns = list(map(self.as_spooled, lane.tables.query.columns.values()))
-            lanes.append(values.batches(lane.machine.pages, columns, chunk, spool.rows_end))
+            lanes.append(values.batches(lane.kernels.pages, columns, chunk, note.rows_end))
         return _zipped(lanes)
 
     def rows(self, chunk: int, spools: Any, types: Types) -> Iterator[list[Any]]:
@@ -149,5 +151,5 @@ class Extraction(Reduction):
             yield [values.rounded(cells, self.warnings) for cells in batch]
 
     def write_part(self, task: tuple[int, Any, Types]) -> Part:
-        chunk, _, types = task
-        return self.destination.write_part(os.path.join(self.scratch, f"part-{chunk}"), types, self.rows(*task))
+        types = task[-1]
+        return self.destination.write_part(self.scratch, types, self.rows(*task))

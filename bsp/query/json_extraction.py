@@ -65,7 +65,7 @@ class JsonExtraction(Extraction):
     def settle_types(self, answer: Any, visit: Visit) -> Types:
         types = dict(super().settle_types(answer, visit))
         untyped = [] if self.destination.is_text else self._untyped
-        surveys = visit("survey", answer) if untyped or self._totals else []
+        surveys = visit(JsonExtraction.survey, answer) if untyped or self._totals else []
         for name in untyped + self._totals:
             kinds = reduce(or_, (survey[name] for survey in surveys), 0)
             if name in untyped or kinds & json_cells.LARGE_INTEGER:

@@ -1,6 +1,6 @@
 """A query's tables, joined to the kernels that interpret them."""
 
-import importlib
+import pkgutil
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,7 @@ from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel, kernels
 from bsp.native.structs import Array
-from bsp.query.engine import climb as chains
-from bsp.query.engine import entries
-from bsp.query.engine import nodes as closing
+from bsp.query.engine import climb, entries, nodes
 from bsp.query.engine.state import CHECKS, ENTRY, INHERITED, LABEL, STEPS, Program, State
 from bsp.query.engine.walker import Walker
 from bsp.query.spool.pages import Pages
@@ -20,16 +18,17 @@ from bsp.text.name_table import index_names
 from homs.query.form import Kind
 from homs.query.tables import Tables
 
+WALKS = {"xml": "bsp.query.xml.walk", "json": "bsp.query.json.walk"}
 SPARE_ENTRIES = 1 << 12
 
 
-class Machine:
+class QueryKernels:
     def __init__(self, tables: Tables) -> None:
         self.tables, self.program, self.pages = tables, Program(tables), Pages()
         kernel(index_names)
         # Imported only when used, since every rank pays for imports.
-        self._walks: Any = importlib.import_module(f"bsp.query.{tables.query.format}.walk")
-        shared = chains.climb, entries.join, closing.evaluate, chains.open_document, chains.close_document
+        self._walks: Any = pkgutil.resolve_name(WALKS[tables.query.format])
+        shared = climb.climb, entries.join, nodes.evaluate, climb.open_document, climb.close_document
         self.climb, self.join, self.evaluate, self._open_document, self.close_document, *own = kernels(
             *shared, *self._walks.KERNELS
         )

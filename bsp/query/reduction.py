@@ -1,12 +1,12 @@
 """Run a query as a reduction."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from bsp.base.spool import Spool
 from bsp.errors import InputError, UsageError
 from bsp.formats.events import Wants
 from bsp.formats.reader import Reader, describe
@@ -14,23 +14,23 @@ from bsp.inputs.chunks import Chunk
 from bsp.inputs.sources import open_source
 from bsp.native.cache import kernel
 from bsp.native.structs import Array
-from bsp.query.chunk import Spool, Walk
-from bsp.query.engine import climb as chains
+from bsp.query.chunk import GrowingHill, Note
+from bsp.query.engine import climb
 from bsp.query.engine.state import ENTRY, FAULTY, LABEL, MASK, NEEDS, ORDER, PROBE, ROW, SMALL_NUMBER, START, TAG, VALUE
 from bsp.query.engine.walker import OFFSET_MASK
-from bsp.query.kernels import Machine
+from bsp.query.kernels import QueryKernels
 from bsp.query.spool.columns import single_value
-from bsp.query.spool.pages import CHUNK_LIMIT, adopt, chunk_at
+from bsp.query.spool.pages import CHUNK_LIMIT, chunk_at
 from bsp.steps.reduction import Folded, Forest, Reduction, Slope
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_ROW, NEEDS_STRING, Tables, bits_of
 
 
-class Query(Reduction):
+class QueryReduction(Reduction):
     """A forest's value is a few entries, and a context is what the chain does to each kind of entry."""
 
-    def __init__(self, tables: Tables, lane: int = 0) -> None:
+    def __init__(self, tables: Tables) -> None:
         super().__init__()
-        self.tables, self.machine, self._lane = tables, Machine(tables), lane
+        self.tables, self.kernels = tables, QueryKernels(tables)
         self.wants, self.empty = Wants(text=tables.reads_text), np.empty((0, ENTRY), np.int64)
         kept = NEEDS_STRING | NEEDS_NAME | NEEDS_MARKUP | NEEDS_ROW
         self.needs_scratch = any(needs & kept for needs in tables.needs)
@@ -38,28 +38,27 @@ class Query(Reduction):
         self.warnings |= tables.query.warnings
         self._chunks: Sequence[Chunk] = ()
         self._undecided: list[Array] = []  # the rows that the root must give a verdict
-        self.spools: list[Spool | None] = []
+        self._notes: list[Note | None] = []
 
-    @property
-    def prefix(self) -> str:
-        return os.path.join(self.scratch, f"lane-{self._lane}-")
-
-    def start(self, reader: Reader, chunk: Chunk) -> Walk:
+    def start(self, reader: Reader, chunk: Chunk) -> GrowingHill:
         if chunk.number >= CHUNK_LIMIT - 1:
             raise UsageError(f"a query can have at most {CHUNK_LIMIT - 1:,} chunks")
-        return Walk(self.machine, self.prefix, reader, chunk)
+        return GrowingHill(self.kernels, self.scratch, reader, chunk)
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
-        walk = self.start(reader, chunk)
+        hill = self.start(reader, chunk)
         for events in reader.blocks():
-            walk.feed(events)
-        return walk.finish()
+            hill.feed(events)
+        return hill.finish()
 
-    def files_of(self, note: Spool, chunk: int) -> list[str]:
-        return [f"{note.prefix}{chunk}.{space}" for space in range(3)]
+    def files_of(self, note: Note) -> list[str]:
+        return [Spool(self.scratch, note.name).file_name(space) for space in range(3)]
+
+    def open_spools(self, names: Mapping[int, str], chunk: int = -1) -> None:
+        self.kernels.pages.open({number: Spool(self.scratch, name) for number, name in names.items()}, chunk)
 
     def wrong_ancestors(self, shapes: Sequence[Any], notes: Sequence[Any]) -> dict[int, Any]:
-        lineages = [spool and spool.lineage for spool in notes]
+        lineages = [note and note.lineage for note in notes]
         if not any(lineages):
             return {}
         from bsp.query.xml.scope import wrong_scopes
@@ -67,12 +66,11 @@ class Query(Reduction):
         return dict(wrong_scopes(shapes, lineages))
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
-        self._chunks, self.spools, self._undecided = chunks, list(notes), []
-        self._documents = (spool.document for spool in notes if spool and spool.document is not None)
-        for number, spool in enumerate(notes if self.needs_scratch else ()):
-            if spool:
-                adopt(os.path.join(self.scratch, spool.prefix), self.prefix, number)
-        self.machine.pages.open(self.prefix, len(chunks))
+        self._chunks, self._notes, self._undecided = chunks, list(notes), []
+        self._documents = (note.document for note in notes if note and note.document is not None)
+        self._names = {number: note.name for number, note in enumerate(notes) if note}
+        self._names[len(chunks)] = Spool.new(self.scratch).name  # the root's own
+        self.open_spools(self._names, len(chunks))
 
     def _rows_in(self, forest: Forest) -> Forest:
         is_row = forest[:, MASK] & self.tables.paths[self.tables.rows_path][0] != 0
@@ -84,20 +82,20 @@ class Query(Reduction):
 
     def merge(self, left: Forest, right: Forest) -> Forest:
         self._note_rows(left, right)
-        state = self.machine.new_state(left, right)
-        self.machine.join(state, 0, left.size)
+        state = self.kernels.new_state(left, right)
+        self.kernels.join(state, 0, left.size)
         return state.entries[: state.top].reshape(-1, ENTRY).copy()
 
     def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
         assert opens.labels is not None
         self._note_rows(opens.forests, closes.forests, inner)
         self._undecided.append(opens.labels[opens.labels[:, NEEDS] & NEEDS_ROW != 0, ROW])
-        state = self.machine.new_state(opens.forests, inner, nodes=len(opens.counts), more=closes.forests.size)
+        state = self.kernels.new_state(opens.forests, inner, nodes=len(opens.counts), more=closes.forests.size)
         labels = np.concatenate([np.zeros((1, LABEL), np.int64), opens.labels])
         labels[1:, START] = ENTRY * (np.cumsum(opens.counts) - opens.counts)
         state.labels, state.label = labels.ravel(), labels.size - LABEL
-        self.machine.join(state, int(labels[-1, START]), opens.forests.size)
-        self.machine.climb(state, chains.Closes(counts=closes.counts, entries=closes.forests.ravel()))
+        self.kernels.join(state, int(labels[-1, START]), opens.forests.size)
+        self.kernels.climb(state, climb.Closes(counts=closes.counts, entries=closes.forests.ravel()))
         return state.entries[: state.top].reshape(-1, ENTRY).copy()
 
     def _entries(self, keys: Sequence[tuple[int, int]]) -> Forest:
@@ -143,15 +141,15 @@ class Query(Reduction):
             raise self._error_at(first[ORDER], first[VALUE])
 
     def answer(self, forest: Forest) -> Any:
-        """Return the one value, or settle every row that the hills left undecided and return the spools."""
+        """Return the one value, or settle the undecided rows and return the spools' names and the notes."""
         self._check(forest)
-        machine = self.machine
+        kernels = self.kernels
         if self.tables.rows_path < 0:
-            state, is_json = machine.new_state(forest), self.tables.query.format == "json"
-            cell = state.entries[machine.evaluate(state, 0, 0, 0) + ORDER :][:3]
-            return single_value(self.tables.query.columns["value"], cell, machine.pages, self.warnings, is_json)
+            state, is_json = kernels.new_state(forest), self.tables.query.format == "json"
+            cell = state.entries[kernels.evaluate(state, 0, 0, 0) + ORDER :][:3]
+            return single_value(self.tables.query.columns["value"], cell, kernels.pages, self.warnings, is_json)
         for row in self._rows_in(forest[forest[:, MASK] & self.tables.top != 0])[:, VALUE].tolist():
-            kernel(chains.accept)(machine.pages, row)
-        kernel(chains.follow_leaders)(machine.pages, chains.Closes(rows=np.unique(np.concatenate(self._undecided))))
-        machine.pages.flush()
-        return self.spools
+            kernel(climb.accept)(kernels.pages, row)
+        kernel(climb.follow_leaders)(kernels.pages, climb.Closes(rows=np.unique(np.concatenate(self._undecided))))
+        kernels.pages.flush()
+        return self._names, self._notes

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from bsp.base.files import copy_range, is_special, whole_file, writing
 from bsp.base.packing import packing, split_extension
+from bsp.base.spool import Spool
 from bsp.errors import UsageError
 
 GROUP_BYTES = 1 << 24
@@ -118,10 +119,10 @@ class Destination:
         strings = [name for name, kind in types.items() if kind in ("large_string", "json")]
         return pyarrow.parquet.ParquetWriter(file, _schema(types), store_schema=False, use_dictionary=strings)
 
-    def write_part(self, stem: str, types: Types, batches: Iterable[Sequence[Any]]) -> Part:
-        path, rows, guarded = f"{stem}-{os.urandom(6).hex()}", 0, 0  # a retry may run beside its first try
+    def write_part(self, folder: str, types: Types, batches: Iterable[Sequence[Any]]) -> Part:
+        path, rows, guarded = Spool.new(folder).path("part"), 0, 0
         nulls = Counter[str]()
-        with writing(self.path or os.path.dirname(stem)), contextlib.ExitStack() as stack:
+        with writing(self.path or folder), contextlib.ExitStack() as stack:
             file = stack.enter_context(packing(stack.enter_context(open(path, "wb")), self.path))
             table = self.kind in ("arrow", "parquet") and stack.enter_context(self._table_writer(file, types))
             for group in _groups(batches, _schema(types)):
@@ -159,9 +160,9 @@ class Destination:
         guarded = sum(part.guarded for part in parts)
         with self._opened() as output:
             if self.kind == "parquet":
-                from bsp.rows import parquet_footer as parquet
+                from bsp.rows import parquet_footer
 
-                parquet.join([part.path for part in parts], output)
+                parquet_footer.join([part.path for part in parts], output)
             else:
                 header = memoryview(b"")
                 if self.kind in ("csv", "tsv"):

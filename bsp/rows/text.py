@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from homs.numerals import DECIMAL
+
 DELIMITERS = {"csv": ",", "tsv": "\t"}
 FORMULA = r"^[=+\-@\t\r]|^\s+[=+\-@]"
-NUMBER = r"^ *[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)? *$"
+NUMBER = rf"^ *[-+]?{DECIMAL} *$"
 
 
 def _text(value: str) -> Any:

@@ -51,7 +51,7 @@ class Folded(NamedTuple):
 
 
 #: Call a reduction's method once for each of some arguments, spread over the workers.
-Visit = Callable[[str, Sequence[Any]], list[Any]]
+Visit = Callable[[Callable[[Any, Any], Any], Sequence[Any]], list[Any]]
 
 
 class Reduction:
@@ -83,7 +83,7 @@ class Reduction:
     def use_scratch(self, folder: str) -> None:
         self.scratch = folder
 
-    def files_of(self, note: Any, chunk: int) -> list[str]:
+    def files_of(self, note: Any) -> list[str]:
         """Name the scratch files that a fold may have written."""
         return []
 

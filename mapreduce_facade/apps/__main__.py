@@ -8,7 +8,7 @@ if __name__ == "__main__":
 from argparse import Namespace
 
 from bsp.base.files import check_destination
-from bsp.cli import main as command
+from bsp.cli import command
 from bsp.cli.arguments import VERBATIM, Parser
 from bsp.rows.destination import Destination
 from bsp.team.team import Team

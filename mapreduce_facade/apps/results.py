@@ -1,6 +1,5 @@
 """Print a classic job's result, or write it to a file."""
 
-import os
 import tempfile
 from typing import Any
 
@@ -38,7 +37,7 @@ def write(result: Any, destination: Destination, warnings: set[str]) -> None:
         columns = _columns(result)
         types = {name: str(column.type) for name, column in columns.items()}
         with temporary_folder(tempfile.gettempdir()) as folder:
-            part = destination.write_part(os.path.join(folder, "part"), types, [list(columns.values())])
+            part = destination.write_part(folder, types, [list(columns.values())])
             destination.join(types, [part], warnings)
     elif destination.path.lower().endswith(".npy"):
         if not isinstance(result, np.ndarray):

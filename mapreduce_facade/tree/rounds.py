@@ -112,7 +112,7 @@ class Hills:
             self.starts |= refolds
             self.residents.append(self.engine.keep(self.tasks.build, list(refolds.items())))
 
-    def visit(self, method: str, arguments: Sequence[Any]) -> list[Any]:
+    def visit(self, method: Callable[..., Any], arguments: Sequence[Any]) -> list[Any]:
         """A round of the way back down, whose tasks need only the scratch files."""
         resident = self.engine.keep(tuple, list(enumerate(arguments)))
         round = Round(

@@ -67,7 +67,7 @@ class TreeTasks:
 
         def compute() -> Built:
             hill = build_hill(self.reduction, self.chunks[number], start)
-            files = self.reduction.files_of(hill.shape.note, number) if hill.shape.note and self.scratch else []
+            files = self.reduction.files_of(hill.shape.note) if hill.shape.note and self.scratch else []
             return Built(number, start, hill, self.reduction.warnings, self.workdir.keep_files(self.scratch, files))
 
         def is_good(built: Built) -> bool:
@@ -131,5 +131,5 @@ class TreeTasks:
         pieces = {key: self.collapse(routes, key, values)[0] for key, values in groups.items()}
         return ({}, (schedule, self.conclude(schedule, pieces))), warnings
 
-    def visit(self, method: str, task: tuple[int, Any]) -> Iterator[tuple[int, Any]]:
-        yield task[0], (getattr(self.reduction, method)(task[1]), self.reduction.warnings)
+    def visit(self, method: Callable[..., Any], task: tuple[int, Any]) -> Iterator[tuple[int, Any]]:
+        yield task[0], (method(self.reduction, task[1]), self.reduction.warnings)

@@ -4,13 +4,12 @@ An address names a chunk, one of its spaces, and an offset. So a string or a row
 to from anywhere, and memory stays flat however much a query keeps.
 """
 
-import contextlib
-import os
+from collections.abc import Mapping
 from itertools import cycle
 
 import numpy as np
 
-from bsp.base.files import writing
+from bsp.base.spool import Spool
 from bsp.native.primitives import LANES, call_python, inline, shift_right
 from bsp.native.structs import Array, Bytes, Int32s, Ints, Struct
 from bsp.text.vectors import copy_bytes
@@ -49,27 +48,24 @@ class Pages(Struct):
         self.dirty, self.hints = np.zeros(SLOTS, np.uint8), np.zeros(1 << HINT_BITS, np.int32)
         self.fetch = self.callback(Pages._load)
         self._victims = cycle(range(SLOTS))
-        self.open("", 0)
+        self.open({}, 0)
 
-    def open(self, prefix: str, chunk: int, own_prefix: str | None = None) -> None:
-        """Start afresh, appending to one chunk's spaces. Its files may have a prefix of their own."""
-        self._prefixes, self._chunk = (prefix, own_prefix or prefix), chunk
+    def open(self, spools: Mapping[int, Spool], chunk: int) -> None:
+        """Start afresh, given the spools by chunk, and append to one chunk's spaces."""
+        self._spools = spools
         self._slots: dict[int, int] = {}
         self.held[:], self.dirty[:] = 0, 0
         self.ends = np.array([first_address(chunk, space) for space in range(3)])
 
-    def _place(self, page: int) -> tuple[str, int]:
+    def _place(self, page: int) -> tuple[Spool, int, int]:
         address = page << PAGE_BITS
-        chunk, space = chunk_at(address), address >> SPACE_BITS & 3
-        return f"{self._prefixes[chunk == self._chunk]}{chunk}.{space}", address & (1 << SPACE_BITS) - 1
+        return self._spools[chunk_at(address)], address >> SPACE_BITS & 3, address & (1 << SPACE_BITS) - 1
 
     def _store(self, slot: int) -> None:
         page = int(self.held[slot])
-        path, offset = self._place(page)
-        end = int(self.ends[page >> SPACE_BITS - PAGE_BITS & 3]) - (page << PAGE_BITS)
-        with writing(os.path.dirname(path)), open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-            file.seek(offset)
-            file.write(self.memory.data[slot * STRIDE :][: end if 0 < end < PAGE else PAGE])
+        spool, space, offset = self._place(page)
+        end = int(self.ends[space]) - (page << PAGE_BITS)
+        spool.write_at(space, offset, self.memory.data[slot * STRIDE :][: end if 0 < end < PAGE else PAGE])
         self.dirty[slot] = 0
 
     def _load(self) -> None:
@@ -82,22 +78,13 @@ class Pages(Struct):
             self._slots[page], self.held[slot] = slot, page
             is_new = 0 <= (page << PAGE_BITS) - int(self.ends[page >> SPACE_BITS - PAGE_BITS & 3]) < PAGE
             if not is_new:
-                path, offset = self._place(page)
-                with open(path, "rb", buffering=0) as file:
-                    file.seek(offset)
-                    file.readinto(self.memory.data[slot * STRIDE :][:PAGE])
+                spool, space, offset = self._place(page)
+                spool.read_into(space, offset, self.memory.data[slot * STRIDE :][:PAGE])
         self.hints[self.hint] = self._slots[page]
 
     def flush(self) -> None:
         for slot in np.flatnonzero(self.dirty).tolist():
             self._store(slot)
-
-
-def adopt(own_prefix: str, prefix: str, chunk: int) -> None:
-    """Give the files of the fold that was accepted the names that addresses lead to."""
-    for space in range(3):
-        with contextlib.suppress(FileNotFoundError):
-            os.replace(f"{own_prefix}{chunk}.{space}", f"{prefix}{chunk}.{space}")
 
 
 @inline

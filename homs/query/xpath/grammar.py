@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from homs.numerals import DECIMAL
 from homs.query.parsing import parse_with
 
 # Complements of ASCII compile far quicker than XML's exact ranges, and every rank pays for that.
@@ -32,7 +33,7 @@ TYPE.3: /(text|node|comment|processing-instruction)\s*\([^)]*\)/
 FUNCTION.2: /{_NAME}(:{_NAME})?(?=\s*\()/
 NAME: /\*|{_NAME}(:(\*|{_NAME}))?/
 VARIABLE: /\${_NAME}/
-NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
+NUMBER.2: /{DECIMAL}/
 STRING: /"[^"]*"|'[^']*'/
 %ignore /[ \t\r\n]+/
 """

@@ -28,6 +28,7 @@ from homs.query.form import (
     refuse,
     to_number,
 )
+from homs.query.xpath.grammar import parse
 from homs.query.xpath.parents import DOWN, lifted, without_parents
 from homs.query.xpath.positions import as_position, mentions_position
 
@@ -277,7 +278,7 @@ def _climbing(column: Column) -> Column:
 
 
 def read_xpath(expression: str, columns: Mapping[str, str], aggregate: str | None) -> Query:
-    tree, warnings = xpath_syntax.parse(expression), set[str]()
+    tree, warnings = parse(expression), set[str]()
     top, below = Reader(True, warnings), Reader(False, warnings)
     if tree.data not in PATH_RULES and (columns or aggregate):
         raise QueryError(f"columns and aggregates need an expression that selects nodes, not {expression!r}")
@@ -285,5 +286,5 @@ def read_xpath(expression: str, columns: Mapping[str, str], aggregate: str | Non
         value = Column(aggregate, top.paths(tree)) if aggregate else top.column(tree)
         return Query(None, {"value": value}, "xml", frozenset(warnings))
     paths = top.paths(tree)
-    named = {name: _climbing(below.column(xpath_syntax.parse(text))) for name, text in columns.items()}
+    named = {name: _climbing(below.column(parse(text))) for name, text in columns.items()}
     return Query(paths, named or {"value": Column("markup", HERE)}, "xml", frozenset(warnings))
