@@ -1,11 +1,14 @@
 """The scanner, the fold and the supersteps."""
 
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.measure import Bench, Row, at_most, check_agreement, faster, hillfold, peer, python, run_once, within
 
 NODES = 3e8
+COMMAND = Path(sys.executable).with_name("hillfold")
 
 
 def xml_size(bench: Bench) -> Iterator[Row]:
@@ -60,4 +63,22 @@ def start_up(bench: Bench) -> Iterator[Row]:
     yield within("A tiny file, whole process", ours.seconds, floor.seconds, 1.5, "the imports and one cached kernel")
 
 
-MEASUREMENTS = [xml_size, bushy_trees, chain, crowded, own_copy, start_up]
+def workers(bench: Bench) -> Iterator[Row]:
+    path = inputs.dblp(bench.size(1e9))
+    for job in (("--hom", "size"), ("--xpath", "count(//article[year > 2000]/author)")):
+        words = (path, *job, "--quiet")
+        alone = python("-m", "bsp.run", *words)
+        ours, one, two = bench.race([COMMAND, *words], alone, python("-m", "bsp.run", *words, ranks=2))
+        yield faster(
+            f"`hillfold`, `{job[1]}` of 1 GB of XML, whole process", ours.seconds, one.seconds, 1.6, "one rank"
+        )
+        yield within("The same", ours.seconds, two.seconds, 1, "`mpirun -n 2`")
+
+
+def workers_on_a_tiny_file(bench: Bench) -> Iterator[Row]:
+    words = (inputs.tree("deep", 100, "xml"), "--quiet")
+    ours, one = bench.race([COMMAND, *words], python("-m", "bsp.run", *words), repeats=15)
+    yield within("`hillfold` on a tiny file, whole process", ours.seconds, one.seconds, 1, "one rank")
+
+
+MEASUREMENTS = [xml_size, bushy_trees, chain, crowded, own_copy, start_up, workers, workers_on_a_tiny_file]

@@ -4,7 +4,7 @@ import contextlib
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, NamedTuple, ParamSpec
 
 from bsp import supersteps
@@ -25,6 +25,7 @@ class Call(NamedTuple):
 
     request: Request
     comm: Any
+    workers: int | None
 
     def run(self, driver: Callable[[Request, Team], Outcome]) -> Any:
         # One rank alone is never killed by another, and its other threads may have runs of their own.
@@ -43,7 +44,9 @@ def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
 
     @wraps(describe)
     def run(*arguments: P.args, **options: P.kwargs) -> Any:
-        return describe(*arguments, **options).run(supersteps.run)
+        call = describe(*arguments, **options)
+        workers = 1 if call.workers is None and call.comm is not None else call.workers
+        return call.run(partial(supersteps.run, workers=workers))
 
     return run
 
@@ -62,14 +65,16 @@ def reduce(
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
+    workers: int | None = None,
     comm: Any = None,
 ) -> Any:
     """Compute a homomorphism over the trees in one file or several.
 
     Collective over `comm`, or over all launched ranks: each gets the answer, or the same `Error`.
-    The other options are those of `python -m bsp.run`.
+    With neither it runs on `workers` processes: by default one for each core, unless the input is small.
+    The other options are those of the `hillfold` command.
     """
-    return Call(Request(HomJob(hom, value, check), paths_of(inputs), format, algorithm, chunks), comm)
+    return Call(Request(HomJob(hom, value, check), paths_of(inputs), format, algorithm, chunks), comm, workers)
 
 
 @_in_supersteps
@@ -85,6 +90,7 @@ def per_node(
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
+    workers: int | None = None,
     comm: Any = None,
 ) -> Any:
     """Return a `pyarrow.Table` with a row for each node, in preorder. Collective, as `reduce` is.
@@ -95,7 +101,7 @@ def per_node(
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
     destination = _destination(output, verbatim).for_nodes()
     job = PerNodeJob(named, nodes, value, check, destination)
-    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
+    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm, workers)
 
 
 @_in_supersteps
@@ -111,6 +117,7 @@ def xpath(
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
+    workers: int | None = None,
     comm: Any = None,
 ) -> Any:
     """Answer an XPath query. Collective, as `reduce` is.
@@ -120,7 +127,7 @@ def xpath(
     """
     destination = _destination(output, verbatim).for_query(columns)
     job = QueryJob("xpath", expression, dict(columns or {}), aggregate, dict(namespaces or {}), destination)
-    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
+    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm, workers)
 
 
 @_in_supersteps
@@ -135,12 +142,13 @@ def jsonpath(
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
+    workers: int | None = None,
     comm: Any = None,
 ) -> Any:
     """Answer a JSONPath query, as `xpath` does an XPath query."""
     destination = _destination(output, verbatim).for_query(columns)
     job = QueryJob("jsonpath", expression, dict(columns or {}), aggregate, {}, destination)
-    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm)
+    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm, workers)
 
 
 def generate_tree(

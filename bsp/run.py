@@ -10,15 +10,16 @@ from argparse import Namespace
 
 from bsp import supersteps
 from bsp.cli import command
-from bsp.cli.arguments import run_parser
+from bsp.cli.arguments import add_workers, run_parser
 from bsp.cli.present import run_and_present
 from bsp.team.team import Team
 
-PARSER = run_parser("bsp.run", __doc__)
+PARSER = run_parser("python -m bsp.run", __doc__)
+add_workers(PARSER, default=1)
 
 
 def work(arguments: Namespace, team: Team) -> None:
-    run_and_present(arguments, team, lambda request: supersteps.run(request, team))
+    run_and_present(arguments, team, lambda request: supersteps.run(request, team, arguments.workers))
 
 
 if __name__ == "__main__":

@@ -6,22 +6,29 @@ from bsp.driver import scratch
 from bsp.driver.rank import Rank
 from bsp.driver.report import Outcome
 from bsp.driver.request import Request, prepare, sources_of
+from bsp.driver.workers import on_ranks
 from bsp.inputs.sources import forget_pipes
 from bsp.steps.mating import collapse, conclude
 from bsp.steps.schedule import Schedule
 from bsp.team.team import Team
 
 
-def run(request: Request, team: Team) -> Outcome:
+def run(request: Request, team: Team, workers: int | None = 1) -> Outcome:
+    """Run on the team's ranks. A team of one grows to `workers`, or with None to as many as would gain."""
     with ExitStack() as cleanup:
         cleanup.callback(forget_pipes)
-        chunks = team.on_root(lambda: request.cut(team.size))
-        reduction = team.on_each(lambda: prepare(request.recipe, sources_of(chunks)))
+        chunks, ranks = team.on_root(lambda: request.cut(team, workers))
+        sources = sources_of(chunks)
+        reduction = team.on_each(lambda: prepare(request.recipe, sources))
         if reduction.needs_scratch:
             is_spread = team.is_spread()
             folder = team.on_root(lambda: cleanup.enter_context(scratch.scratch_folder(reduction, is_spread)))
             team.on_each(lambda: scratch.enter(reduction, folder))
-        return _supersteps(Rank(team, reduction, chunks), request)
+
+        def work(team: Team) -> Outcome:
+            return _supersteps(Rank(team, reduction, chunks), request)
+
+        return on_ranks(work, team, ranks, sources, is_asked=workers is not None)
 
 
 def _supersteps(rank: Rank, request: Request) -> Outcome:

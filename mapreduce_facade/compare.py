@@ -15,7 +15,7 @@ from bsp.team.team import Team
 from mapreduce_facade import comparison
 from mapreduce_facade.arguments import add_engine_options, engine_of
 
-PARSER = job_parser("mapreduce_facade.compare", __doc__)
+PARSER = job_parser("python -m mapreduce_facade.compare", __doc__)
 PARSER.add_argument("--plot", metavar="FILE", help="draw the phases as stacked bars")
 PARSER.add_argument("--report", metavar="FILE", help="write the four reports as a JSON list")
 add_engine_options(PARSER, has_workdir=False)

@@ -14,7 +14,7 @@ from bsp.team.team import Team
 from mapreduce_facade.arguments import add_engine_options, engine_of
 from mapreduce_facade.tree import rounds
 
-PARSER = run_parser("mapreduce_facade.run", __doc__)
+PARSER = run_parser("python -m mapreduce_facade.run", __doc__)
 add_engine_options(PARSER)
 
 

@@ -28,15 +28,15 @@ MPIRUN = os.environ.get("HILLFOLD_MPIRUN", str(Path(sys.executable).with_name("m
 class CutRequest(Request):
     cuts: tuple = ()
 
-    def cut(self, workers):
+    def cut(self, team, workers):
         source = identify(self.paths[0], self.format)
         bounds = pairwise([0, *(() if source.stream else sorted(self.cuts)), source.size])
-        return [Chunk(number, source, begin, end, number == 0) for number, (begin, end) in enumerate(bounds)]
+        return [Chunk(number, source, begin, end, number == 0) for number, (begin, end) in enumerate(bounds)], workers
 
 
-def run_cut(job, path, cuts=(), algorithm="mating"):
-    """Run a job on one rank with cuts at the given offsets, and return the outcome."""
-    return supersteps.run(CutRequest(job, (str(path),), algorithm=algorithm, cuts=tuple(cuts)), Team())
+def run_cut(job, path, cuts=(), algorithm="mating", workers=1):
+    """Run a job with cuts at the given offsets, and return the outcome."""
+    return supersteps.run(CutRequest(job, (str(path),), algorithm=algorithm, cuts=tuple(cuts)), Team(), workers)
 
 
 def reduce_cut(hom, path, cuts=(), algorithm="mating", value=None):

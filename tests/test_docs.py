@@ -34,10 +34,12 @@ def test_python_examples(page, beside_examples, capsys):
 
 @pages_with("```console")
 def test_commands(page, beside_examples, capfd):
-    examples = re.findall(r"(?m)^\$ .*?python -m (\S+) (.*)\n((?:[^$`].*\n)*)", page.read_text().replace("\\\n", ""))
+    examples = re.findall(
+        r"(?m)^\$ .*?(?:python -m (\S+)|hillfold) (.*)\n((?:[^$`].*\n)*)", page.read_text().replace("\\\n", "")
+    )
     assert examples
     for module, words, expected in examples:
-        done = in_process(capfd, *shlex.split(words), module=importlib.import_module(module))
+        done = in_process(capfd, *shlex.split(words), module=importlib.import_module(module or "bsp.cli.launch"))
         assert done.stderr + done.stdout == expected
 
 

@@ -9,11 +9,12 @@ import bsp
 import homs
 import mapreduce_facade
 from bsp import generate, run
+from bsp.cli import launch
 from mapreduce_facade import compare
 from mapreduce_facade import run as rounds
 from mapreduce_facade.apps import __main__ as apps
 
-INPUT = "format algorithm chunks comm"
+INPUT = "format algorithm chunks workers comm"
 ROWS = f"output verbatim {INPUT}"
 ENGINE = "engine workers master workdir"
 #: Before the star come the arguments that may go by position, in order.
@@ -52,12 +53,13 @@ OTHER_NAMES = {
 
 JOB_FLAGS = (
     "--hom --xpath --jsonpath --per-node --nodes --column --aggregate --ns --value --no-check --list "
-    "--format --chunks --quiet --report"
+    "--format --chunks --quiet --report --version"
 )
 RUN_FLAGS = f"{JOB_FLAGS} --algorithm --output --verbatim --explain"
 ENGINE_FLAGS = "--engine --workers --master"
 FLAGS = {
-    run: RUN_FLAGS,
+    run: f"{RUN_FLAGS} --workers",
+    launch: f"{RUN_FLAGS} --workers",
     rounds: f"{RUN_FLAGS} {ENGINE_FLAGS} --workdir",
     compare: f"{JOB_FLAGS} {ENGINE_FLAGS} --plot",
     generate: "--seed --format --quiet",

@@ -1,9 +1,12 @@
 """What the environment says about how this process was started."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
+#: How a terminal or a launcher asks a run to stop.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 #: The least number of ranks that were started, innermost launcher first. A batch script's own shell has none of these.
 SIZES = (
     "OMPI_COMM_WORLD_SIZE",
@@ -76,9 +79,3 @@ def asks_for_ranks() -> bool:
     if "SLURM_STEP_NUM_TASKS" in os.environ and not _any_set(MPIRUNS):
         return launched_ranks() > 1
     return _any_set(SIZES + SIZE_UNTOLD)
-
-
-def usable_cores() -> int:
-    """Count the cores that this process may use. Not every Slurm binds a job to its share."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _first(("SLURM_CPUS_ON_NODE",), cores))

@@ -1,9 +1,10 @@
-"""The command line that `bsp.run` and the MapReduce commands share."""
+"""The command line that `hillfold`, `bsp.run` and the MapReduce commands share."""
 
 import argparse
 from collections import Counter
 from typing import Any, NoReturn
 
+from bsp.base.files import print_whole
 from bsp.driver.request import Recipe, Request
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
@@ -14,6 +15,12 @@ from bsp.steps.schedule import ALGORITHMS
 from homs.catalog import BUILT_INS
 
 VERBATIM = "put no apostrophe before CSV and TSV text that looks like a formula"
+EXAMPLES = (
+    "dump.xml.bz2 --xpath 'count(//page)'",
+    "dump.xml --xpath //page --column title=title --output pages.parquet",
+    "shop.json --jsonpath '$.items[*].price' --aggregate sum",
+    "tree.nwk --hom leaves,height,diameter",
+)
 
 
 class StoreLast(argparse.Action):
@@ -43,20 +50,38 @@ class Parser(argparse.ArgumentParser):
 
 class ListBuiltIns(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
-        print("\n".join(f"{name:16} {built_in.meaning}" for name, built_in in BUILT_INS.items()))
+        print_whole("\n".join(f"{name:16} {built_in.meaning}" for name, built_in in BUILT_INS.items()))
         parser.exit()
 
 
-def job_parser(module: str, description: str) -> Parser:
-    """Return a parser for the inputs and the job."""
-    parser = Parser(f"python -m {module}", description)
-    add = parser.add_argument
-    add(
-        "inputs",
-        nargs="*",
-        metavar="INPUT",
-        help="files, or - for standard input; with none, a generated tree",
+class ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        from importlib.metadata import version  # slow, so argparse's own action would cost every run
+
+        print_whole(f"hillfold {version('hillfold')}")
+        parser.exit()
+
+
+def examples(command: str) -> str:
+    return "\n  ".join(["examples:", *(f"{command} {words}" for words in EXAMPLES)])
+
+
+def _group(parser: Parser, title: str) -> Any:
+    """Return the help's group of that title, which may be new."""
+    return next((group for group in parser._action_groups if group.title == title), None) or parser.add_argument_group(
+        title
     )
+
+
+def job_parser(command: str, description: str, has_sample: bool = True) -> Parser:
+    """Return a parser for the inputs and the job."""
+    usage = f"%(prog)s {'[INPUT ...]' if has_sample else 'INPUT ...'} [job] [options]"
+    parser = Parser(command, description, usage=usage, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
+    add = _group(parser, "input").add_argument
+    inputs = "files, or - for standard input" + "; with none, a generated tree" * has_sample
+    add("inputs", nargs="*", metavar="INPUT", help=inputs)
+    add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
     group = parser.add_argument_group("job")
     job, detail = group.add_mutually_exclusive_group().add_argument, group.add_argument
     job(
@@ -75,16 +100,19 @@ def job_parser(module: str, description: str) -> Parser:
     detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
     parser.set_defaults(output=None, report=None, verbatim=False)
-    add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
-    add("--chunks", type=int, metavar="N", help="cut the input into N equal byte ranges")
-    add("--quiet", action="store_true", help="print only the answer, warnings and errors")
+    _group(parser, "output").add_argument(
+        "--quiet", action="store_true", help="print only the answer, warnings and errors"
+    )
+    _group(parser, "running").add_argument(
+        "--chunks", type=int, metavar="N", help="cut the input into N equal byte ranges"
+    )
     return parser
 
 
-def run_parser(module: str, description: str) -> Parser:
-    parser = job_parser(module, description)
-    add = parser.add_argument
-    add("--algorithm", choices=ALGORITHMS, default="hybrid", help="default: hybrid, which chooses from the shapes")
+def run_parser(command: str, description: str, has_sample: bool = True) -> Parser:
+    parser = job_parser(command, description, has_sample)
+    parser.epilog = examples(command)
+    add = _group(parser, "output").add_argument
     add(
         "--output",
         metavar="FILE",
@@ -93,8 +121,15 @@ def run_parser(module: str, description: str) -> Parser:
     )
     add("--verbatim", action="store_true", help=VERBATIM)
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
+    add = _group(parser, "running").add_argument
+    add("--algorithm", choices=ALGORITHMS, default="hybrid", help="default: hybrid, which chooses from the shapes")
     add("--explain", action="store_true", help="show each chunk's shape, the mating pairs, and why the algorithm ran")
     return parser
+
+
+def add_workers(parser: Parser, default: int | None) -> None:
+    meaning = f"run N ranks on this host (default: {default or 'one for each core, unless the input is small'})"
+    _group(parser, "running").add_argument("--workers", type=int, default=default, metavar="N", help=meaning)
 
 
 def _assignments(words: list[str] | None, flag: str) -> dict[str, str]:

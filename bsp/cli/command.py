@@ -11,12 +11,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from bsp.base.launchers import STOP_SIGNALS
 from bsp.cli.arguments import repeated_flags
 from bsp.driver.scratch import removed_on_abort
 from bsp.errors import Error, ReaderLeft, Unsendable, UsageError
 from bsp.team.team import Team, is_first_launched, join_team
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 OUTPUT_FLAGS = ("output", "report", "plot")
 
 
@@ -81,11 +81,8 @@ def status_of(parser: ArgumentParser, work: Callable[[Namespace, Team], None], w
 
 def _heed_signals() -> None:
     os.environ.setdefault("UCX_DEBUG_SIGNO", "0")  # or MPI's transport takes SIGHUP to switch on its logging
-    ours = os.getpid()
 
     def stop(number: int, _: object) -> None:
-        if os.getpid() != ours:  # a forked worker has nothing to tidy
-            os._exit(128 + number)
         raise Stopped(number)
 
     for number in STOP_SIGNALS:

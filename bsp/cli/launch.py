@@ -1,7 +1,36 @@
-"""The `hillfold` command."""
+"""The `hillfold` command: the jobs and options of `bsp.run`, with defaults for someone at a prompt."""
 
-import runpy
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as in bsp.run
+
+from argparse import Namespace
+from typing import NoReturn
+
+from bsp import supersteps
+from bsp.base.files import print_whole
+from bsp.cli import command
+from bsp.cli.arguments import add_workers, examples, run_parser
+from bsp.cli.present import run_and_present
+from bsp.errors import UsageError
+from bsp.team.team import Team
+
+PURPOSE = "Query or fold one huge XML, JSON or Newick file, on every core."
+USAGE = "hillfold INPUT ... [job] [options]"
+SHORT_HELP = f"usage: {USAGE}\n\n{PURPOSE}\n\n{examples('hillfold')}\n\nhillfold --help lists every job and option."
+
+PARSER = run_parser("hillfold", PURPOSE, has_sample=False)
+add_workers(PARSER, default=None)
 
 
-def main() -> None:
-    runpy.run_module("bsp.run", run_name="__main__")
+def work(arguments: Namespace, team: Team) -> None:
+    if arguments.inputs:
+        run_and_present(arguments, team, lambda request: supersteps.run(request, team, arguments.workers))
+    elif arguments == PARSER.parse_args([]):
+        team.on_root(lambda: print_whole(SHORT_HELP))
+    else:  # a script that asked for an answer must not take the help for one
+        raise UsageError(f"no input was given; name a file, or - for standard input\n\n{SHORT_HELP}")
+
+
+def main() -> NoReturn:
+    command.main(PARSER, work)

@@ -4,7 +4,14 @@ import sys
 import time
 from typing import Any
 
+from bsp.base.launchers import asks_for_ranks
+
 DELAY = 2.0
+
+
+def _is_watched() -> bool:
+    """A launcher hides the terminal, if there is one, behind a pipe."""
+    return sys.stderr.isatty() or asks_for_ranks()
 
 
 class Progress:
@@ -13,7 +20,7 @@ class Progress:
     def __init__(self, share: int, total: int, is_shown: bool, unit: str = "B") -> None:
         self._style = {"unit": unit, "unit_scale": unit == "B", "leave": False}
         self._share, self._total, self._done = max(share, 1), total, 0
-        self._due = time.monotonic() + DELAY if is_shown else float("inf")
+        self._due = time.monotonic() + DELAY if is_shown and _is_watched() else float("inf")
         self._bar: Any = None
 
     def advance(self, count: int) -> None:

@@ -106,7 +106,7 @@ class Rank:
             return self.reduction.deliver(answer, lambda *order: self._visit(self.team.broadcast(order)))
 
         goes_down = self.reduction.goes_down
-        answer = self.team.lead(conclude_and_deliver, self._visit) if goes_down else self.team.on_root(conclude)
+        answer = self.team.lead(conclude_and_deliver, self._visit) if goes_down else self.team.answer(conclude)
         self.meter.lap("rows" if goes_down else "finish")
         return answer
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
+from bsp.driver.workers import ranks_for
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS, format_class, identify
 from bsp.formats.tags import first_mismatch
@@ -17,6 +18,7 @@ from bsp.inputs.sources import Source, is_pipe
 from bsp.native.cache import kernel
 from bsp.steps.reduction import Reduction
 from bsp.steps.schedule import ALGORITHMS
+from bsp.team.team import Team
 
 CHUNK_LIMIT = 10_000_000
 
@@ -59,10 +61,14 @@ class Request:
                 raise UsageError(f"{path} is the DTD of an input, and would be overwritten")
         return sources
 
-    def cut(self, workers: int) -> list[Chunk]:
-        if STANDARD_INPUT in self.paths and workers > 1:
+    def cut(self, team: Team, workers: int | None) -> tuple[list[Chunk], int]:
+        """Return the chunks, and the number of ranks that they are for."""
+        if STANDARD_INPUT in self.paths and team.size > 1:
             raise UsageError("standard input works on one rank only; leave out mpirun, or use a file or a named pipe")
-        return self.announced(cut(self.sources(), self.chunks, workers), workers)
+        sources = self.sources()
+        ranks = ranks_for(sources, team, workers)
+        chunks = cut(sources, self.chunks, ranks)
+        return self.announced(chunks, ranks) if workers or team.is_launched else chunks, ranks
 
     def announced(self, chunks: list[Chunk], workers: int) -> list[Chunk]:
         """Tell of idle ranks now, while the user can still act on it."""

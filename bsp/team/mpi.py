@@ -14,34 +14,14 @@ from typing import Any, TypeVar
 import numpy as np
 from mpi4py import MPI
 
-from bsp.errors import Unsendable
+from bsp.team.pickling import WORTH_A_MESSAGE, buffers_of, pickled
 from bsp.team.team import Team
 
 T = TypeVar("T")
 
 MESSAGE_LIMIT = 1 << 30  # counts are 32-bit in many MPI libraries
-WORTH_A_MESSAGE = 1 << 14  # smaller arrays are copied into the pickle
 LONGEST_NAP = 1e-3
 DATA, FIRST_HEADER, HEADER_TAGS = 0, 1, 1 << 14
-
-
-def _pickled(item: Any, **options: Any) -> bytes:
-    try:
-        return pickle.dumps(item, 5, **options)
-    except (pickle.PicklingError, AttributeError, TypeError, RecursionError) as error:
-        raise Unsendable(f"a value cannot be pickled, so it cannot go to another rank: {error}") from error
-
-
-def _pack(item: Any) -> list[memoryview]:
-    buffers: list[memoryview] = []
-
-    def stays_inside(buffer: pickle.PickleBuffer) -> bool:
-        if buffer.raw().nbytes < WORTH_A_MESSAGE:
-            return True
-        buffers.append(buffer.raw())
-        return False
-
-    return [memoryview(_pickled(item, buffer_callback=stays_inside)), *buffers]
 
 
 def _messages(buffers: Sequence[Any]) -> Iterator[Any]:
@@ -85,7 +65,7 @@ class MpiTeam(Team):
 
     def allgather(self, item: T) -> list[T]:
         """Sends this rank's item to every other."""
-        mine = _pickled(item)
+        mine = pickled(item)
         sizes = self._sizes(len(mine))
         if sum(sizes) > MESSAGE_LIMIT:
             received = self.exchange(dict.fromkeys(range(self.size), item), range(self.size))
@@ -96,17 +76,17 @@ class MpiTeam(Team):
         return [pickle.loads(joined[begin:end]) for begin, end in pairwise(accumulate(sizes, initial=0))]
 
     def broadcast(self, item: T) -> T:
-        pickled = b"" if self.rank else _pickled(item)
-        size = self._sizes(len(pickled))[0]
-        buffer = memoryview(bytearray(size) if self.rank else pickled)
+        mine = b"" if self.rank else pickled(item)
+        size = self._sizes(len(mine))[0]
+        buffer = memoryview(bytearray(size) if self.rank else mine)
         for message in _messages([buffer]):
             _wait(self._comm.Ibcast(message), size > WORTH_A_MESSAGE)
-        self.bytes_sent += len(pickled) * (self.size - 1)
+        self.bytes_sent += len(mine) * (self.size - 1)
         return pickle.loads(buffer) if self.rank else item
 
     def _send(self, item: Any, rank: int, tag: int) -> tuple[MPI.Request, list[MPI.Request]]:
         """Return the request that completes when the receiver arrives, and those for the data."""
-        buffers = _pack(item)
+        buffers = buffers_of(item, WORTH_A_MESSAGE)
         sizes = np.array([len(buffer) for buffer in buffers], np.int64)
         self.bytes_sent += int(sizes.sum())
         header = self._comm.Issend(sizes, rank, tag)

@@ -18,7 +18,7 @@ NO_LIBRARY = (
 
 
 class Team:
-    """A team of one, which needs no MPI. `MpiTeam` is the real thing."""
+    """A team of one, which needs no MPI. `MpiTeam` and `LocalTeam` have more."""
 
     rank, size = 0, 1
     bytes_sent = 0
@@ -60,8 +60,12 @@ class Team:
         except Unsendable as error:  # nothing was sent, so the others are still listening
             return _settle(*self.broadcast((None, Error(str(error)))))
 
+    def answer(self, step: Callable[[], T]) -> T:
+        """Run a step as `on_root` does, when only those who called the run need its result."""
+        return self.on_root(step)
+
     def lead(self, driver: Callable[[], T], obey: Callable[[Any], Any]) -> T:
-        """Run a driver as `on_root` does, while the other ranks obey each order that it broadcasts."""
+        """Run a driver as `answer` does, while the other ranks obey each order that it broadcasts."""
 
         def drive() -> T:
             try:
@@ -72,7 +76,7 @@ class Team:
         while self.rank and (order := self.broadcast(None)):
             with contextlib.suppress(Error):  # the root has it too, and ends the job with it
                 obey(order)
-        return self.on_root(drive)
+        return self.answer(drive)
 
     def on_each(self, step: Callable[[], T], lead: str = UNEXPECTED) -> T:
         """Run a step on every rank. If it fails anywhere, all raise the same error."""

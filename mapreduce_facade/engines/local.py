@@ -1,20 +1,18 @@
-"""Tasks in the standard library's process pool, with the shuffle in the driver's memory."""
+"""Tasks in forked workers, with the shuffle in the driver's memory."""
 
-import multiprocessing
-import os
+import contextlib
 import pickle
-import signal
-import threading
+import selectors
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import cloudpickle
 
-from bsp.base.launchers import usable_cores
+from bsp.base.cores import usable_cores
 from bsp.errors import FAILURES, Error, in_user_code
+from bsp.team.forks import Link, Worker, flush_prints
 from bsp.team.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
 from mapreduce_facade.tasks import Pairs, Resident, Round
@@ -25,22 +23,21 @@ _data: dict[tuple[int, int], Any] = {}
 _round = lru_cache(1)(cloudpickle.loads)
 
 
-def _start_worker() -> None:
-    def end_with_driver(driver: Any) -> None:
-        driver.join()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver ends us
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=end_with_driver, args=[multiprocessing.parent_process()], daemon=True).start()
-
-
 def _guarded(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Error | None, bool]:
     """Return a result, or an error and whether it is final. Bad input is not worth a second try."""
     try:
         return function(*arguments), None, True
     except FAILURES as error:
         return None, in_user_code(error, "a task"), isinstance(error, Error)
+
+
+def _serve(readers: dict[int, bytes], link: Link) -> None:
+    _learn(readers)
+    while True:
+        function, arguments = link.receive()
+        outcome = _guarded(function, *arguments)
+        flush_prints()
+        link.send(outcome)
 
 
 def _map(round: bytes, task: tuple[int, int], split: bytes) -> dict[int, bytes]:
@@ -77,55 +74,44 @@ class Task(NamedTuple):
 
 
 class Local(Engine):
-    """A pool for each worker, so that a task can be sent to where its data is."""
+    """Each task is sent to the worker that holds its data. A worker that dies is replaced."""
 
     def __init__(self, team: Team, workers: int | None = None) -> None:
         super().__init__(team)
         self.workers = workers or usable_cores()
-        self._pools: dict[int, Any] = {}
+        self._started: dict[int, Worker] = {}
         self._readers: dict[int, bytes] = {}
 
-    def _end(self, worker: int) -> None:
-        pool = self._pools.pop(worker)
-        for process in list(pool._processes.values()):
-            process.kill()
-        pool.shutdown(cancel_futures=True)
-
     def stop(self) -> None:
-        for worker in list(self._pools):
-            self._end(worker)
+        while self._started:
+            self._started.popitem()[1].end()
 
-    def _submit(self, task: Task) -> Future[Any]:
-        try:
-            if task.worker not in self._pools:
-                # Forked, so that a script needs no `__main__` guard.
-                pool: Any = ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _start_worker)
-                self._pools[task.worker] = pool
-                pool.submit(_learn, self._readers)
-                pool._result_queue._writer.close()  # or a worker killed in mid-result leaves the pool waiting
-            return self._pools[task.worker].submit(_guarded, task.function, *task.arguments)
-        except BrokenExecutor as error:
-            failed: Future[Any] = Future()
-            failed.set_exception(error)
-            return failed
+    def _submit(self, task: Task, running: selectors.BaseSelector) -> None:
+        if task.worker not in self._started:
+            self._started[task.worker] = Worker(partial(_serve, self._readers))
+        worker = self._started[task.worker]
+        with contextlib.suppress(ConnectionError):  # we learn of its death when we ask for the result
+            worker.link.send((task.function, task.arguments))
+        running.register(worker, selectors.EVENT_READ, task.worker)
 
     def _run_all(self, tasks: Sequence[Task]) -> list[Any]:
         """Run each worker's tasks one at a time, so that a death is charged to the task that met it."""
         queues: dict[int, deque[int]] = defaultdict(deque)
         for index, task in enumerate(tasks):
             queues[task.worker].append(index)
-        running = {self._submit(tasks[queue[0]]): worker for worker, queue in queues.items()}
         results, attempts = [None] * len(tasks), [0] * len(tasks)
         failures: dict[int, Error] = {}
-        with self.progress(len(tasks)) as progress:
-            while running:
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    queue = queues[worker := running.pop(future)]
+        with self.progress(len(tasks)) as progress, selectors.PollSelector() as running:
+            for queue in queues.values():
+                self._submit(tasks[queue[0]], running)
+            while running.get_map():
+                for ready, _ in running.select():
+                    queue = queues[worker := running.unregister(ready.fileobj).data]
                     attempts[index := queue[0]] += 1
                     try:
-                        results[index], error, is_final = future.result()
-                    except BrokenExecutor:
-                        self._end(worker)
+                        results[index], error, is_final = self._started[worker].link.receive()
+                    except ConnectionError:
+                        self._started.pop(worker).end()
                         error, is_final = Error(f"a task's worker died {ATTEMPTS} times; is memory short?"), False
                     if is_final or attempts[index] == ATTEMPTS:
                         failures |= {index: error} if error else {}
@@ -133,7 +119,7 @@ class Local(Engine):
                         progress.advance(1)
                     # After a failure only earlier tasks matter, since the first error is the one reported.
                     if queue and queue[0] < min(failures, default=len(tasks)):
-                        running[self._submit(tasks[queue[0]])] = worker
+                        self._submit(tasks[queue[0]], running)
         if failures:
             raise failures[min(failures)]
         return results

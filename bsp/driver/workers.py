@@ -1,0 +1,63 @@
+"""How many ranks to run on this host when no launcher has started any, and running them."""
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import TypeVar
+
+from bsp.base.cores import usable_cores
+from bsp.base.files import STANDARD_INPUT
+from bsp.errors import Error, Unsendable, UsageError
+from bsp.inputs.sources import Source
+from bsp.team.team import Team
+
+T = TypeVar("T")
+
+WORTH_A_WORKER = 1 << 23  # bytes, which take the quickest job about as long as a worker takes to start and end
+STREAM_COST = 8  # a byte of an archive is about this much more work
+
+
+def ranks_for(sources: Sequence[Source], team: Team, workers: int | None) -> int:
+    """Return the launched ranks, or the workers asked for, or else as many as the cores and the input warrant."""
+    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
+        raise UsageError(f"the number of workers must be an integer, 1 or more, not {workers!r}")
+    if team.size > 1 and workers not in (None, 1):
+        raise UsageError(f"workers are for a run without a launcher, and this one has {team.size} ranks already")
+    if team.size > 1 or workers is not None:
+        return max(team.size, int(workers or 1))
+    if team.is_launched or not all(source.is_rereadable for source in sources):
+        return 1
+    worthwhile = sum(source.size * (STREAM_COST if source.stream else 1) for source in sources) // WORTH_A_WORKER
+    if all(source.stream for source in sources):  # none can be cut
+        worthwhile = min(worthwhile, len(sources))
+    return min(worthwhile, usable_cores()) if worthwhile > 1 else 1
+
+
+def _let_go_of_pipes(sources: Sequence[Source]) -> None:
+    """A thread of the caller may be writing an input. Our copy of its end would keep the root reading for ever."""
+    for path in (source.path for source in sources if not source.is_rereadable):
+        for descriptor in map(int, os.listdir("/proc/self/fd")):
+            with contextlib.suppress(OSError):
+                if os.path.samestat(os.fstat(descriptor), os.stat(0 if path == STANDARD_INPUT else path)):
+                    os.dup2(null := os.open(os.devnull, os.O_RDWR), descriptor)
+                    os.close(null)
+
+
+def on_ranks(work: Callable[[Team], T], team: Team, ranks: int, sources: Sequence[Source], is_asked: bool) -> T:
+    """Run collective work on the team if it has so many ranks, and else on this process and forked ones."""
+    if ranks == team.size:
+        return work(team)
+    from bsp.team.local import local_team
+
+    def serve(theirs: Team) -> None:
+        _let_go_of_pipes(sources)
+        work(theirs)
+
+    try:
+        with local_team(ranks, serve) as ours:
+            return work(ours)
+    except Unsendable as error:
+        if is_asked:
+            raise Error(str(error)) from None
+    return work(team)  # the workers were our idea, and one rank sends nothing
