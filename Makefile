@@ -7,7 +7,7 @@ BOUNDS_TESTS ?=
 # The newest Python that numba supports, and the tests that lean on the interpreter's own ways.
 NEWEST_PYTHON ?= 3.15
 NEWEST_VENV = $(VENV)-$(NEWEST_PYTHON)
-NEWEST_TESTS = tests/test_apps.py tests/test_own_homs.py tests/test_jobs.py \
+NEWEST_TESTS = tests/test_apps.py tests/test_own_homs.py tests/test_jobs.py tests/test_native.py \
 	tests/test_sources.py::test_archives_of_several_streams \
 	tests/test_commands.py::test_a_warm_run_imports_neither_numba_nor_mpi
 BIN = $(VENV)/bin

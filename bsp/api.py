@@ -13,6 +13,7 @@ from bsp.driver.request import Inputs, Request, paths_of
 from bsp.driver.scratch import removed_on_abort
 from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name
 from bsp.jobs.queries import QueryJob
+from bsp.native.cache import noting
 from bsp.rows.destination import Destination, RowCount
 from bsp.team.team import Team, joined
 from homs import Downward, Homomorphism
@@ -32,6 +33,7 @@ class Call(NamedTuple):
         with (
             joined(self.comm) as team,
             removed_on_abort(team, [self.request.output]) if team.size > 1 else contextlib.nullcontext(),
+            noting(team.rank == 0),
         ):
             outcome = driver(self.request, team)
         for message in outcome.warnings if team.rank == 0 else ():
@@ -163,5 +165,5 @@ def generate_tree(
     """Write a random `shallow`, `deep` or `monadic` tree, and return its height. Collective; the root writes."""
     from bsp.writers import random_trees
 
-    with joined(comm) as team:
+    with joined(comm) as team, noting(team.rank == 0):
         return team.on_root(lambda: random_trees.write_tree(shape, nodes, output, seed=seed, format=format))

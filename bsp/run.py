@@ -1,10 +1,12 @@
 """Compute over a tree in three BSP supersteps, on all the ranks that were launched."""
 
+import gc
 import os
 
 if __name__ == "__main__":
     # We call no BLAS, and its thread pool would cost every rank a thread for every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
 
 from argparse import Namespace
 

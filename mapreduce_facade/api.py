@@ -9,6 +9,7 @@ import bsp.api
 from bsp.driver.report import Outcome
 from bsp.driver.request import Inputs, Request, paths_of
 from bsp.jobs.homomorphisms import HomJob
+from bsp.native.cache import noting
 from bsp.team.team import Team, joined
 from homs import Homomorphism
 from mapreduce_facade import apps, comparison, job
@@ -98,7 +99,7 @@ def compare_models(
 ) -> list[dict[str, Any]]:
     """Return the reports of BSP and MapReduce by both algorithms, or raise if their answers differ."""
     request = Request(HomJob(hom, value, check), paths_of(inputs), format, chunks=chunks)
-    with joined(comm) as team:
+    with joined(comm) as team, noting(team.rank == 0):
         outcomes = comparison.run_all(request, team, engine_for(team, engine, workers, master))
         comparison.check_agreement(outcomes)
         return team.on_root(lambda: comparison.reports_of(outcomes))

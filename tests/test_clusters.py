@@ -13,6 +13,7 @@ from support import FIGURE_1, MPIRUN, ROOT, in_process, python, the_error
 import bsp
 from bsp.base import launchers
 from bsp.native import cache
+from bsp.native.levels import Level
 from bsp.native.linker import ObjectCode
 from bsp.team.team import Team
 from mapreduce_facade.engines import engine_for, spark
@@ -20,8 +21,8 @@ from mapreduce_facade.engines import engine_for, spark
 COUNTING = """
 import runpy, sys
 from bsp.native import cache
-compile = cache._compile
-cache._compile = lambda build: print("compiling", file=sys.stderr) or compile(build)
+compile = cache.compile_now
+cache.compile_now = lambda build: print("built one", file=sys.stderr) or compile(build)
 runpy.run_module("bsp.run", run_name="__main__")
 """
 
@@ -42,35 +43,30 @@ def heed_interrupts():
 
 
 def test_sixteen_ranks_compile_once_and_a_damaged_kernel_is_not_loaded(tmp_path):
-    scope = {**os.environ, "HILLFOLD_CACHE": str(tmp_path)}
+    scope = {**os.environ, "HILLFOLD_CACHE": str(tmp_path), "NUMBA_DISABLE_JIT": "1"}  # which we must not heed
     done = python("-c", COUNTING, FIGURE_1, ranks=16, env=scope)
     kernels = sorted(tmp_path.glob("*.kernel"), key=os.path.getsize)
-    assert (done.stdout, done.stderr.count("compiling")) == ("17\n", len(kernels))
+    assert (done.stdout, done.stderr.count("built one")) == ("17\n", len(kernels))
+    assert done.stderr.count(cache.NOTE) == 1
     kernels[0].write_bytes(kernels[0].read_bytes()[:-100])
-    done = python("-c", COUNTING, FIGURE_1, env=scope)
-    assert (done.stdout, done.stderr.count("compiling")) == ("17\n", 1)
+    done = python("-c", COUNTING, FIGURE_1, "--quiet", env=scope)
+    assert (done.stdout, done.stderr) == ("17\n", "built one\n")
 
 
 def test_a_failed_compilation_is_remembered_for_one_run_only(tmp_path, monkeypatch):
     monkeypatch.setenv("HILLFOLD_CACHE", str(tmp_path))
-    monkeypatch.setattr(cache, "_compile", lambda build: build(None))
+    monkeypatch.setattr(cache, "compile_now", lambda build: build(None))
     failure, success = ObjectCode(b"", [], [], True, "out of memory"), ObjectCode(b"code", ["entry"], [], True, None)
     assert cache._fetch("key", lambda _: failure) == cache._fetch("key", lambda _: success) == failure
     monkeypatch.setattr(cache, "_started", time.time() + 60)
     assert cache._fetch("key", lambda _: success) == cache._fetch("key", lambda _: failure) == success
 
 
-def test_kernels_compile_though_numba_is_switched_off(tmp_path):
-    scope = {**os.environ, "HILLFOLD_CACHE": str(tmp_path), "NUMBA_DISABLE_JIT": "1"}
-    done = python("-m", "bsp.run", FIGURE_1, "--quiet", env=scope)
-    assert (done.stdout, done.stderr) == ("17\n", "")
-
-
 def test_each_processor_has_its_own_kernels(monkeypatch):
     ours = cache._toolchain.__wrapped__()
-    triple, name, features = cache.processor()
-    for other in [(triple, "other", features), (triple, name, features + ",+other")]:
-        monkeypatch.setattr(cache, "processor", lambda other=other: other)
+    name, features = cache.level()
+    for other in [("other", features), (name, features + ",+other")]:
+        monkeypatch.setattr(cache, "level", lambda other=other: Level(*other))
         assert cache._toolchain.__wrapped__() != ours
 
 

@@ -88,6 +88,17 @@ def test_a_warm_run_imports_neither_numba_nor_mpi():
     assert python("-c", script).stdout == "set()\n"
 
 
+@pytest.mark.parametrize("output", ["a.csv", "a.jsonl"])
+def test_a_warm_query_imports_no_library_that_it_can_do_without(tmp_path, capfd, output):
+    words = [ROOT / "docs/examples/books.xml", "--xpath", "//book", "--column", "t=title", "--column", "n=count(*)"]
+    words += ["--output", tmp_path / output]
+    in_process(capfd, *words)
+    spy = "import sys\nclass Spy: find_spec = lambda name, *_: print(name, file=sys.__stdout__)\n"
+    spy += "sys.meta_path.insert(0, Spy)\n"
+    sought = set(python("-c", spy + "from bsp.cli.launch import main; main()", *words).stdout.split())
+    assert "pyarrow" in sought and not sought & {"lark", "llvmlite", "pandas", "homs.programmes"}
+
+
 @pytest.mark.parametrize("shape", trees.SHAPES)
 def test_a_seed_gives_one_tree_in_every_format(tmp_path, capfd, monkeypatch, shape):
     monkeypatch.setattr(trees, "BLOCK", 64)

@@ -13,6 +13,7 @@ from support import FIGURE_1, in_process, python, the_error
 import bsp
 import homs
 from bsp.fold.node import may_read_value
+from bsp.native.cache import NOTE
 from bsp.native.fingerprint import Reach
 from homs import Homomorphism
 
@@ -114,6 +115,24 @@ def test_an_exception_is_one_message(write, capfd, exact):
     source = "import homs\nmine = homs.Homomorphism(leaf=lambda a: 1 / a, node=max, merge=max, unit=-9, exact={})"
     done = in_process(capfd, FIGURE_1, "--chunks", 40, "--hom", f"{write('mine.py', source.format(exact))}:mine")
     assert the_error(done) == "the homomorphism raised ZeroDivisionError: division by zero"
+
+
+def test_a_function_says_when_it_compiles(tmp_path, monkeypatch, capsys):
+    bsp.reduce("sum", FIGURE_1), capsys.readouterr()
+    monkeypatch.setenv("HILLFOLD_CACHE", str(tmp_path))
+    for expected in (f"{NOTE}\n", ""):
+        bsp.reduce(replace(homs.total, leaf=lambda a: a + 4321), FIGURE_1, check=False)
+        assert capsys.readouterr().err == expected
+
+
+def test_an_exception_keeps_the_values_that_it_was_raised_with():
+    def leaf(a):
+        if a < 0:
+            raise ValueError("negative", a)
+        return a
+
+    with pytest.raises(bsp.Error, match=r"ValueError: \('negative', -\d"):
+        bsp.reduce(replace(homs.total, leaf=leaf), FIGURE_1, check=False)
 
 
 def test_names_that_lead_nowhere(write, capfd):

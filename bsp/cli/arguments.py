@@ -8,11 +8,9 @@ from bsp.base.files import print_whole
 from bsp.driver.request import Recipe, Request
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
-from bsp.jobs.homomorphisms import NODES, HomJob, PerNodeJob, by_short_name
 from bsp.jobs.queries import AGGREGATES, QueryJob
 from bsp.rows.destination import Destination
 from bsp.steps.schedule import ALGORITHMS
-from homs.catalog import BUILT_INS
 
 VERBATIM = "put no apostrophe before CSV and TSV text that looks like a formula"
 EXAMPLES = (
@@ -50,6 +48,8 @@ class Parser(argparse.ArgumentParser):
 
 class ListBuiltIns(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        from homs.catalog import BUILT_INS
+
         print_whole("\n".join(f"{name:16} {built_in.meaning}" for name, built_in in BUILT_INS.items()))
         parser.exit()
 
@@ -92,7 +92,7 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     job("--xpath", metavar="EXPR", help="print a value, or write the selected nodes")
     job("--jsonpath", metavar="EXPR", help="write the selected values as JSON Lines")
     job("--per-node", metavar="A,B,...", help="give a row for each node, with these values")
-    detail("--nodes", choices=NODES, help="which nodes get a row (default: all)")
+    detail("--nodes", metavar="{all,leaves,roots}", help="which nodes get a row (default: all)")
     detail("--column", action="append", metavar="NAME=EXPR", help="give a row for each selected node; repeatable")
     detail("--aggregate", choices=AGGREGATES, help="give one number over the selected nodes")
     detail("--ns", action="append", metavar="PREFIX=URI", help="match a prefix by its namespace; repeatable")
@@ -154,11 +154,14 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe
         columns, namespaces = _assignments(arguments.column, "--column"), _assignments(arguments.ns, "--ns")
         destination = destination.for_query(columns)
         return QueryJob(language, getattr(arguments, language), columns, arguments.aggregate, namespaces, destination)
+    from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name  # which a query need not wait for
+
     if arguments.per_node is not None:
         _refuse(arguments, "column aggregate ns", "--per-node")
         values = by_short_name(arguments.per_node.split(","))
         destination = destination.for_nodes()
-        return PerNodeJob(values, arguments.nodes or "all", arguments.value, not arguments.no_check, destination)
+        nodes = "all" if arguments.nodes is None else arguments.nodes
+        return PerNodeJob(values, nodes, arguments.value, not arguments.no_check, destination)
     _refuse(arguments, "column aggregate ns nodes output", "a homomorphism, which gives one value")
     return HomJob(arguments.hom, arguments.value, not arguments.no_check)
 

@@ -15,6 +15,7 @@ from bsp.base.launchers import STOP_SIGNALS
 from bsp.cli.arguments import repeated_flags
 from bsp.driver.scratch import removed_on_abort
 from bsp.errors import Error, ReaderLeft, Unsendable, UsageError
+from bsp.native.cache import noting
 from bsp.team.team import Team, is_first_launched, join_team
 
 OUTPUT_FLAGS = ("output", "report", "plot")
@@ -50,7 +51,10 @@ def status_of(parser: ArgumentParser, work: Callable[[Namespace, Team], None], w
         team = join_team()
         team.on_root(_check_standard_output)
         arguments = _parse(parser, words, team)
-        with removed_on_abort(team, [getattr(arguments, flag, None) for flag in OUTPUT_FLAGS]):
+        with (
+            removed_on_abort(team, [getattr(arguments, flag, None) for flag in OUTPUT_FLAGS]),
+            noting(team.rank == 0 and not arguments.quiet),
+        ):
             work(arguments, team)
         return 0
     except ReaderLeft:
@@ -91,6 +95,8 @@ def _heed_signals() -> None:
 
 
 def main(parser: ArgumentParser, work: Callable[[Namespace, Team], None]) -> NoReturn:
+    gc.freeze()  # what the imports made is here to stay
+    gc.set_threshold(2000)  # but a cycle that a run makes may hold large buffers
     sys.set_int_max_str_digits(0)  # an exact answer may be that long
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # as rows are, in any locale

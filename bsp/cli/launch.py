@@ -1,8 +1,11 @@
 """The `hillfold` command: the jobs and options of `bsp.run`, with defaults for someone at a prompt."""
 
+# ruff: noqa: E402
+import gc
 import os
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as in bsp.run
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # both as in bsp.run
+gc.set_threshold(100_000)
 
 from argparse import Namespace
 from typing import NoReturn

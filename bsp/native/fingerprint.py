@@ -16,9 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from bsp.native.structs import Struct
+from bsp.native.structs import Struct, element_type
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis), np.generic, np.dtype)
+_SIMPLE = frozenset({type(None), bool, int, float, str, bytes})  # whose repr tells their type
 _CALLABLE = (BuiltinFunctionType, np.ufunc, type(np.sum))
 #: What a library holds that differs from run to run.
 _SETTINGS = {sys: {"argv"}, os: {"environ", "environb", "getenv"}}
@@ -58,14 +59,15 @@ def captured(function: FunctionType) -> list[Any]:
 class Reach:
     """Walk from some values to all that they call or capture.
 
-    The caller vouches for the code of `trusted` packages, so their globals are not followed.
+    The caller vouches for the code of `trusted` packages, so their functions go by name, and their
+    globals are not followed.
     """
 
     def __init__(self, *roots: Any, trusted: tuple[str, ...] = ()) -> None:
         self._trusted = trusted
         self.names: set[str] = set()
-        self._digest = hashlib.sha256()
-        self._seen: dict[int, int] = {}
+        self._facts: list[Any] = []
+        self._seen: dict[int, tuple[int, Any]] = {}  # holds each object, so that its id is not used again
         self._modules: dict[ModuleType, set[str]] = {}
         self._complete = True
         self._visit(roots)
@@ -81,13 +83,19 @@ class Reach:
 
     @property
     def fingerprint(self) -> str | None:
-        return self._digest.hexdigest() if self._complete else None
+        return hashlib.sha256(repr(self._facts).encode()).hexdigest() if self._complete else None
 
     def _note(self, *facts: Any) -> None:
-        self._digest.update(repr(facts).encode())
+        self._facts.append(facts)
 
     def _visit(self, value: Any) -> None:
-        if isinstance(value, enum.Enum):
+        if type(value) in _SIMPLE:  # every run takes this walk, so the commonest cases come first
+            self._facts.append(value)
+        elif id(value) in self._seen:
+            self._note("again", self._seen[id(value)][0])
+        elif type(value) is tuple and _SIMPLE.issuperset(map(type, value)):
+            self._note("simple", value)
+        elif isinstance(value, enum.Enum):
             self._visit((type(value).__name__, value.name, value.value))
         elif isinstance(value, _PLAIN):
             self._note(type(value).__name__, value)
@@ -108,10 +116,8 @@ class Reach:
             self._note(value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
             self._note(value.co_argcount, value.co_kwonlyargcount, value.co_flags, value.co_freevars)
             self._visit(value.co_consts)
-        elif id(value) in self._seen:
-            self._note("again", self._seen[id(value)])
         else:
-            self._seen[id(value)] = len(self._seen)
+            self._seen[id(value)] = len(self._seen), value
             self._visit_object(value)
 
     def _visit_object(self, value: Any) -> None:
@@ -139,29 +145,39 @@ class Reach:
             self._complete = False
 
     def _visit_function(self, function: FunctionType) -> None:
-        names = sorted(set(names_in(function.__code__)))
+        code, scope = function.__code__, function.__globals__
+        names = sorted(set(names_in(code)))
         self.names.update(names)
-        scope = {} if self._is_trusted(function) else function.__globals__
-        reached = {name: scope[name] for name in names if name in scope}
-        self._note(getattr(function, "inline", False))
-        self._visit((function.__code__, function.__defaults__, function.__kwdefaults__, _structs_taken(function)))
-        self._visit((captured(function), reached))
+        # Generated code, and a wrapper that took our name, are not in the text that is vouched for.
+        is_trusted = self._is_trusted(scope.get("__name__")) and scope.get("__file__") == code.co_filename
+        reached = [] if is_trusted else [name for name in names if name in scope]
+        self._note("function", getattr(function, "inline", False), reached)
+        if is_trusted:
+            self._note(scope["__name__"], code.co_qualname, code.co_firstlineno)
+        if not is_trusted or code.co_name == "<lambda>":  # two of these may share a line
+            self._visit(code)
+        held = [*_structs_taken(function), *captured(function), *(scope[name] for name in reached)]
+        self._note(len(held))
+        for value in (function.__defaults__, function.__kwdefaults__, *held):
+            self._visit(value)
 
     def _visit_class(self, kind: type) -> None:
         self._note(kind.__name__, getattr(kind, "_fields", ()))
-        if _is_struct(kind):
-            layout = vars(kind)["layout"]
-            self._visit([(name, field if _is_struct(field) else str(field)) for name, (_, field) in layout.items()])
+        if issubclass(kind, Struct):
+            self._note(len(kind.layout), kind.replaced_in_calls)
+            for name, (_, field) in kind.layout.items():
+                self._note(name)
+                self._visit(element_type(field) or field)
         elif issubclass(kind, enum.Enum):
             self._visit(list(kind))
         elif issubclass(kind, tuple):
-            methods = [] if self._is_trusted(kind) else _own_methods(kind)
+            methods = [] if self._is_trusted(kind.__module__) else _own_methods(kind)
             self._visit((getattr(kind, "_field_defaults", None), methods))
-        elif not (issubclass(kind, BaseException) or kind.__module__.startswith("homs.") or self._is_trusted(kind)):
-            self._complete = False
+        elif not (issubclass(kind, BaseException) or kind.__module__.startswith("homs.")):
+            self._complete &= self._is_trusted(kind.__module__)
 
-    def _is_trusted(self, value: Any) -> bool:
-        return (value.__module__ or "").partition(".")[0] in self._trusted
+    def _is_trusted(self, module: str | None) -> bool:
+        return (module or "").partition(".")[0] in self._trusted
 
 
 def _own_methods(kind: type) -> list[Any]:

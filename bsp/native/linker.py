@@ -1,17 +1,17 @@
 """Link object code into this process and call it."""
 
 import ctypes
-import os
 import pickle
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-import llvmlite.binding as llvm
-
+from bsp.native import elf
+from bsp.native.levels import level
 from bsp.native.structs import Struct
 
 Kernel = Callable[..., int]
+ENVIRONMENT = "_ZN08NumbaEnv"  # how numba names a function's pointer to its Python objects
 
 
 class ObjectCode(NamedTuple):
@@ -20,6 +20,12 @@ class ObjectCode(NamedTuple):
     imports: list[str]
     portable: bool  # whether another process may load it
     notes: Any  # what the builder wants kept beside the code, as JSON
+
+    @property
+    def needs_numba(self) -> bool:
+        """Tell whether it allocates, or calls a helper of numba's, as a user's function may."""
+        imports = set(self.imports) - {"PyObject_CallNoArgs", "Py_DecRef"}
+        return not all(hasattr(ctypes.pythonapi, name) and not name.startswith("Py") for name in imports)
 
 
 class _Raised(ctypes.Structure):
@@ -48,17 +54,18 @@ class _Outcome(ctypes.Structure):
     _fields_ = (("result", ctypes.c_int64), ("raised", ctypes.POINTER(_Raised)))
 
 
-@cache
 def processor() -> tuple[str, str, str]:
-    """Return the triple, name and features to compile for, honouring numba's variables."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    name = os.environ.get("NUMBA_CPU_NAME")
-    features = os.environ.get("NUMBA_CPU_FEATURES", "" if name else llvm.get_host_cpu_features().flatten())
-    return llvm.get_process_triple(), name or llvm.get_host_cpu_name(), features
+    """Return the triple, name and features to compile for. It imports LLVM, so ask only while compiling."""
+    import llvmlite.binding as llvm
+
+    return llvm.get_process_triple(), *level()
 
 
 def target_machine() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
     triple, name, features = processor()
     target = llvm.Target.from_triple(triple)
     relocation = "static" if target.name.startswith("x86") else "default"
@@ -72,18 +79,34 @@ def _start_numba_runtime() -> None:
     rtsys.initialize(cpu_target.target_context)
 
 
-def link(compiled: ObjectCode) -> list[Kernel]:
-    """Return a callable for each entry point. It takes ints and structs, and returns an int."""
-    imports = set(compiled.imports) - {"PyObject_CallNoArgs", "Py_DecRef"}
-    if not all(hasattr(ctypes.pythonapi, name) and not name.startswith("Py") for name in imports):
-        _start_numba_runtime()  # a user's function allocates, or calls a helper of numba's
+@cache
+def _empty_environment() -> Any:
+    from numba.core.environment import Environment
+
+    return Environment({})
+
+
+def _place_with_llvm(compiled: ObjectCode) -> list[int]:
+    import llvmlite.binding as llvm
+
+    if compiled.needs_numba:
+        _start_numba_runtime()
     machine = target_machine()
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(compiled.code))
     engine.finalize_object()
-    kernels = [_callable(engine.get_function_address(name)) for name in compiled.entries]
+    for name in compiled.imports:
+        if name.startswith(ENVIRONMENT):
+            ctypes.c_void_p.from_address(engine.get_global_value_address(name)).value = id(_empty_environment())
+    addresses = [engine.get_function_address(name) for name in compiled.entries]
     engine.detach()  # kernels live as long as the process
-    return kernels
+    return addresses
+
+
+def link(compiled: ObjectCode) -> list[Kernel]:
+    """Return a callable for each entry point. It takes ints and structs, and returns an int."""
+    addresses = None if compiled.needs_numba else elf.place(compiled.code, compiled.entries)
+    return list(map(_callable, addresses or _place_with_llvm(compiled)))
 
 
 def _callable(address: int) -> Kernel:

@@ -17,5 +17,16 @@ def from_numbers(numbers: Array, is_missing: Array | None = None) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, pa.py_buffer(data)])
 
 
+def from_strings(texts: list[str]) -> Any:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def scalar(value: str | float) -> Any:
+    """`pa.scalar` would import pandas too, and so would a plain value among a function's arguments."""
+    return (from_strings([value]) if isinstance(value, str) else from_numbers(np.array([value])))[0]
+
+
 def joined_strings(arrays: list[Any]) -> Any:
     return pa.concat_arrays(arrays) if arrays else pa.nulls(0, pa.large_string())

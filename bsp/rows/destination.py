@@ -166,7 +166,9 @@ class Destination:
             else:
                 header = memoryview(b"")
                 if self.kind in ("csv", "tsv"):
-                    header, count = self._spell(types, [pa.array([name], pa.large_string()) for name in types])
+                    from bsp.rows.arrays import from_strings
+
+                    header, count = self._spell(types, [from_strings([name]) for name in types])
                     guarded += count
                 if header or not rows:  # an archive of nothing still has one stream
                     with packing(output, self.path) as packed:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bsp.rows.arrays import scalar
 from homs.numerals import DECIMAL
 
 DELIMITERS = {"csv": ",", "tsv": "\t"}
@@ -15,12 +16,8 @@ FORMULA = r"^[=+\-@\t\r]|^\s+[=+\-@]"
 NUMBER = rf"^ *[-+]?{DECIMAL} *$"
 
 
-def _text(value: str) -> Any:
-    return pa.scalar(value, pa.large_string())
-
-
 def _joined(*parts: Any) -> Any:
-    return pc.binary_join_element_wise(*(_text(part) if isinstance(part, str) else part for part in (*parts, "")))
+    return pc.binary_join_element_wise(*(scalar(part) if isinstance(part, str) else part for part in (*parts, "")))
 
 
 def bytes_of(strings: Any) -> memoryview:
@@ -43,7 +40,7 @@ def _numbers(values: Any) -> Any:
     spelled = pc.cast(values, pa.large_string())
     if not pa.types.is_floating(values.type):
         return spelled
-    is_whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
+    is_whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), scalar(2.0**63)))
     return pc.if_else(is_whole, pc.cast(pc.cast(values, pa.int64(), safe=False), pa.large_string()), spelled)
 
 
@@ -54,7 +51,7 @@ def _delimited(values: Any, delimiter: str, guards: bool) -> tuple[Any, int]:
     if guards and pc.any(is_risky := pc.match_substring_regex(values, FORMULA)).as_py():
         is_risky = pc.and_not(is_risky, pc.match_substring_regex(values, NUMBER))
         values, guarded = pc.if_else(is_risky, _joined("'", values), values), pc.sum(is_risky).as_py()
-    needs_quotes = pc.equal(pc.binary_length(values), 0)  # which tells an empty string from null
+    needs_quotes = pc.equal(pc.binary_length(values), scalar(0))  # which tells an empty string from null
     for byte in _bytes_among(values, f'"\r\n{delimiter}'.encode()):
         needs_quotes = pc.or_(needs_quotes, pc.match_substring(values, chr(byte)))
     if pc.any(needs_quotes).as_py():
@@ -65,14 +62,14 @@ def _delimited(values: Any, delimiter: str, guards: bool) -> tuple[Any, int]:
 def delimited_rows(columns: Sequence[Any], kind: str, guards: bool) -> tuple[memoryview, int]:
     """Return the lines, and how many fields were kept from being formulas."""
     fields, guarded = zip(*(_delimited(column, DELIMITERS[kind], guards) for column in columns), strict=True)
-    null = _text('""' if len(fields) == 1 else "")  # readers skip a blank line
+    null = scalar('""' if len(fields) == 1 else "")  # readers skip a blank line
     parts = [part for field in fields for part in (field.fill_null(null), DELIMITERS[kind])]
     return bytes_of(_joined(*parts[:-1], "\n")), sum(guarded)
 
 
 def _json(values: Any) -> Any:
     if pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_finite(values), values, None)
+        values = pc.if_else(pc.is_finite(values), values, pa.nulls(1, values.type)[0])
     if values.type != pa.large_string():
         return _numbers(values)
     for byte in _bytes_among(values, b'\\"' + bytes(range(32))):
@@ -84,12 +81,12 @@ def json_rows(columns: Sequence[Any], names: Sequence[str], is_json: Sequence[bo
     parts = []
     for index, (name, column) in enumerate(zip(names, columns, strict=True)):
         key = ("," if index else "{") + json.dumps(name, ensure_ascii=False) + ":"
-        parts += [key, (column if is_json[index] else _json(column)).fill_null(_text("null"))]
+        parts += [key, (column if is_json[index] else _json(column)).fill_null(scalar("null"))]
     return bytes_of(_joined(*parts, "}\n"))
 
 
 def count_json_nulls(texts: Any) -> int:
-    return pc.sum(pc.equal(texts, _text("null")), min_count=0).as_py()
+    return pc.sum(pc.equal(texts, scalar("null")), min_count=0).as_py()
 
 
 def lines(strings: Any) -> memoryview:

@@ -8,7 +8,6 @@ import contextlib
 import copy
 import math
 from collections.abc import Callable
-from fractions import Fraction
 from random import Random
 from typing import Any
 
@@ -36,6 +35,8 @@ def _changed(value: Any, change: Callable[[Any], Any], kinds: tuple[type, ...]) 
 
 
 def _holds_in_fractions(sides: Sides, values: dict[str, Any], kinds: tuple[type, ...]) -> bool:
+    from fractions import Fraction  # slow to import, and seldom needed
+
     return agree(*sides(_changed(values, Fraction, kinds)))
 
 

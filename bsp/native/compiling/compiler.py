@@ -10,18 +10,33 @@ import llvmlite.binding as llvm
 from numba import typeof, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler as Pipeline
+from numba.core.compiler import DefaultPassBuilder
 from numba.core.registry import CPUDispatcher
 from numba.extending import overload_attribute, overload_method
 
 from bsp.native.compiling.lowering import LOWERED, lower_byte_class
 from bsp.native.compiling.struct_types import StructType, numba_type
 from bsp.native.fingerprint import Reach, captured, is_library, names_in, python_function
-from bsp.native.linker import ObjectCode, processor, target_machine
+from bsp.native.linker import ENVIRONMENT, ObjectCode, processor, target_machine
+
+#: Passes that our own kernels give nothing to do. Each would still analyse every function.
+IDLE_PASSES = {
+    "WithLifting",
+    "MakeFunctionToJitFunction",
+    "InlineInlinables",
+    "FindLiterallyCalls",
+    "LiteralUnroll",
+    "LiteralPropagationSubPipelinePass",
+    "InlineOverloads",
+    "NopythonRewrites",
+}
 
 _with_members: set[type] = set()
+#: What earlier compilers made of a function, for as long as all that it reaches is unchanged.
+_dispatchers: dict[tuple[FunctionType, str], Any] = {}
 
-if processor()[1] in ("skylake", "skylake-avx512", "cascadelake", "cooperlake"):
-    # These decode a jump anew every time if it crosses or ends on a boundary of 32 bytes.
+if processor()[1] in ("x86-64-v3", "x86-64-v4", "skylake", "skylake-avx512", "cascadelake", "cooperlake"):
+    # Skylake and its kin decode a jump anew every time if it crosses or ends on a boundary of 32 bytes.
     llvm.set_option("hillfold", "-x86-branches-within-32B-boundaries")
 
 
@@ -50,6 +65,16 @@ class _Deferring(Pipeline):
         self.state.library = _Unfinished(context.codegen(), "kernel")
         context.get_executable = lambda library, *_: library.finalize() or [].append  # a distinct built-in, as a key
 
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.passes = [step for step in passes.passes if step[0].__name__ not in IDLE_PASSES]
+        passes.finalize()
+        return [passes]
+
+
+def _is_built_in(function: FunctionType) -> bool:
+    return function.__globals__.get("__name__", "").startswith(("bsp.", "homs."))
+
 
 class Compiler:
     """Compiles private copies of functions, so that the originals stay plain Python."""
@@ -57,6 +82,7 @@ class Compiler:
     def __init__(self) -> None:
         self._copies: dict[Any, Any] = {}
         self._names: set[str] = set()
+        self._attributes: dict[ModuleType, set[str]] = {}
 
     def _convert(self, value: Any) -> Any:
         if type(value) is tuple:
@@ -72,15 +98,27 @@ class Compiler:
             elif hasattr(function, "byte_class"):
                 self._copies[function] = lower_byte_class(*function.byte_class)
             else:
-                self._copy_function(function)
+                self._share_or_copy(function)
         return self._copies[function]
 
     def _copy_module(self, module: ModuleType) -> ModuleType:
-        if module not in self._copies:
-            self._copies[module] = ModuleType(module.__name__)
-            reached = self._names & vars(module).keys()
-            vars(self._copies[module]).update({name: self._convert(vars(module)[name]) for name in reached})
-        return self._copies[module]
+        copy = self._copies.setdefault(module, ModuleType(module.__name__))
+        done = self._attributes.setdefault(module, set())
+        pending = (self._names & vars(module).keys()) - done
+        done |= pending
+        vars(copy).update({name: self._convert(vars(module)[name]) for name in pending})
+        return copy
+
+    def _share_or_copy(self, function: FunctionType) -> None:
+        reach = Reach(function)
+        self._names |= reach.names
+        fingerprint = reach.fingerprint
+        if fingerprint and (function, fingerprint) in _dispatchers:
+            self._copies[function] = _dispatchers[function, fingerprint]
+            return
+        self._copy_function(function)
+        if fingerprint and _is_built_in(function) and not function.__closure__:
+            _dispatchers[function, fingerprint] = self._copies[function]
 
     def _copy_function(self, function: FunctionType) -> None:
         scope = {"__name__": "hillfold_kernel", "__builtins__": __builtins__}
@@ -97,16 +135,14 @@ class Compiler:
             "error_model": "numpy" if ours else "python",
             "boundscheck": not ours,
         }
-        self._copies[function] = _Dispatcher(
-            copy, targetoptions=options, pipeline_class=_Deferring if ours else Pipeline
-        )
+        pipeline = _Deferring if _is_built_in(function) else Pipeline
+        self._copies[function] = _Dispatcher(copy, targetoptions=options, pipeline_class=pipeline)
         for name in set(names_in(function.__code__)) & function.__globals__.keys():
             scope[name] = self._convert(function.__globals__[name])
         for cell, value in zip(cells, captured(function), strict=True):
             cell.cell_contents = self._convert(value)
 
     def _compile(self, function: Callable[..., Any], arguments: tuple[Any, ...], result: Any = None) -> Any:
-        self._names |= Reach(function).names
         dispatcher = self._convert(function)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -160,8 +196,13 @@ class Compiler:
             entries.append(compiled.fndesc.mangled_name)
         # Addresses in this process would be nonsense in the next.
         portable = not any(symbol.name.startswith("numba.dynamic.globals") for symbol in module.global_variables)
+        # An exception whose arguments are known only at run time looks for these, which the linker fills in.
+        has_arguments = any(symbol.name.startswith("__excinfo_unwrap_args") for symbol in module.functions)
+        unfilled = [
+            symbol.name for symbol in module.global_variables if has_arguments and symbol.name.startswith(ENVIRONMENT)
+        ]
         for symbol in (*module.functions, *module.global_variables):
-            if not symbol.is_declaration and symbol.name not in entries:
+            if not symbol.is_declaration and symbol.name not in entries + unfilled:
                 symbol.linkage = "internal"
         _optimise(module)
         imports = [
@@ -169,7 +210,7 @@ class Compiler:
             for symbol in (*module.functions, *module.global_variables)
             if symbol.is_declaration and not symbol.name.startswith("llvm.")
         ]
-        return ObjectCode(target_machine().emit_object(module), entries, imports, portable, notes)
+        return ObjectCode(target_machine().emit_object(module), entries, imports + unfilled, portable, notes)
 
 
 def _optimise(module: Any) -> None:

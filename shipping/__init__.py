@@ -1,0 +1,1 @@
+"""What builds the kernels into a wheel. It is not installed."""

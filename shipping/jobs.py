@@ -1,0 +1,40 @@
+"""Small jobs that between them load every built-in kernel. A wheel holds whatever they load."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import bsp
+import homs
+from homs.catalog import BUILT_INS
+
+SAMPLES = {
+    "a.tokens": "1 2 / 3 / /",
+    "a.nwk": "(a:1,b:2)c;",
+    "a.nex": "#NEXUS begin trees; translate 1 a, 2 b; tree t=(1:1,2:2); end;",
+    "a.xml": '<r><a n="1">x</a><a n="2"><b/></a></r>',
+    "a.json": '{"r": [{"n": 1, "s": "x"}, {"n": 2.5}]}',
+}
+
+
+def run_all(folder: Path) -> None:
+    for name, text in SAMPLES.items():
+        (folder / name).write_text(text)
+    xml, json, tokens = folder / "a.xml", folder / "a.json", folder / "a.tokens"
+
+    bsp.xpath("count(//a[b])", xml, chunks=3)
+    bsp.xpath("//a", xml, columns={"n": "@n"}, chunks=3)
+    bsp.jsonpath("$..n", json, aggregate="sum", chunks=3)
+    bsp.jsonpath("$.r[*]", json, columns={"n": "@.n", "s": "@.s"}, chunks=3)
+
+    for name, built_in in BUILT_INS.items():
+        if isinstance(built_in.definition, homs.Homomorphism):
+            bsp.reduce(name, tokens)
+        bsp.per_node(name, tokens)
+
+    np.save(folder / "a.npy", np.array([1, -(2**31)], np.int32))
+    for name in (*SAMPLES, "a.npy"):
+        bsp.per_node("size", folder / name, chunks=3)
+    bsp.reduce(replace(homs.total, label=lambda node: node.number("n"), exact=True), xml)
+    bsp.generate_tree("deep", 5, folder / "generated.xml")

@@ -1,0 +1,66 @@
+"""An installed wheel holds every built-in kernel. `check-wheel` runs this without numba, so that a compilation fails.
+
+Whatever fails here for want of numba needs a job in `shipping/jobs.py`.
+"""
+
+import ast
+import importlib
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from support import FIGURE_1, ROOT, assert_answer, corpus_lines, in_process
+
+import bsp
+import homs
+from homs.catalog import BUILT_INS
+
+PACKAGE = Path(bsp.__file__).parent
+EXAMPLES = ROOT / "docs/examples"
+
+
+def test_this_is_an_install_that_cannot_compile():
+    assert PACKAGE.is_relative_to(sys.prefix)
+    assert importlib.util.find_spec("numba") is importlib.util.find_spec("lark") is None
+
+
+def test_every_kernel_that_the_source_names():
+    found = 0
+    for path in PACKAGE.rglob("*.py"):
+        name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("kernel", "kernels"):
+                scope = vars(importlib.import_module(name))
+                # Those that a variable chooses are left to the jobs below.
+                if all(part.id in scope for part in ast.walk(node) if isinstance(part, ast.Name)):
+                    found += bool(eval(ast.unparse(node), scope))
+    assert found > 10
+
+
+@pytest.mark.parametrize("name", BUILT_INS)
+@pytest.mark.filterwarnings("ignore:every XML element")
+def test_each_built_in(name, tmp_path):
+    bsp.generate_tree("deep", 50, npy := tmp_path / "a.npy")
+    (nexus := tmp_path / "a.nex").write_text("#NEXUS begin trees; translate 1 a; tree t=(1,b); end;")
+    for path in (FIGURE_1, npy, nexus, *(EXAMPLES / name for name in ("apes.nwk", "books.xml", "shop.json"))):
+        table = bsp.per_node(name, path, chunks=4)
+        assert len(table) == bsp.reduce("size", path)
+        if isinstance(BUILT_INS[name].definition, homs.Homomorphism):
+            assert bsp.reduce(name, path, chunks=4, algorithm="mating") == pytest.approx(table[name][0].as_py())
+
+
+@pytest.mark.parametrize("output", ["a.csv", "a.jsonl", "a.parquet"])
+def test_rows(output, tmp_path):
+    books, shop, options = EXAMPLES / "books.xml", EXAMPLES / "shop.json", {"output": tmp_path / output, "chunks": 5}
+    assert bsp.xpath("//book[last()]", books, **options) == 1
+    assert bsp.xpath("/*/book", books, columns={"n": "count(*)", "all": "."}, **options) == 3
+    assert bsp.jsonpath("$..price", shop, **options) == bsp.jsonpath("$..price", shop, aggregate="count") > 0
+    assert bsp.jsonpath("$..[?@.price]", shop, columns={"price": "@.price", "all": "@"}, **options) > 0
+
+
+@pytest.mark.parametrize("line", corpus_lines(), ids=lambda line: " ".join([line["file"], *line["arguments"]]))
+def test_real_files(line, capfd):
+    path = Path(os.environ["HILLFOLD_CORPUS"], line["file"])
+    assert_answer(in_process(capfd, path, *line["arguments"], "--chunks", 3), line)
