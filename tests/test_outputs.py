@@ -32,11 +32,11 @@ UNPACKERS = {
 # Holds a run when its rows are written, and its output is still partial.
 STALLING = """
 import os, runpy, time
-from bsp.rows import output
+from bsp.rows import destination
 def stall(*_):
     open("stalled", "w").close()
     time.sleep(100)
-output.copy_range = stall
+destination.copy_range = stall
 open(f"pid-{os.environ.get('PMI_RANK') or os.environ.get('OMPI_COMM_WORLD_RANK', 0)}-{os.getpid()}", "w").close()
 runpy.run_module("bsp.run", run_name="__main__")
 """
