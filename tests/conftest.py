@@ -3,10 +3,15 @@ import os
 import sys
 from pathlib import Path
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, in every process that a test starts
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from bsp.formats import reader
+
+QUERIES = ("test_conformance", "test_json", "test_rows", "test_xpath")
+FOLDS = ("test_native", "test_own_homs", "test_per_node", "test_programmes")
 
 settings.register_profile(
     "quick",
@@ -18,6 +23,15 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 gc.set_threshold(50_000)  # numba makes much garbage, and each search of it covers every imported library
+
+
+def pytest_collection_modifyitems(items):
+    """Start one worker on the queries and the other on the folds, so that neither waits for the other's compiler."""
+    items.sort(key=lambda item: item.path.stem not in QUERIES)
+    folds = [item for item in items if item.path.stem in FOLDS]
+    others = [item for item in items if item.path.stem not in FOLDS]
+    half = len(items) // 2
+    items[:] = others[:half] + folds + others[half:]
 
 
 def pytest_runtest_logreport(report):

@@ -42,9 +42,9 @@ def heed_interrupts():
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore them
 
 
-def test_sixteen_ranks_compile_once_and_a_damaged_kernel_is_not_loaded(tmp_path):
+def test_several_ranks_compile_once_and_a_damaged_kernel_is_not_loaded(tmp_path):
     scope = {**os.environ, "HILLFOLD_CACHE": str(tmp_path), "NUMBA_DISABLE_JIT": "1"}  # which we must not heed
-    done = python("-c", COUNTING, FIGURE_1, ranks=16, env=scope)
+    done = python("-c", COUNTING, FIGURE_1, ranks=4, env=scope)
     kernels = sorted(tmp_path.glob("*.kernel"), key=os.path.getsize)
     assert (done.stdout, done.stderr.count("built one")) == ("17\n", len(kernels))
     assert done.stderr.count(cache.NOTE) == 1

@@ -156,6 +156,15 @@ def test_calls_and_exceptions_cross_both_ways(linked):
     assert bench.calls == 1
 
 
+def test_a_struct_points_at_an_arrays_own_memory():
+    whole = np.arange(12, dtype=np.uint8)
+    for array in (whole, whole[5:], whole[:0], whole.reshape(3, 4)[1:], np.frombuffer(b"fixed", np.uint8)):
+        assert Bench(data=array)._ints[:2] == [array.ctypes.data, array.size]
+    for wrong in (whole[::2], whole.view(np.int32), whole[0]):
+        with pytest.raises(TypeError, match="contiguous uint8"):
+            Bench(data=wrong)
+
+
 def test_a_kernel_may_use_numbas_runtime():
     assert object_code(allocating).needs_numba and not object_code(*PLAIN).needs_numba
     bench = new_bench(data=np.frombuffer("aé木🌲".encode(), np.uint8))

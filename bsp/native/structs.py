@@ -31,16 +31,22 @@ def _scalar(slot: int, view: str) -> property:
     return property(lambda self: getattr(self, view)[slot], write)
 
 
-def _reference(slot: int, dtype: Any) -> property:
+def _address(array: Array) -> int:
+    """In NumPy's ABI the pointer follows the object's header. `array.ctypes.data` takes several times as long."""
+    return ctypes.c_int64.from_address(id(array) + object.__basicsize__).value
+
+
+def _reference(slot: int, element: Any) -> property:
+    dtype = None if element is None else np.dtype(element)
+
     def write(self: "Struct", value: Any) -> None:
         self._held[slot] = value
         if dtype is None:
             self._ints[slot] = value.address
+        elif isinstance(value, np.ndarray) and value.dtype == dtype and value.flags.c_contiguous:
+            self._ints[slot], self._ints[slot + 1] = _address(value), value.size
         elif value.dtype != object:  # object arrays reach interpreted kernels only
-            if value.dtype != dtype or not value.flags.c_contiguous:
-                raise TypeError(f"expected a contiguous {np.dtype(dtype)} array, not {value.dtype}")
-            self._ints[slot] = value.ctypes.data
-            self._ints[slot + 1] = value.size
+            raise TypeError(f"expected a contiguous {dtype} array, not {value.dtype}")
 
     return property(lambda self: self._held[slot], write)
 

@@ -50,7 +50,8 @@ def test_messages_beyond_the_limit_arrive_whole(team):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_every_rank_gets_the_answer(share, extension, algorithm):
     source = random.Random(extension + algorithm)
-    for nodes, chunks in [(1, None), (90, None), (90, 2), (90, 17), (9, 400)]:
+    has_empty_chunks = list(WRITERS).index(extension) % 3 == ALGORITHMS.index(algorithm)  # once for each format
+    for nodes, chunks in [(1, None), (90, None), (90, 2), (90, 17), *[(9, 400)] * has_empty_chunks]:
         forest = [random_tree(source, nodes, source.randint(1, 3))]
         path = share(f"tree.{extension}", WRITERS[extension](forest, source.choice))
         for hom in (spelling_hash, spelling):
