@@ -7,7 +7,16 @@ import json
 
 from benchmarks.measure import RESULTS, ROOT, Bench
 
-SUITES = ("core", "queries", "programmes", "files", "scaling", "rounds", "paper")  # the largest imports last
+SUITES = (
+    "each_core",
+    "core",
+    "queries",
+    "programmes",
+    "files",
+    "scaling",
+    "rounds",
+    "paper",
+)  # the largest imports last
 
 
 def main() -> None:

@@ -7,7 +7,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
-from benchmarks.measure import DATA, Bench, Row, against, at_most, beside, check_tables, faster, hillfold, peer, within
+from benchmarks.measure import (
+    DATA,
+    Bench,
+    Peer,
+    Row,
+    against,
+    at_most,
+    beside,
+    check_tables,
+    faster,
+    hillfold,
+    peer,
+    within,
+)
 from benchmarks.queries import AUTHORS
 
 PRICES = ("--jsonpath", "$.items[*].price", "--aggregate", "sum")
@@ -17,7 +30,7 @@ ITEMS = ("--jsonpath", "$.items[*]", "--column", "id=@.id", "--column", "name=@.
 def json_sum(bench: Bench) -> Iterator[Row]:
     path = inputs.catalogue(bench.size(2e9))
     work, parse = "The sum of `$.items[*].price` over one 2 GB value", peer("simdjson_parse", path)
-    [row] = against(bench, work, (path, *PRICES), "pysimdjson's parse alone", parse, 2)
+    [row] = against(bench, work, (path, *PRICES), Peer("pysimdjson's parse alone", parse), 2)
     yield row
     yield at_most("Its peak memory", row.figures["megabytes"], 400, "MB a rank")
     yield beside("ijson", peer("ijson_sum", path), row)
@@ -29,7 +42,7 @@ def json_rows(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory(dir=DATA) as folder:
         ours, theirs = Path(folder, "ours.parquet"), Path(folder, "theirs.parquet")
         words, command = (path, *ITEMS, "--output", ours), peer("ijson_records", path, theirs)
-        yield from against(bench, "Three columns of that value to Parquet", words, "ijson", command, 5)
+        yield from against(bench, "Three columns of that value to Parquet", words, Peer("ijson", command), 5)
         check_tables(ours, theirs)
 
 
@@ -46,7 +59,7 @@ def compact_tree(path: Path) -> list[object]:
 def branch_length(bench: Bench) -> Iterator[Row]:
     path = inputs.phylogeny(bench.size(1e7))
     work = "Total branch length of 1e7 Newick leaves"
-    return against(bench, work, (path, "--hom", "sum"), "CompactTree", compact_tree(path), 6)
+    return against(bench, work, (path, "--hom", "sum"), Peer("CompactTree", compact_tree(path)), 6)
 
 
 def archive(bench: Bench) -> Iterator[Row]:

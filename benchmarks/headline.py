@@ -6,12 +6,12 @@ from benchmarks import plots
 from benchmarks.measure import RESULTS
 
 ROWS = {
+    "each_core.prices": "JSON sum, 2 GB",
+    "each_core.lines_sum": "JSON Lines sum, 1 GB",
+    "each_core.lines_rows": "JSON Lines to Parquet, 1 GB",
     "queries.authors": "XPath filter, 1 GB",
-    "queries.open_access": "XPath text search, 1 GB",
-    "queries.titles": "XPath, 4 GB of mostly text",
-    "files.json_sum": "JSONPath sum, 2 GB",
+    "each_core.articles": "XML to Parquet, 1 GB",
     "files.branch_length": "Branch length, 1e7 leaves",
-    "queries.records": "XML to Parquet, 1 GB",
 }
 
 

@@ -135,6 +135,42 @@ def catalogue(size: int) -> Path:
     return records("catalogue-{}.json", size, '{"version":1,"items":[', _item, "]}", ",")
 
 
+def _service(writer: Writer) -> str:
+    def price() -> dict[str, object]:
+        kind, setting = writer.choice(["negotiated", "derived", "fee schedule"]), writer.choice(["office", "hospital"])
+        return {"type": kind, "price": writer.randrange(1_000_000) / 100, "expires": "2027-12-31", "class": setting}
+
+    def rate() -> dict[str, object]:
+        providers = [writer.randrange(10**6) for _ in range(writer.randint(1, 3))]
+        return {"providers": providers, "prices": [price() for _ in range(writer.randint(1, 4))]}
+
+    rates = [rate() for _ in range(writer.randint(1, 12))]
+    service = {"name": writer.words(2, 5), "code": str(writer.randrange(10**5)), "rates": rates}
+    return json.dumps(service, separators=(",", ":"))
+
+
+def prices(size: int) -> Path:
+    """Small objects three levels of arrays down, laid out as an insurer's price file is."""
+    return records("prices-{}.json", size, '{"version":1,"in_network":[', _service, "]}", ",")
+
+
+def _order(writer: Writer) -> str:
+    order = {
+        "id": writer.randrange(10**9),
+        "name": writer.words(1, 4).title(),
+        "price": writer.randrange(100_000) / 100,
+        "in_stock": writer.random() < 0.8,
+        "tags": writer.words(0, 4).split(),
+        "note": writer.words(3, 12),
+    }
+    return json.dumps(order, separators=(",", ":")) + "\n"
+
+
+def orders(size: int) -> Path:
+    """JSON Lines of six fields."""
+    return records("orders-{}.jsonl", size, "", _order, "")
+
+
 def gzipped(plain: Path) -> Path:
     path = plain.with_name(f"{plain.name}.gz")
     if not path.exists():

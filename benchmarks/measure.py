@@ -30,8 +30,15 @@ class Row(NamedTuple):
     figures: Any = None  # for plots
 
 
+class Peer(NamedTuple):
+    name: str
+    command: Command
+    cores: int = 1
+
+
 class Run(NamedTuple):
     seconds: float  # of the whole process
+    user: float  # seconds, of all its processes and threads
     megabytes: float  # the peak resident size of the largest process
     answer: str
     report: dict[str, Any]
@@ -72,7 +79,8 @@ def run_once(command: Command) -> Run:
         if status:
             errors.seek(0)
             raise SystemExit(f"{' '.join(words)} failed:\n{errors.read().decode()}")
-        run = Run(seconds, usage.ru_maxrss * 1024 / 1e6, answer, json.loads(Path(report.name).read_text() or "{}"))
+        facts = json.loads(Path(report.name).read_text() or "{}")
+        run = Run(seconds, usage.ru_utime, usage.ru_maxrss * 1024 / 1e6, answer, facts)
         # The kernel's figure starts from the size of this process, so prefer the ranks' own.
         return run._replace(megabytes=max(run.peaks) / 1e6) if run.report else run
 
@@ -97,7 +105,12 @@ class Bench(NamedTuple):
         rounds = [[run_once(command) for command in commands] for _ in range(repeats or self.repeats)]
         if agree:
             check_agreement([run for runs in rounds for run in runs])
-        return [min(runs, key=lambda run: run.total if by_total else run.seconds) for runs in zip(*rounds, strict=True)]
+        return [
+            min(runs, key=lambda run: run.total if by_total else run.seconds)._replace(
+                user=min(run.user for run in runs)
+            )
+            for runs in zip(*rounds, strict=True)
+        ]
 
 
 def faster(work: str, ours: float, theirs: float, target: float, other: str) -> Row:
@@ -125,20 +138,26 @@ def memory_speed() -> float:
 
 
 def against(
-    bench: Bench, work: str, words: Sequence[object], rival: str, command: Command, target: float = 0
+    bench: Bench, work: str, words: Sequence[object], rival: Peer, on_two: float = 0, each_core: float = 0
 ) -> Iterator[Row]:
-    """Race one rank and two against a peer, as whole processes. `words` starts with the input."""
-    one, two, theirs = bench.race(hillfold(*words), hillfold(*words, ranks=2), command)
-    share = two.report["bytes"] / two.seconds / memory_speed()
+    """Race one rank and two workers against a peer, as whole processes. `words` starts with the input.
+
+    The targets are for the wall time of two workers, and for the user time of one rank.
+    """
+    one, two, theirs = bench.race(hillfold(*words), hillfold(*words, "--workers", 2), rival.command)
+    by_user, by_two = theirs.user / one.user, theirs.seconds / two.seconds
+    on_equal = by_two if rival.cores == 2 else theirs.seconds / one.seconds
     result = (
-        f"{theirs.seconds / two.seconds:.1f} times as fast as {rival} "
-        f"({theirs.seconds:.1f} s, {theirs.megabytes:,.0f} MB). One rank {one.seconds:.2f} s, two {two.seconds:.2f} s; "
-        f"{two.megabytes:.0f} MB a rank; {share:.0%} of memory speed"
+        f"Beside {rival.name}, {by_user:.2f} times as fast by user time ({one.user:.2f} s, {theirs.user:.2f} s), "
+        f"{on_equal:.2f} on equal cores, and {by_two:.2f} on two workers (one {one.seconds:.2f} s, "
+        f"two {two.seconds:.2f} s, the peer {theirs.seconds:.2f} s); {two.megabytes:.0f} MB a rank beside "
+        f"{theirs.megabytes:,.0f} MB; {two.report['bytes'] / two.seconds / memory_speed():.0%} of memory speed"
     )
-    figures = {"rival": rival, "theirs": theirs.seconds, "one": one.seconds, "two": two.seconds}
-    figures |= {"answer": two.answer, "megabytes": two.megabytes}
-    row = Row(work, result, figures=figures)
-    yield row._replace(target=f"{target} times", is_met=theirs.seconds / two.seconds >= target) if target else row
+    targets = {"by user time": (by_user, each_core), "on two workers": (by_two, on_two)}
+    wanted = ", ".join(f"{target} {measure}" for measure, (_, target) in targets.items() if target)
+    is_met = all(ratio >= target for ratio, target in targets.values()) if wanted else None
+    figures = {"rival": rival.name, "by_user": by_user, "on_equal": on_equal, "two": two.seconds}
+    yield Row(work, result, wanted, is_met, figures | {"answer": two.answer, "megabytes": two.megabytes})
 
 
 def beside(rival: str, command: Command, row: Row) -> Row:

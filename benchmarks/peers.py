@@ -108,6 +108,48 @@ def duckdb_sum(path: str) -> float:
     return float(total)
 
 
+def _duckdb(query: str, *parameters: str) -> Any:
+    import duckdb
+
+    connection = duckdb.connect(config={"threads": 2})
+    connection.execute("SET enable_progress_bar = false")
+    return connection.execute(query, parameters).fetchall()
+
+
+def duckdb_lines_sum(path: str) -> float:
+    [(total,)] = _duckdb("SELECT sum(price) FROM read_ndjson($1, columns = {price: 'DOUBLE'})", path)
+    return float(total)
+
+
+def duckdb_lines(path: str, output: str) -> str:
+    table = "read_ndjson($1, columns = {id: 'BIGINT', name: 'VARCHAR', price: 'DOUBLE'})"
+    _duckdb(f"COPY (FROM {table}) TO $2 (FORMAT parquet)", path, output)
+    return ""
+
+
+def xml2arrow_records(path: str, output: str) -> str:
+    """It has no wildcard, and does not join the text of mixed content, so it reads the articles' plain fields."""
+    import json
+    from tempfile import NamedTemporaryFile
+
+    import pyarrow.parquet as pq
+    from xml2arrow import XmlToArrowParser
+
+    places = {"key": "@key", "journal": "journal", "year": "year"}
+    fields = [
+        {"name": name, "xml_path": f"/dblp/article/{place}", "data_type": "Utf8", "nullable": True}
+        for name, place in places.items()
+    ]
+    with NamedTemporaryFile("w", suffix=".yaml") as configuration:
+        json.dump({"tables": [{"name": "rows", "xml_path": "/dblp", "levels": [], "fields": fields}]}, configuration)
+        configuration.flush()
+        batches = XmlToArrowParser(configuration.name).parse_single_table(path)
+    with pq.ParquetWriter(output, batches.schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    return ""
+
+
 def treeswift_distances(path: str, output: str) -> str:
     import gc
 

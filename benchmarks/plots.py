@@ -15,15 +15,19 @@ def _axes(title: str) -> Any:
 
 
 def beside_peers(races: dict[str, dict[str, Any]], path: Path) -> None:
-    axes = _axes("Whole process, on two cores")
+    axes = _axes("Whole process, beside the fastest peer")
     places = np.arange(len(races))
-    for side, label, shift, colour in (("two", "two ranks", -0.2, "C0"), ("one", "one rank", 0.2, "lightsteelblue")):
-        ratios = [race["theirs"] / race[side] for race in races.values()]
+    sides = (
+        ("by_user", "user time for each core", -0.2, "C0"),
+        ("on_equal", "wall time on equal cores", 0.2, "lightsteelblue"),
+    )
+    for side, label, shift, colour in sides:
+        ratios = [race[side] for race in races.values()]
         axes.bar_label(axes.barh(places + shift, ratios, 0.4, color=colour, label=label), fmt="%.1f", padding=3)
     axes.axvline(1, color="grey", linestyle=":")
     axes.set_yticks(places, [f"{work}\nbeside {race['rival'].replace('`', '')}" for work, race in races.items()])
     axes.invert_yaxis()
-    axes.set_xlabel("times as fast as the peer")
+    axes.set_xlabel("times as fast as the peer; left of the dotted line, we lose")
     axes.legend(frameon=False)
     axes.figure.savefig(path, dpi=120)
 

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
 from benchmarks.core import NODES
-from benchmarks.measure import DATA, Bench, Row, against, at_most, check_tables, hillfold, peer, run_once, within
+from benchmarks.measure import DATA, Bench, Peer, Row, against, at_most, check_tables, hillfold, peer, run_once, within
 
 OWN = "benchmarks/own_max_path.py:max_path"
 
@@ -36,8 +36,7 @@ def tips(bench: Bench) -> Iterator[Row]:
             bench._replace(repeats=min(bench.repeats, 2)),
             work,
             words,
-            "TreeSwift",
-            peer("treeswift_distances", path, theirs),
+            Peer("TreeSwift", peer("treeswift_distances", path, theirs)),
             20,
         )
         check_tables(ours, theirs)

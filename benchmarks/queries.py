@@ -9,6 +9,7 @@ from benchmarks import inputs
 from benchmarks.measure import (
     DATA,
     Bench,
+    Peer,
     Row,
     against,
     at_most,
@@ -26,15 +27,14 @@ TITLES = "count(/mediawiki/page[ns=0]/title)"
 RECORDS = ("--xpath", "/dblp/*", "--column", "key=@key", "--column", "title=title", "--column", "year=year")
 
 
-def _race(bench: Bench, query: str, path: Path, note: str, target: float) -> Iterator[Row]:
-    return against(
-        bench, f"`{query}`, {note}", (path, "--xpath", query), "pugixml", peer("pugixml_number", path, query), target
-    )
+def _race(bench: Bench, query: str, path: Path, note: str, on_two: float, each_core: float = 0) -> Iterator[Row]:
+    rival = Peer("pugixml", peer("pugixml_number", path, query))
+    return against(bench, f"`{query}`, {note}", (path, "--xpath", query), rival, on_two, each_core)
 
 
 def authors(bench: Bench) -> Iterator[Row]:
     path = inputs.dblp(bench.size(1e9))
-    [row] = _race(bench, AUTHORS, path, "1 GB", 5)
+    [row] = _race(bench, AUTHORS, path, "1 GB", 5, each_core=2)
     yield row
     yield beside("lxml", peer("lxml_number", path, AUTHORS), row)
     yield beside("Saxon-HE", peer("saxon_number", path, AUTHORS), row)
@@ -53,7 +53,9 @@ def records(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory(dir=DATA) as folder:
         ours, theirs = Path(folder, "ours.parquet"), Path(folder, "theirs.parquet")
         words, command = (path, *RECORDS, "--output", ours), peer("lxml_records", path, theirs)
-        [row] = against(bench, "Three columns of every record to Parquet, 1 GB", words, "lxml `iterparse`", command, 10)
+        [row] = against(
+            bench, "Three columns of every record to Parquet, 1 GB", words, Peer("lxml `iterparse`", command), 10
+        )
         check_tables(ours, theirs)
         yield row
         yield beside("Spark's XML reader", peer("spark_records", path, Path(folder, "spark")), row)

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
 from benchmarks.files import PRICES, compact_tree
-from benchmarks.measure import DATA, Bench, Command, Row, against, hillfold, peer, run_once
+from benchmarks.measure import DATA, Bench, Command, Peer, Row, against, hillfold, peer, run_once
 from benchmarks.queries import AUTHORS, RECORDS
 
 SIZE = ("--hom", "size")
@@ -101,7 +101,7 @@ def real_files(bench: Bench) -> Iterator[Row]:
         body, end, _ = rest.rpartition(b"</%s>" % root)
         path = inputs.repeated("{}-" + name, prolog + start, body, end, size)
         rival = peer("pugixml_number", path, query)
-        yield from against(bench, f"`{query}`, {name}", (path, "--xpath", query), "pugixml", rival)
+        yield from against(bench, f"`{query}`, {name}", (path, "--xpath", query), Peer("pugixml", rival))
     for name, query in [
         ("citm_catalog.json", "$[*].performances[*].prices[*].amount"),
         ("canada.json", "$[*].features[*].geometry.coordinates[*][*][0]"),
@@ -109,10 +109,14 @@ def real_files(bench: Bench) -> Iterator[Row]:
     ]:
         path = inputs.repeated("{}-" + name, b"[", Path(corpus, "json", name).read_bytes() + b",", b"0]", size)
         words = path, "--jsonpath", query, "--aggregate", "sum"
-        yield from against(bench, f"The sum of `{query}`, {name}", words, "pysimdjson", peer("simdjson_parse", path))
+        yield from against(
+            bench, f"The sum of `{query}`, {name}", words, Peer("pysimdjson", peer("simdjson_parse", path))
+        )
     tree = Path(corpus, "newick", "gtdb_ar53_r207.tree").read_bytes().strip().removesuffix(b";")
     path = inputs.repeated("{}-gtdb.nwk", b"(", tree + b",", b"last);", size // 4)
-    yield from against(bench, "Total length, GTDB's archaea", (path, "--hom", "sum"), "CompactTree", compact_tree(path))
+    yield from against(
+        bench, "Total length, GTDB's archaea", (path, "--hom", "sum"), Peer("CompactTree", compact_tree(path))
+    )
 
 
 MEASUREMENTS = [formats, hostile, compilation, small_files, real_files]

@@ -4,6 +4,7 @@ import contextlib
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, NamedTuple, ParamSpec
 
@@ -11,6 +12,7 @@ from bsp import supersteps
 from bsp.driver.report import Outcome
 from bsp.driver.request import Inputs, Request, paths_of
 from bsp.driver.scratch import removed_on_abort
+from bsp.errors import ReaderLeft, UsageError
 from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name
 from bsp.jobs.queries import QueryJob
 from bsp.native.cache import noting
@@ -27,6 +29,7 @@ class Call(NamedTuple):
     request: Request
     comm: Any
     workers: int | None
+    is_stream: bool = False
 
     def run(self, driver: Callable[[Request, Team], Outcome]) -> Any:
         # One rank alone is never killed by another, and its other threads may have runs of their own.
@@ -40,6 +43,19 @@ class Call(NamedTuple):
             warnings.warn(message, stacklevel=3)
         return int(outcome.answer) if isinstance(outcome.answer, RowCount) else outcome.answer
 
+    def stream(self, driver: Callable[[Request, Team], Outcome]) -> Any:
+        """Return a reader of the rows on the root. Other ranks help to the end, and get None."""
+        from bsp.rows.stream import StreamOutlet
+
+        with joined(self.comm) as team:
+            is_root = team.rank == 0
+        if is_root:
+            outlet = StreamOutlet()
+            return outlet.reader(partial(self._replace(request=replace(self.request, outlet=outlet)).run, driver))
+        with contextlib.suppress(ReaderLeft):
+            self.run(driver)
+        return None
+
 
 def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
     """Run the `Call` that a function describes."""
@@ -48,13 +64,22 @@ def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
     def run(*arguments: P.args, **options: P.kwargs) -> Any:
         call = describe(*arguments, **options)
         workers = 1 if call.workers is None and call.comm is not None else call.workers
-        return call.run(partial(supersteps.run, workers=workers))
+        driver = partial(supersteps.run, workers=workers)
+        return call.stream(driver) if call.is_stream else call.run(driver)
 
     return run
 
 
-def _destination(output: Any, verbatim: bool) -> Destination:
-    return Destination.of(output, not verbatim) if output is not None else Destination(kind="arrow")
+def _destination(output: Any, verbatim: bool, limit: int | None, stream: bool) -> Destination:
+    if stream and output is not None:
+        raise UsageError("rows go to a stream or to an output, not to both")
+    destination = Destination.of(output, not verbatim) if output is not None else Destination(kind="arrow")
+    return replace(destination, limit=limit, is_stream=bool(stream))
+
+
+def _rows_call(job: Any, inputs: Inputs, comm: Any, workers: int | None, *options: Any) -> Call:
+    request = replace(Request(job, paths_of(inputs), *options), output=job.destination.path)
+    return Call(request, comm, workers, job.destination.is_stream)
 
 
 @_in_supersteps
@@ -89,6 +114,8 @@ def per_node(
     check: bool = True,
     output: str | os.PathLike[str] | None = None,
     verbatim: bool = False,
+    limit: int | None = None,
+    stream: bool = False,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -101,9 +128,9 @@ def per_node(
     """
     names = columns.split(",") if isinstance(columns, str) else columns
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
-    destination = _destination(output, verbatim).for_nodes()
+    destination = _destination(output, verbatim, limit, stream).for_nodes()
     job = PerNodeJob(named, nodes, value, check, destination)
-    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm, workers)
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
 
 
 @_in_supersteps
@@ -116,6 +143,8 @@ def xpath(
     namespaces: Mapping[str, str] | None = None,
     output: str | os.PathLike[str] | None = None,
     verbatim: bool = False,
+    limit: int | None = None,
+    stream: bool = False,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -126,10 +155,11 @@ def xpath(
 
     Return a number, a string or a boolean; or, for selected nodes, a `pyarrow.Table` of the columns,
     or of one column `value`. With `output`, write the rows there and return how many there are.
+    With `stream`, return a `pyarrow.RecordBatchReader`; closing it stops the run.
     """
-    destination = _destination(output, verbatim).for_query(columns)
+    destination = _destination(output, verbatim, limit, stream).for_query(columns)
     job = QueryJob("xpath", expression, dict(columns or {}), aggregate, dict(namespaces or {}), destination)
-    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm, workers)
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
 
 
 @_in_supersteps
@@ -141,6 +171,8 @@ def jsonpath(
     aggregate: str | None = None,
     output: str | os.PathLike[str] | None = None,
     verbatim: bool = False,
+    limit: int | None = None,
+    stream: bool = False,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -148,9 +180,9 @@ def jsonpath(
     comm: Any = None,
 ) -> Any:
     """Answer a JSONPath query, as `xpath` does an XPath query."""
-    destination = _destination(output, verbatim).for_query(columns)
+    destination = _destination(output, verbatim, limit, stream).for_query(columns)
     job = QueryJob("jsonpath", expression, dict(columns or {}), aggregate, {}, destination)
-    return Call(Request(job, paths_of(inputs), format, algorithm, chunks, output=destination.path), comm, workers)
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
 
 
 def generate_tree(

@@ -45,3 +45,7 @@ def in_user_code(error: BaseException, where: str = "the homomorphism") -> Error
 
 class Unsendable(Exception):
     """One rank holds a value that cannot be pickled. The others do not know, so it is no `Error`."""
+
+
+class Again(Error):
+    """A run has learned how its job must be done, and begins again. Its argument has new fields for the recipe."""

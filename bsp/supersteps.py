@@ -5,9 +5,10 @@ from contextlib import ExitStack
 from bsp.driver import scratch
 from bsp.driver.rank import Rank
 from bsp.driver.report import Outcome
-from bsp.driver.request import Request, prepare, sources_of
+from bsp.driver.request import Request, prepare, sources_of, until_settled
 from bsp.driver.workers import on_ranks
 from bsp.inputs.sources import forget_pipes
+from bsp.rows.outlet import Outlet, StandardOutlet
 from bsp.steps.mating import collapse, conclude
 from bsp.steps.schedule import Schedule
 from bsp.team.team import Team
@@ -15,8 +16,15 @@ from bsp.team.team import Team
 
 def run(request: Request, team: Team, workers: int | None = 1) -> Outcome:
     """Run on the team's ranks. A team of one grows to `workers`, or with None to as many as would gain."""
+    outlet = request.outlet or StandardOutlet()
+    try:
+        return until_settled(lambda each: _attempt(each, team, workers, outlet), request, team)
+    finally:
+        forget_pipes()
+
+
+def _attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -> Outcome:
     with ExitStack() as cleanup:
-        cleanup.callback(forget_pipes)
         chunks, ranks = team.on_root(lambda: request.cut(team, workers))
         sources = sources_of(chunks)
         reduction = team.on_each(lambda: prepare(request.recipe, sources))
@@ -26,16 +34,17 @@ def run(request: Request, team: Team, workers: int | None = 1) -> Outcome:
             team.on_each(lambda: scratch.enter(reduction, folder))
 
         def work(team: Team) -> Outcome:
+            reduction.outlet = outlet if team.rank == 0 and reduction.destination.flows else None
             return _supersteps(Rank(team, reduction, chunks), request)
 
         return on_ranks(work, team, ranks, sources, is_asked=workers is not None)
 
 
 def _supersteps(rank: Rank, request: Request) -> Outcome:
-    reduction, chunks = rank.reduction, rank.chunks
-
-    rank.build_hills(request.shows_progress)
-    shapes = rank.share_shapes()  # superstep 1
+    for wave in rank.waves(request.shows_progress):
+        rank.build_hills(wave)
+        rank.share_shapes(wave)  # superstep 1
+    reduction, chunks, shapes = rank.reduction, rank.chunks, rank.shapes
     schedule = Schedule.of(shapes, request.algorithm, reduction, rank.team.size)
     pairs = rank.exchange(schedule)  # superstep 2
     pieces = {

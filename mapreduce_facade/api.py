@@ -68,6 +68,8 @@ def _as_rounds(function: Callable[..., Any]) -> Callable[..., Any]:
             chosen = engine_for(team, engine, workers, master, workdir)
             return chosen.lead(lambda: rounds.drive(request, chosen))
 
+        if options.get("stream"):
+            raise bsp.UsageError("a round ends before its rows can be read, so a stream needs the functions of bsp")
         return unwrap(function)(*arguments, comm=comm, **options).run(run)
 
     shared, own = signature(function).parameters, signature(in_rounds).parameters.values()

@@ -7,6 +7,11 @@ import numpy as np
 
 import bsp
 import homs
+from bsp import supersteps
+from bsp.driver.request import Request
+from bsp.jobs.queries import QueryJob
+from bsp.rows.destination import Destination
+from bsp.team.team import Team
 from homs.catalog import BUILT_INS
 
 SAMPLES = {
@@ -24,6 +29,9 @@ def run_all(folder: Path) -> None:
     xml, json, tokens = folder / "a.xml", folder / "a.json", folder / "a.tokens"
 
     bsp.xpath("count(//a[b])", xml, chunks=3)
+    for language, query, path in (("xpath", "//a", xml), ("jsonpath", "$..n", json)):
+        job = QueryJob(language, query, destination=Destination(kind="arrow"), has_given_up=True)
+        supersteps.run(Request(job, (str(path),), chunks=3), Team())
     bsp.xpath("//a", xml, columns={"n": "@n"}, chunks=3)
     bsp.jsonpath("$..n", json, aggregate="sum", chunks=3)
     bsp.jsonpath("$.r[*]", json, columns={"n": "@.n", "s": "@.s"}, chunks=3)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bsp.formats import reader
+from bsp.jobs.queries import QueryJob
 
 QUERIES = ("test_conformance", "test_json", "test_rows", "test_xpath")
 FOLDS = ("test_native", "test_own_homs", "test_per_node", "test_programmes")
@@ -68,6 +69,13 @@ def windows(request, monkeypatch):
         monkeypatch.setattr(reader, "BLOCK", request.param)
         monkeypatch.setattr(reader, "LOOKAHEAD", request.param)
         monkeypatch.setattr(reader, "PATIENCE", request.param)
+
+
+@pytest.fixture(params=["by records", "bottom-up"])
+def direction(request, monkeypatch):
+    """Run a query's test both ways."""
+    if request.param == "bottom-up":
+        monkeypatch.setattr(QueryJob, "look_ahead", lambda *_: {"has_given_up": True})
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,6 @@ OUTSIDE = {
     "negative": r"[\[,:]\s*-",
     "two paths": r"@[^&|?]*?[=<>]\s*@",
     "two literals": r"\?[^@]*[=<>][^@]*$",
-    "past the limit": r"\[\d*:\d{7,12}[\]:]|\[\d{7,12}:\d*\]",
 }
 
 
@@ -63,4 +62,4 @@ def test_the_jsonpath_compliance_suite(corpus, write):
         nodes = [SimpleNamespace(location=place, value=value) for place, value in zip(places, values, strict=True)]
         for cuts in [(), range(1, size := path.stat().st_size, 1 + size // 3)]:
             assert same(selected(query, path, cuts), in_document_order(nodes, document)), query
-    assert (counts["answered"], counts["invalid"], counts.total()) == (289, 247, 703)
+    assert (counts["answered"], counts["invalid"], counts.total()) == (290, 247, 703)

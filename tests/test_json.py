@@ -2,6 +2,8 @@
 
 import json
 import random
+from collections import Counter
+from dataclasses import replace
 
 import jsonpath_rfc9535
 import pyarrow.parquet as pq
@@ -14,6 +16,7 @@ from support import CASES, every_cut, in_process, prepared, reduce_cut, run_cut,
 
 import bsp
 import mapreduce_facade
+from bsp.formats import reader
 from bsp.jobs.homomorphisms import HomJob
 from bsp.jobs.queries import QueryJob
 from bsp.rows.destination import Destination
@@ -45,7 +48,7 @@ def test_every_cut(write, windows, random):
 
 @pytest.mark.filterwarnings("ignore:the comparison")
 @given(random=st.randoms(use_true_random=True))
-def test_random_queries(write, windows, random):
+def test_random_queries(write, windows, direction, random):
     values = [random_value(random, 40) for _ in range(random.randint(1, 3))]
     path = write("a.jsonl", as_json(values, random))
     for _ in range(4):
@@ -58,7 +61,7 @@ def test_random_queries(write, windows, random):
 
 
 @pytest.mark.filterwarnings("ignore:the comparison", "ignore:the column")
-def test_random_columns(write):
+def test_random_columns(write, direction):
     source, cells = random.Random(5), 0
     for _ in range(4 * settings().max_examples):
         values = [random_value(source, 30, [0, 1, -3, 1.5]) for _ in range(source.randint(1, 3))]
@@ -82,7 +85,7 @@ def test_totals_of_integers_are_exact(write, numbers, chunks):
         assert bsp.jsonpath("$[*]", path, aggregate=total.__name__, chunks=chunks) == total([*numbers, -numbers[0]])
 
 
-def test_columns_of_totals_are_exact(write, capfd):
+def test_columns_of_totals_are_exact(write, direction, capfd):
     path = write("a.jsonl", f"[{2**53}, 1]\n[2]\n")
     assert bsp.jsonpath("$", path, columns={"s": "sum(*)"})["s"].to_pylist() == [2**53 + 1, 2]
     path = write("a.jsonl", f"[{2**70}, 1]\n[0.5]\n")
@@ -114,7 +117,7 @@ def test_real_files_need_no_second_fold(corpus):
 
 
 @pytest.mark.parametrize("filler", ["x", "\\\\", '\\"', "é€", "\\ud83d\\ude00a", "[1,{"])
-def test_a_long_string_is_read_in_pieces(write, filler):
+def test_a_long_string_is_read_in_pieces(write, direction, filler):
     text = f'[1, {{"a": "{filler * (3_000_000 // len(filler))}", "b": 2}}, "z"]'
     path, value = write("a.json", text), json.loads(text)
     for cuts in [(), (3, 5, 1_500_000)]:
@@ -161,7 +164,7 @@ def test_large_integers_compare_exactly(write):
         ('[1,{"a":2}] null', "large_string", ['[1,{"a":2}]', None]),
     ],
 )
-def test_types_carry_into_tables(write, cells, type, values):
+def test_types_carry_into_tables(write, direction, cells, type, values):
     table = bsp.jsonpath("$[*]", write("a.json", f"[{cells.replace(' ', ',')}]"), chunks=4)
     assert (str(table["value"].type), table["value"].to_pylist()) == (type, values)
 
@@ -227,7 +230,7 @@ def test_rows_for_each_node(write):
 
 
 @pytest.mark.parametrize(("bad", "cause"), [(b"\xff", "not valid UTF-8"), (b"\\x", "escapes"), (b"\\u12", "escapes")])
-def test_bad_text_counts_only_where_it_is_read(write, bad, cause):
+def test_bad_text_counts_only_where_it_is_read(write, direction, bad, cause):
     path = write("a.json", b'{"a": [{"k": "x"}], "b": [{"k": "' + bad + b'"}]}')
     for cuts in every_cut(path):
         assert selected("$.a[?@.k == 'x']", path, cuts) == [{"k": "x"}]
@@ -244,10 +247,36 @@ def test_bad_text_counts_only_where_it_is_read(write, bad, cause):
         ("$[?length(@) > 1]", "the function length()"),
         ("$[?@.a == @.b]", "two paths"),
         ("$[?$.a]", "`$` within a filter"),
-        ("$[2000000]", "above 1,000,000"),
         ("a.b", "starts with '$'"),
         ("$.a[", "ends too soon"),
     ],
 )
 def test_what_is_refused_is_named_before_the_input_is_read(capfd, query, cause):
     assert cause in the_error(in_process(capfd, "missing.json", "--jsonpath", query), 2)
+
+
+ITEMS = QueryJob("jsonpath", "$[*][*]", aggregate="count")
+
+
+def test_masks_find_what_the_token_scanner_finds(write, monkeypatch):
+    """A query skips on masks once a file is past a few tokens, and `size` never does."""
+    source, outcomes = random.Random(6), Counter()
+    splices = [bytes([byte]) for byte in b'{}[]",:\\ \n\t\0-+.0e1tx'] + [b"", b"null", b"00", b'"":', b"\\\\"]
+
+    def attempt(job):
+        try:
+            return run_cut(job, path, cuts).answer
+        except bsp.InputError as error:
+            return str(error)
+
+    for _ in range(15 * settings().max_examples):
+        values = [[random_value(source, 12) for _ in range(source.randint(1, 9))] for _ in range(source.randint(4, 9))]
+        data = bytearray(as_json(values if source.random() < 0.5 else [values], source))
+        at = source.randrange(len(data))
+        data[at : at + source.randint(0, 1)] = source.choice(splices)
+        path, cuts = write("a.json", data), source.choices(range(len(data)), k=source.choice([0, 0, 2]))
+        monkeypatch.setattr(reader, "BLOCK", source.choice([700, 1 << 19]))
+        size, count = attempt(HomJob("size")), attempt(ITEMS)
+        outcomes[type(size)] += 1
+        assert count == (size if isinstance(size, str) else attempt(replace(ITEMS, has_given_up=True))), data
+    assert min(outcomes[str], outcomes[int]) > 2 * settings().max_examples

@@ -15,7 +15,7 @@ from mapreduce_facade import run as rounds
 from mapreduce_facade.apps import __main__ as apps
 
 INPUT = "format algorithm chunks workers comm"
-ROWS = f"output verbatim {INPUT}"
+ROWS = f"output verbatim limit stream {INPUT}"
 ENGINE = "engine workers master workdir"
 #: Before the star come the arguments that may go by position, in order.
 TREE_FUNCTIONS = {
@@ -55,7 +55,7 @@ JOB_FLAGS = (
     "--hom --xpath --jsonpath --per-node --nodes --column --aggregate --ns --value --no-check --list "
     "--format --chunks --quiet --report --version"
 )
-RUN_FLAGS = f"{JOB_FLAGS} --algorithm --output --verbatim --explain"
+RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --output --verbatim --explain"
 ENGINE_FLAGS = "--engine --workers --master"
 FLAGS = {
     run: f"{RUN_FLAGS} --workers",

@@ -14,6 +14,7 @@ import bsp
 import homs
 from bsp.jobs.queries import QueryJob
 from bsp.query.engine import text_tests as strings
+from bsp.query.records import walk
 from bsp.query.spool import columns as values
 from bsp.query.spool import pages
 from bsp.rows.destination import Destination
@@ -43,6 +44,7 @@ def cramped(monkeypatch):
     monkeypatch.setattr(strings, "KEEP", 16)
     monkeypatch.setattr(values, "BATCH_BYTES", 8)
     monkeypatch.setattr(pages, "SLOTS", 2)
+    monkeypatch.setattr(walk, "MOST_FULL", 40)
 
 
 def cases(write, seed):
@@ -57,7 +59,7 @@ def is_refusal(error):
     return "is not supported" in str(error)
 
 
-def test_values(write, windows, cramped):
+def test_values(write, windows, cramped, direction):
     answered = 0
     for queries, path, tree, cuts in cases(write, 1):
         expression = queries.value()
@@ -75,7 +77,7 @@ def test_values(write, windows, cramped):
     assert answered > 0.75 * CASES_EACH
 
 
-def test_rows(write, cramped):
+def test_rows(write, cramped, direction):
     cells = 0
     for queries, path, tree, cuts in cases(write, 2):
         expression, columns = queries.absolute(1), {name: queries.column() for name in "uvw"}
@@ -91,7 +93,7 @@ def test_rows(write, cramped):
     assert cells > 2 * CASES_EACH
 
 
-def test_selected_nodes(write, windows):
+def test_selected_nodes(write, windows, direction):
     def canonical(node):
         return etree.tostring(etree.fromstring(etree.tostring(node, with_tail=False)), method="c14n")
 
@@ -123,14 +125,14 @@ def test_selected_nodes(write, windows):
         ("//k", "../../..", [None, "xy"]),
     ],
 )
-def test_the_document_is_a_node(write, expression, column, expected):
+def test_the_document_is_a_node(write, direction, expression, column, expected):
     path = write("a.xml", "<r><k/>x<i>y<k/></i></r>\n<!--z-->")
     for cuts in every_cut(path):
         assert ask(expression, path, cuts, {"v": column})["v"].to_pylist() == expected
 
 
 @pytest.mark.parametrize("expression", ["count(//a//b)", "sum(//a[b and not(@j)]//@i[.>0])", "count(//*[.//b/a]/a/b)"])
-def test_contexts_on_deep_trees(write, expression):
+def test_contexts_on_deep_trees(write, direction, expression):
     source = random.Random(4)
     for _ in range(20):
         names = source.choices("ab", k=40)
@@ -295,8 +297,6 @@ def test_expansion_is_limited(write):
         ("(//a)[1]", "a position after parentheses"),
         ("//a[/r/b]", "an absolute path"),
         ("descendant::a[2]", "a position on the descendant axis"),
-        ("//a[2000000]", "above 1,000,000"),
-        ("/a" * 70, "more than 62 steps"),
         ("//a[b", "character 6: it ends too soon"),
         ("//a]", "character 4: unexpected ']'"),
     ],

@@ -2,6 +2,7 @@
 
 import argparse
 from collections import Counter
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from bsp.base.files import print_whole
@@ -99,7 +100,7 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     detail("--value", metavar="@ATTR", help="the attribute that holds an XML element's number")
     detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
-    parser.set_defaults(output=None, report=None, verbatim=False)
+    parser.set_defaults(output=None, report=None, limit=None, verbatim=False)
     _group(parser, "output").add_argument(
         "--quiet", action="store_true", help="print only the answer, warnings and errors"
     )
@@ -119,6 +120,7 @@ def run_parser(command: str, description: str, has_sample: bool = True) -> Parse
         help="write rows to .csv, .tsv, .jsonl or .parquet; add .gz, .bz2, .xz or .zst to compress text "
         "(default: CSV to standard output)",
     )
+    add("--limit", type=int, metavar="N", help="give the first N rows; a query stops reading once they are known")
     add("--verbatim", action="store_true", help=VERBATIM)
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
     add = _group(parser, "running").add_argument
@@ -162,14 +164,14 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe
         destination = destination.for_nodes()
         nodes = "all" if arguments.nodes is None else arguments.nodes
         return PerNodeJob(values, nodes, arguments.value, not arguments.no_check, destination)
-    _refuse(arguments, "column aggregate ns nodes output", "a homomorphism, which gives one value")
+    _refuse(arguments, "column aggregate ns nodes output limit", "a homomorphism, which gives one value")
     return HomJob(arguments.hom, arguments.value, not arguments.no_check)
 
 
 def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:
     destination = Destination.of(arguments.output, not arguments.verbatim) if keeps_rows else Destination(kind="none")
     return Request(
-        recipe_of(arguments, destination),
+        recipe_of(arguments, replace(destination, limit=arguments.limit)),
         tuple(paths),
         arguments.format,
         algorithm,

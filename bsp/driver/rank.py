@@ -1,14 +1,15 @@
 """One rank's part in each superstep. Every method that talks to the team is collective."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from bsp.driver.meter import Meter, measures_of
 from bsp.driver.progress import Progress
 from bsp.driver.report import Outcome
-from bsp.inputs.chunks import Chunk, holders_of, sizes_of
-from bsp.steps.hill import Fault, Hill, Shape, accepted_hill, build_hill
+from bsp.inputs.chunks import Chunk, Pace, holders_of, sizes_of, wave_width
+from bsp.steps.hill import Fault, Hill, Shape, Start, accepted_hill, build_hill
 from bsp.steps.mating import CLOSES, OPENS, Pair, Piece, by_chunk, halves
 from bsp.steps.reduction import Reduction, Slope
 from bsp.steps.repair import review
@@ -16,6 +17,7 @@ from bsp.steps.schedule import Schedule
 from bsp.team.team import Team
 
 BATCH = 1 << 23  # nodes that a rank receives before it stops to collapse them
+SMALL_INPUT = 1 << 24, 1 << 20  # bytes of plain files, and of streams
 
 
 class Rank:
@@ -24,36 +26,59 @@ class Rank:
     def __init__(self, team: Team, reduction: Reduction, chunks: list[Chunk]) -> None:
         self.team, self.reduction, self.chunks = team, reduction, chunks
         self.meter = Meter(lambda: team.bytes_sent)
-        self.holders = holders_of(chunks, team.size)
+        self.holders = holders_of(chunks, team.size, reduction.pace)
         self.hills: dict[int, Hill] = {}
         self.refolds: list[int] = []
-        self.visits = 0
+        self.shapes: list[Shape] = []  # those that are confirmed
+        self._onward: Start | None = None
+        self.visits = self._waves = 0
 
-    def build_hills(self, shows_progress: bool) -> None:
-        mine = [chunk for chunk in self.chunks if self.holders[chunk.number] == self.team.rank]
-        with Progress(sum(sizes_of(mine)), sum(sizes_of(self.chunks)), shows_progress and self.team.rank == 0) as bar:
-            self.hills = {chunk.number: build_hill(self.reduction, chunk, None, bar.advance) for chunk in mine}
+    def waves(self, shows_progress: bool) -> Iterator[Sequence[Chunk]]:
+        """Yield all the chunks at once, unless rows leave as the run goes. Stop at a fault, or at the last row."""
+        reduction, team = self.reduction, self.team
+        width, whole = wave_width(self.chunks, team.size, reduction.pace), sum(sizes_of(self.chunks))
+        mine = [chunk for chunk in self.chunks if self.holders[chunk.number] == team.rank]
+        with Progress(sum(sizes_of(mine)), whole, shows_progress and team.rank == 0) as self._bar:
+            for first in range(0, len(self.chunks), width):
+                yield self.chunks[first : first + width]
+                if self.shapes[-1].fault:
+                    return
+                if reduction.pace != Pace.AT_ONCE and not team.on_root(partial(reduction.pour, self.shapes[first:])):
+                    last, stop = self.chunks[len(self.shapes) - 1], self.shapes[-1].stop
+                    self.chunks = [*self.chunks[: last.number], last._replace(end=stop.offset if stop else last.end)]
+                    return
+
+    def _advance(self, chunk: Chunk, count: int) -> None:
+        self._bar.advance(count)
+        if self.reduction.outlet:
+            self.reduction.outlet.advance(count * self.team.size / SMALL_INPUT[bool(chunk.source.stream)])
+
+    def build_hills(self, wave: Sequence[Chunk]) -> None:
+        for chunk in wave:
+            if self.holders[chunk.number] == self.team.rank:
+                start = self._onward if chunk is wave[0] and not chunk.is_first else None
+                self.hills[chunk.number] = build_hill(self.reduction, chunk, start, partial(self._advance, chunk))
         self.meter.lap("hills")
 
-    def share_shapes(self) -> list[Shape]:
+    def share_shapes(self, wave: Sequence[Chunk]) -> None:
         """One allgather of the shapes, and one more for each round of repair."""
-        shapes = [Shape()] * len(self.chunks)
-        fresh = list(self.hills)
+        shapes = dict.fromkeys((chunk.number for chunk in wave), Shape())
+        fresh = mine = [number for number in shapes if number in self.hills]
         while True:
-            for shared in self.team.allgather([(number, self.hills[number].shape) for number in fresh]):
-                for number, shape in shared:
-                    shapes[number] = shape
-            refolds, accepted = review(self.reduction, self.chunks, shapes)
+            for shared in self.team.allgather({number: self.hills[number].shape for number in fresh}):
+                shapes |= shared
+            refolds, accepted, onward = review(self.reduction, wave, list(shapes.values()), self._onward)
             if not refolds:
                 break
             self.refolds.append(len(refolds))
             fresh = [number for number in refolds if number in self.hills]
             self.hills |= {number: build_hill(self.reduction, self.chunks[number], refolds[number]) for number in fresh}
-        self.hills = {
-            number: accepted_hill(self.reduction, hill, number, accepted) for number, hill in self.hills.items()
+        self.shapes += accepted
+        self.hills |= {
+            number: accepted_hill(self.reduction, self.hills[number], number, self.shapes) for number in mine
         }
+        self._onward, self._waves = onward, self._waves + 1
         self.meter.lap("shapes")
-        return accepted
 
     def _batches(self, schedule: Schedule) -> list[list[tuple[Pair, int]]]:
         batches: dict[int, list[tuple[Pair, int]]] = defaultdict(list)
@@ -123,5 +148,5 @@ class Rank:
         gathered = self.team.gather((self.reduction.warnings, self.meter.reading()))
         warnings = sorted({warning for theirs, _ in gathered for warning in theirs})
         measures = measures_of([reading for _, reading in gathered]) if gathered else {}
-        measures["supersteps"] = 3 + len(self.refolds) + self.visits
+        measures["supersteps"] = 2 + self._waves + len(self.refolds) + self.visits
         return Outcome(self.reduction.name, answer, self.chunks, schedule, self.refolds, warnings, measures)

@@ -3,22 +3,25 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
 from bsp.driver.workers import ranks_for
-from bsp.errors import UsageError
+from bsp.errors import Again, UsageError
 from bsp.formats.registry import EXTENSIONS, format_class, identify
 from bsp.formats.tags import first_mismatch
-from bsp.inputs.chunks import Chunk, cut, idle_notice
+from bsp.inputs.chunks import Chunk, Pace, cut, idle_notice
 from bsp.inputs.sources import Source, is_pipe
 from bsp.native.cache import kernel
-from bsp.steps.reduction import Reduction
+from bsp.rows.outlet import Outlet
+from bsp.steps.reduction import Learning, Reduction
 from bsp.steps.schedule import ALGORITHMS
 from bsp.team.team import Team
+
+T = TypeVar("T")
 
 CHUNK_LIMIT = 10_000_000
 
@@ -39,6 +42,7 @@ class Request:
     shows_progress: bool = False
     output: str | None = None
     report: str | None = None
+    outlet: Outlet | None = None  # for rows that do not go to standard output
 
     def __post_init__(self) -> None:
         if not self.paths:
@@ -52,6 +56,10 @@ class Request:
         if self.chunks is not None and not (isinstance(self.chunks, Integral) and 1 <= self.chunks <= CHUNK_LIMIT):
             raise UsageError(f"the number of chunks must be an integer from 1 to {CHUNK_LIMIT:,}, not {self.chunks!r}")
 
+    @property
+    def pace(self) -> Pace:
+        return self.recipe.pace if isinstance(self.recipe, Learning) else Pace.AT_ONCE
+
     def sources(self) -> list[Source]:
         if self.output is not None:
             check_destination(self.output, self.paths)
@@ -61,13 +69,18 @@ class Request:
                 raise UsageError(f"{path} is the DTD of an input, and would be overwritten")
         return sources
 
-    def cut(self, team: Team, workers: int | None) -> tuple[list[Chunk], int]:
-        """Return the chunks, and the number of ranks that they are for."""
+    def readable_sources(self, team: Team) -> list[Source]:
         if STANDARD_INPUT in self.paths and team.size > 1:
             raise UsageError("standard input works on one rank only; leave out mpirun, or use a file or a named pipe")
-        sources = self.sources()
+        return self.sources()
+
+    def cut(self, team: Team, workers: int | None) -> tuple[list[Chunk], int]:
+        """Return the chunks, and the number of ranks that they are for."""
+        sources = self.readable_sources(team)
         ranks = ranks_for(sources, team, workers)
-        chunks = cut(sources, self.chunks, ranks)
+        if self.pace == Pace.IN_TURN:
+            return cut(sources, None, 1, self.pace), team.size
+        chunks = cut(sources, self.chunks, ranks, self.pace)
         return self.announced(chunks, ranks) if workers or team.is_launched else chunks, ranks
 
     def announced(self, chunks: list[Chunk], workers: int) -> list[Chunk]:
@@ -79,6 +92,20 @@ class Request:
     def refuse_pipes(self) -> None:
         if pipes := [path for path in self.paths if is_pipe(path)]:
             raise UsageError(f"{pipes[0]} is a pipe, which a repeated task could not read again; save it to a file")
+
+
+def until_settled(attempt: Callable[[Request], T], request: Request, team: Team) -> T:
+    """Let a job look at the head of its input, and then run it until it learns nothing new. Collective."""
+    recipe: Any = request.recipe
+    if not isinstance(recipe, Learning):
+        return attempt(request)
+    changes = team.on_root(lambda: recipe.look_ahead(request.readable_sources(team)))
+    while True:
+        recipe = replace(recipe, **changes)
+        try:
+            return attempt(replace(request, recipe=recipe))
+        except Again as again:
+            [changes] = again.args
 
 
 def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:

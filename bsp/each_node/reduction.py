@@ -25,7 +25,7 @@ from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
 from bsp.native.structs import Array
 from bsp.rows.arrays import from_numbers, joined_strings
-from bsp.rows.destination import Destination, Part
+from bsp.rows.destination import Destination
 from bsp.steps.mating import Pair, by_chunk
 from bsp.steps.reduction import Folded, Forest, Slope, Visit
 
@@ -153,7 +153,7 @@ class PerNode(Fold):
             return Writing(notes[chunk], firsts[chunk], own, closing, numbers[outer[chunk]], innermost[outer[chunk]])
 
         tasks = [writing_of(chunk) for chunk, note in enumerate(notes) if note and note.nodes]
-        return self.destination.join(self._types, visit(PerNode.write_part, tasks), self.warnings)
+        return self.deliver_rows(self._types, tasks, visit)
 
     def _ancestors(self, task: Writing) -> Descent:
         """Fill the stacks with the nodes that enclose the chunk's start."""
@@ -165,7 +165,7 @@ class PerNode(Fold):
             values.append(self._descend(levels, np.concatenate([above, span.downward]))[1][len(above) :])
         return Descent(first=task.first, numbers=np.concatenate(numbers), stack=np.concatenate(values).ravel())
 
-    def _batches(self, task: Writing) -> Iterator[list[Any]]:
+    def rows(self, task: Writing) -> Iterator[list[Any]]:
         late = [
             *self._spool(task.note.name).mapped("tail").late,
             *(self._spool(name).mapped("span").facts for name in task.own_spans),
@@ -196,9 +196,6 @@ class PerNode(Fold):
                 )
                 values = self._columns.arrays(shown, self._layout, self.warnings)
                 yield [from_numbers(numbers), from_numbers(parents, parents < 0), names, *values]
-
-    def write_part(self, task: Writing) -> Part:
-        return self.destination.write_part(self.scratch, self._types, self._batches(task))
 
 
 def _in_preorder(late: Sequence[Facts]) -> Facts | None:

@@ -10,9 +10,9 @@ from bsp.errors import InputError
 from bsp.formats.events import Events
 from bsp.formats.format import Format
 from bsp.formats.names import HALF_PAIR, Spellings
-from bsp.formats.scanner import FAILED, GO_ON, INTERLUDE
+from bsp.formats.scanner import FAILED, GO_ON, INTERLUDE, Scanner
 from bsp.formats.tags import empty_tags, reserve_tags
-from bsp.inputs.sources import Opened
+from bsp.inputs.sources import Opened, Source, open_source
 from bsp.native.cache import kernel
 from bsp.native.primitives import LANES
 from bsp.text.causes import message_of
@@ -63,10 +63,10 @@ class Reader:
     ) -> None:
         self.ancestors = ancestors  # what the job has asked to know of them, if a review has told us
         self.check_growth: Callable[[int], None] = lambda unmatched: None
-        self.format, self._opened, self._progress = format, opened, progress
+        self.format, self.opened, self._progress = format, opened, progress
         self._end, self._limit = end, end + max(PATIENCE, end - start.offset) if depth is None else FAR
         self._block = min(BLOCK, max(end - start.offset, 0) + 4096)
-        self._scan = kernel(type(format).scan)
+        self.scan: Callable[[Scanner], int] = kernel(type(format).scan)  # a job may put its own in place
         self.scanner = scanner = format.new_scanner()
         scanner.events = self.events = Events(labels_at_close=format.labels_at_close)
         self.events.origin, scanner.state = start
@@ -103,7 +103,7 @@ class Reader:
         window[:kept] = rest
         events.origin += scanner.position
         scanner.position = 0
-        scanner.size = kept + self._opened.read_into(window.data[kept:size], events.origin + kept)
+        scanner.size = kept + self.opened.read_into(window.data[kept:size], events.origin + kept)
         scanner.is_last = scanner.size < size
         window[scanner.size : scanner.size + PADDING] = 0
 
@@ -121,8 +121,8 @@ class Reader:
 
     def _skip_interlude(self) -> int:
         scanner, events = self.scanner, self.events
-        self._opened.give_back(events.window[scanner.position : scanner.size].tobytes())
-        events.origin, scanner.state = self.format.skip_interlude(self._opened, *self.boundary)
+        self.opened.give_back(events.window[scanner.position : scanner.size].tobytes())
+        events.origin, scanner.state = self.format.skip_interlude(self.opened, *self.boundary)
         scanner.position = scanner.size = scanner.is_last = 0
         return GO_ON
 
@@ -139,14 +139,14 @@ class Reader:
                 reserve_tags(scanner.open_tags, scanner.opens, self._block + 1, scanner.size)
                 reserve_tags(scanner.close_tags, scanner.closes, self._block + 1, scanner.size)
             had_all = stalled and scanner.is_last and scanner.until == scanner.size
-            status = self._scan(scanner)
+            status = self.scan(scanner)
             stalled = scanner.position == events.start
             assert not (status == GO_ON and stalled and had_all), "the scanner waits for bytes that will never come"
             self._is_spelled = False
             self.check_growth(scanner.opens + scanner.closes)
             yield events
             if self._progress:
-                self._progress(self._opened.share_of(scanner.position - events.start))
+                self._progress(self.opened.share_of(scanner.position - events.start))
             if status == INTERLUDE:
                 status, stalled = self._skip_interlude(), False
         if status == FAILED:
@@ -154,28 +154,28 @@ class Reader:
 
     def spell_names(self) -> Spellings:
         """Decode the names of the current block, once."""
-        if not self._is_spelled and (status := self.format.spell_names(self._opened, self.scanner, self.spellings)):
+        if not self._is_spelled and (status := self.format.spell_names(self.opened, self.scanner, self.spellings)):
             raise self.failure(self.spellings.error, -1 - status)
         self._is_spelled = True
         if self.spellings.has_halves:
-            self._opened.warnings.add(HALF_PAIR)
+            self.opened.warnings.add(HALF_PAIR)
         return self.spellings
 
     def error(self, cause: str, at: int) -> InputError:
-        return InputError(self._opened.source.path, cause, self.events.origin + at)
+        return InputError(self.opened.source.path, cause, self.events.origin + at)
 
     def failure(self, code: int, at: int) -> InputError:
         """Word a kernel's error. What it quotes must not depend on where the window ends."""
         scanner = self.scanner
         ahead = self.events.window[max(at, 0) : scanner.size][:64].tobytes()
-        ahead += self._opened.read(self.events.origin + scanner.size, 64 - len(ahead))
-        self._opened.check_rest()
+        ahead += self.opened.read(self.events.origin + scanner.size, 64 - len(ahead))
+        self.opened.check_rest()
         depth = scanner.least + scanner.opens - scanner.closes
         return self.error(describe(code, ahead, depth=depth, **self.format.details(scanner)), at)
 
     def onward(self) -> "Reader":
         """Return a reader of all that follows this one's chunk."""
-        return Reader(self._opened, self.format, self.boundary, FAR, None)
+        return Reader(self.opened, self.format, self.boundary, FAR, None)
 
 
 def starts_deep(opened: Opened, format: Format) -> bool:
@@ -185,6 +185,15 @@ def starts_deep(opened: Opened, format: Format) -> bool:
         events = next(reader.blocks())
         format.starts_deep = reader.scanner.opens > max(events.count // 8, DEEP)
     return format.starts_deep
+
+
+def error_in_text(source: Source, offset: int, cause: int) -> InputError:
+    """Word a fault that was noted and read past."""
+    ahead = b""
+    if source.is_rereadable:
+        with open_source(source) as opened:
+            ahead = opened.read(offset, 64)
+    return InputError(source.path, describe(cause, ahead), offset, source.line_at(offset))
 
 
 def describe(cause: int | str, ahead: bytes, **fields: object) -> str:

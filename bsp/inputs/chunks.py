@@ -3,6 +3,7 @@
 import heapq
 import os
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from bsp.inputs.compression import SIGNATURES
@@ -12,7 +13,16 @@ from bsp.inputs.sources import PIPE, Source
 # costs the root a little, so: how many a rank gets, if each then has this many bytes.
 CHUNKS_PER_RANK = ((8, 1 << 24), (4, 1 << 24), (2, 1 << 20), (1, 0))
 ALLOWANCE, LEAST_ALLOWANCE = 1 << 19, 1 << 10  # a rank's chunks share the first
+WAVE_CHUNK = 1 << 25
 MOST_THREADS = 32  # of a decompressor; with more, one rank could not keep up
+
+
+class Pace(Enum):
+    """How a job takes its chunks."""
+
+    AT_ONCE = auto()
+    IN_WAVES = auto()  # one to a rank, so that rows can leave in order
+    IN_TURN = auto()  # all on the root, so that reading can stop at any row
 
 
 class Chunk(NamedTuple):
@@ -30,13 +40,15 @@ def default_count(total: int, ranks: int) -> int:
     return 1 if ranks == 1 else next(ranks * count for count, size in CHUNKS_PER_RANK if total >= ranks * count * size)
 
 
-def cut(sources: Sequence[Source], count: int | None, ranks: int) -> list[Chunk]:
+def cut(sources: Sequence[Source], count: int | None, ranks: int, pace: Pace = Pace.AT_ONCE) -> list[Chunk]:
     """Cut the inputs, laid end to end, into equal ranges. The end of an input is a cut as well.
 
     A stream is one chunk, and takes no part in that.
     """
     total = sum(source.size for source in sources if not source.stream)
-    count = count or default_count(total, ranks)
+    if pace == Pace.IN_WAVES and ranks > 1:
+        count = count or max(default_count(total, ranks), ranks * -(-total // (ranks * WAVE_CHUNK)))
+    count = 1 if pace == Pace.IN_TURN else count or default_count(total, ranks)
     chunks: list[Chunk] = []
     allowance = max(ALLOWANCE * min(ranks, count) // count, LEAST_ALLOWANCE)
     base, cuts_made = 0, 1
@@ -72,9 +84,14 @@ def deal(sizes: Sequence[int], ranks: int) -> list[int]:
     return holders
 
 
-def holders_of(chunks: Sequence[Chunk], ranks: int) -> list[int]:
+def wave_width(chunks: Sequence[Chunk], ranks: int, pace: Pace) -> int:
+    return {Pace.AT_ONCE: len(chunks), Pace.IN_WAVES: ranks, Pace.IN_TURN: 1}[pace]
+
+
+def holders_of(chunks: Sequence[Chunk], ranks: int, pace: Pace = Pace.AT_ONCE) -> list[int]:
     """A pipe stays with the first rank, which alone is sure to reach it."""
-    dealt = deal(sizes_of(chunks), ranks)
+    width = wave_width(chunks, ranks, pace)
+    dealt = deal(sizes_of(chunks), ranks) if pace == Pace.AT_ONCE else [chunk.number % width for chunk in chunks]
     return [rank if chunk.source.is_rereadable else 0 for chunk, rank in zip(chunks, dealt, strict=True)]
 
 

@@ -190,6 +190,25 @@ def peeking(source: Source) -> Iterator[Opened]:
         yield _peeked[source.path]
 
 
+class _Head(Opened):
+    """Reads a pipe without using it up."""
+
+    def __init__(self, source: Source, pipe: Opened) -> None:
+        self.source, self.encoding, self.warnings, self._pipe = source, pipe.encoding, set(), pipe
+
+    def read_into(self, buffer: memoryview, offset: int) -> int:
+        data = self._pipe.prefix(offset + len(buffer))[offset:]
+        buffer[: len(data)] = data
+        return len(data)
+
+
+@contextlib.contextmanager
+def head_of(source: Source) -> Iterator[Opened]:
+    """Open an input to read its first few megabytes, which a run can then read again."""
+    with peeking(source) as opened:
+        yield opened if source.is_rereadable else _Head(source, opened)
+
+
 def forget_pipes() -> None:
     while _peeked:
         _peeked.popitem()[1].close()

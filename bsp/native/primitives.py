@@ -69,6 +69,26 @@ def shift_right(bits: int, by: int) -> int:
     raise NotImplementedError
 
 
+def wrapping_add(a: int, b: int) -> int:
+    """Add modulo 2**64. The compiler may assume that `+` never overflows."""
+    raise NotImplementedError
+
+
+def is_below(a: int, b: int) -> int:
+    """Compare as unsigned, and return 0 or 1."""
+    raise NotImplementedError
+
+
+def prefix_xor(bits: int) -> int:
+    """Set each bit that has an odd number of set bits at or below it."""
+    raise NotImplementedError
+
+
+def matches64(data: Array, at: int, byte: int) -> int:
+    """Set bit i where `data[at + i] == byte`, for 64 lanes."""
+    raise NotImplementedError
+
+
 def multiply_high(a: int, b: int) -> int:
     """Return the upper half of the unsigned 128-bit product."""
     raise NotImplementedError

@@ -4,7 +4,7 @@ A query's steps must fit one word, and a wide table's do not. So its columns are
 queries that select the same nodes, and run abreast over the same events.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +14,13 @@ from bsp.formats.events import Wants
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel, kernels
+from bsp.query.column_types import ColumnTypes, Kinds, as_gathered, joined_kinds, load_kernels
 from bsp.query.engine import climb
 from bsp.query.engine.state import ENTRY, LABEL
 from bsp.query.reduction import QueryReduction
 from bsp.query.spool import columns as values
 from bsp.query.spool import read as cells
-from bsp.rows.destination import Destination, Part, Types
+from bsp.rows.destination import Destination
 from bsp.steps.reduction import Folded, Forest, Reduction, Slope, Visit
 from homs.query import form
 from homs.query.tables import Tables
@@ -83,6 +84,9 @@ class Extraction(Reduction):
         self.lanes, self.destination = [QueryReduction(tables) for tables in lanes], destination
         self.wants = Wants(text=any(lane.wants.text for lane in self.lanes))
         self.warnings |= lanes[0].query.warnings
+        columns = {name: column for tables in lanes for name, column in tables.query.columns.items()}
+        self._query = replace(lanes[0].query, columns=columns)
+        load_kernels(self._query)
         self.empty = np.empty((0, ENTRY + 1), np.int64)
         kernels(cells.select, cells.spell), kernel(climb.accept), kernel(climb.follow_leaders)
 
@@ -102,8 +106,10 @@ class Extraction(Reduction):
     def files_of(self, note: Any) -> list[str]:
         return [name for lane, spool in zip(self.lanes, note, strict=True) for name in lane.files_of(spool)]
 
-    def wrong_ancestors(self, shapes: Sequence[Any], notes: Sequence[Any]) -> dict[int, Any]:
-        return self.lanes[0].wrong_ancestors(shapes, [note and note[0] for note in notes])
+    def check_ancestors(self, shapes: Sequence[Any], above: Any) -> tuple[dict[int, Any], Any]:
+        return self.lanes[0].check_ancestors(
+            [shape._replace(note=shape.note and shape.note[0]) for shape in shapes], above
+        )
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         for index, lane in enumerate(self.lanes):
@@ -125,31 +131,39 @@ class Extraction(Reduction):
         by_chunk = enumerate(zip(*notes, strict=True))
         return [(chunk, list(zip(names, own, strict=True))) for chunk, own in by_chunk if own[0]]
 
-    def settle_types(self, answer: Any, visit: Visit) -> Types:
-        columns = (item for lane in self.lanes for item in lane.tables.query.columns.items())
-        return {name: values.type_of(column) for name, column in columns}
-
-    def deliver(self, answer: Any, visit: Visit) -> Any:
-        types = self.settle_types(answer, visit)
-        return self.destination.join(
-            types, visit(Extraction.write_part, [(*task, types) for task in answer]), self.warnings
-        )
-
-    def as_spooled(self, column: form.Column) -> form.Column:
-        return column
-
-    def spooled(self, chunk: int, spools: Any) -> Iterator[list[Any]]:
+    def _spooled(self, chunk: int, spools: Any) -> Iterator[list[Any]]:
         lanes = []
         for lane, (names, note) in zip(self.lanes, spools, strict=True):
             lane.open_spools(names)
-            columns = list(map(self.as_spooled, lane.tables.query.columns.values()))
+            columns = [as_gathered(column, self._query) for column in lane.tables.query.columns.values()]
             lanes.append(values.batches(lane.kernels.pages, columns, chunk, note.rows_end))
         return _zipped(lanes)
 
-    def rows(self, chunk: int, spools: Any, types: Types) -> Iterator[list[Any]]:
-        for batch in self.spooled(chunk, spools):
-            yield [values.rounded(cells, self.warnings) for cells in batch]
+    def _finished(self, typing: ColumnTypes, batches: Iterable[Sequence[Any]]) -> Iterator[list[Any]]:
+        for batch in batches:
+            named = zip(self._query.columns.items(), batch, strict=True)
+            yield [typing.finished(name, column, cells) for (name, column), cells in named]
 
-    def write_part(self, task: tuple[int, Any, Types]) -> Part:
-        types = task[-1]
-        return self.destination.write_part(self.scratch, types, self.rows(*task))
+    def _all_spooled(self, tasks: Sequence[tuple[int, Any]]) -> Iterator[Sequence[Any]]:
+        return self.destination.limited(batch for task in tasks for batch in self._spooled(*task))
+
+    def survey(self, tasks: Sequence[tuple[int, Any]]) -> Kinds:
+        typing = ColumnTypes(self._query, self.destination, {}, set())
+        for _ in self._finished(typing, self._all_spooled(tasks)):
+            pass
+        return typing.kinds
+
+    def deliver(self, answer: Any, visit: Visit) -> Any:
+        """For a typed table of JSON, one more visit first finds what each column holds."""
+        tasks, kinds = [answer] if self.destination.limit is not None else [[task] for task in answer], {}
+        if ColumnTypes(self._query, self.destination, {}, set()).inferred:
+            kinds = dict(joined_kinds(*visit(Extraction.survey, tasks)))
+        typing = ColumnTypes(self._query, self.destination, kinds, self.warnings)
+        typing.warn_of_json_text(kinds)
+        return self.deliver_rows(typing.types, [(task, kinds) for task in tasks], visit)
+
+    def rows(self, task: tuple[Sequence[tuple[int, Any]], Kinds]) -> Iterator[list[Any]]:
+        spools, kinds = task
+        return self._finished(
+            ColumnTypes(self._query, self.destination, kinds, self.warnings), self._all_spooled(spools)
+        )

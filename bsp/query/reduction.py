@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from bsp.base.spool import Spool
-from bsp.errors import InputError, UsageError
+from bsp.errors import UsageError
 from bsp.formats.events import Wants
-from bsp.formats.reader import Reader, describe
+from bsp.formats.reader import Reader, error_in_text
 from bsp.inputs.chunks import Chunk
-from bsp.inputs.sources import open_source
 from bsp.native.cache import kernel
 from bsp.native.structs import Array
 from bsp.query.chunk import GrowingHill, Note
@@ -57,13 +56,13 @@ class QueryReduction(Reduction):
     def open_spools(self, names: Mapping[int, str], chunk: int = -1) -> None:
         self.kernels.pages.open({number: Spool(self.scratch, name) for number, name in names.items()}, chunk)
 
-    def wrong_ancestors(self, shapes: Sequence[Any], notes: Sequence[Any]) -> dict[int, Any]:
-        lineages = [note and note.lineage for note in notes]
-        if not any(lineages):
-            return {}
-        from bsp.query.xml.scope import wrong_scopes
-
-        return dict(wrong_scopes(shapes, lineages))
+    def check_ancestors(self, shapes: Sequence[Any], above: Any) -> tuple[dict[int, Any], Any]:
+        wrong, bindings = dict[int, Any](), ()
+        for number, shape in enumerate(shapes):
+            if lineage := shape.note and shape.note.lineage:
+                wrong |= {} if lineage.is_right(bindings) else {number: bindings}
+                bindings = lineage.after(bindings, shape.closes, shape.opens)
+        return wrong, bindings
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         self._chunks, self._notes, self._undecided = chunks, list(notes), []
@@ -125,20 +124,12 @@ class QueryReduction(Reduction):
         bare = Slope(np.zeros(1, np.int64), self.empty, None)
         return self.climb(bare._replace(labels=next(self._documents)[None]), bare, forest)
 
-    def _error_at(self, place: int, cause: int | str) -> InputError:
-        source, offset = self._chunks[chunk_at(place)].source, place & OFFSET_MASK
-        ahead = b""
-        if source.is_rereadable:
-            with open_source(source) as opened:
-                ahead = opened.read(offset, 64)
-        return InputError(source.path, describe(cause, ahead), offset, source.line_at(offset))
-
     def _check(self, forest: Forest) -> None:
         """Raise what could only be judged from the top."""
         faults = forest[(forest[:, MASK] & self.tables.top != 0) & (forest[:, TAG] & FAULTY != 0)].tolist()
         if faults:
             first = min(faults, key=lambda entry: entry[ORDER])
-            raise self._error_at(first[ORDER], first[VALUE])
+            raise error_in_text(self._chunks[chunk_at(first[ORDER])].source, first[ORDER] & OFFSET_MASK, first[VALUE])
 
     def answer(self, forest: Forest) -> Any:
         """Return the one value, or settle the undecided rows and return the spools' names and the notes."""

@@ -1,5 +1,6 @@
 """NumPy to Arrow."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,26 @@ def from_numbers(numbers: Array, is_missing: Array | None = None) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, pa.py_buffer(data)])
 
 
-def from_strings(texts: list[str]) -> Any:
-    encoded = [text.encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+def from_strings(bounds: Array, text: Array, is_valid: Array | None = None) -> Any:
+    validity = None if is_valid is None else pa.py_buffer(np.packbits(is_valid, bitorder="little"))
+    return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, [validity, *map(pa.py_buffer, (bounds, text))])
+
+
+def from_texts(texts: Sequence[str]) -> Any:
+    spelled = [text.encode(errors="replace") for text in texts]
+    return from_strings(np.cumsum([0, *map(len, spelled)]), np.frombuffer(b"".join(spelled), np.uint8))
+
+
+def lengths_of(cells: Any) -> Array:
+    """Return each string's bytes, or for any other cell the mean."""
+    if cells.type not in (pa.large_string(), pa.large_binary()):
+        return np.full(len(cells), cells.nbytes // len(cells))
+    return np.diff(np.frombuffer(cells.buffers()[1], np.int64)[cells.offset :][: len(cells) + 1])
 
 
 def scalar(value: str | float) -> Any:
     """`pa.scalar` would import pandas too, and so would a plain value among a function's arguments."""
-    return (from_strings([value]) if isinstance(value, str) else from_numbers(np.array([value])))[0]
+    return (from_texts([value]) if isinstance(value, str) else from_numbers(np.array([value])))[0]
 
 
 def joined_strings(arrays: list[Any]) -> Any:

@@ -2,58 +2,44 @@
 
 import contextlib
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from numbers import Integral
 from typing import Any, BinaryIO, NamedTuple
 
 from bsp.base.files import copy_range, is_special, whole_file, writing
 from bsp.base.packing import packing, split_extension
 from bsp.base.spool import Spool
 from bsp.errors import UsageError
+from bsp.rows.writer import NO_ROWS, TableWriter, Tally, TextWriter, Types, Writer
 
-GROUP_BYTES = 1 << 24
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
-#: Arrow's name for each column's type. A "json" column holds JSON text, which JSON Lines takes as it is.
-Types = Mapping[str, str]
 ALL_NULL = (
     "the column {!r} is null in every row. If it is a path, check its spelling, its namespace, and that it starts "
     "from the selected node; if it is a number, check that its values are numbers"
+)
+GUARDED = (
+    "a spreadsheet would run {:,} of the fields as formulas, so they now start with an apostrophe; "
+    "--verbatim leaves them as they are"
 )
 
 
 class Part(NamedTuple):
     path: str
-    rows: int
-    guarded: int
-    nulls: Counter[str]  # by column
+    tally: Tally
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    def within(self, folder: str) -> "Part":
+        """A resumed job has its parts in a new scratch folder."""
+        return self._replace(path=os.path.join(folder, self.name))
 
 
 class RowCount(int):
     """The answer of a job whose rows have been written."""
-
-
-def _schema(types: Types) -> Any:
-    import pyarrow as pa
-
-    return pa.schema(
-        [(name, pa.type_for_alias("large_string" if kind == "json" else kind)) for name, kind in types.items()]
-    )
-
-
-def _groups(batches: Iterable[Sequence[Any]], schema: Any) -> Iterator[Any]:
-    """Gather batches into tables that make row groups of a useful size."""
-    import pyarrow as pa
-
-    held, size = [], 0
-    for columns in batches:
-        held.append(pa.RecordBatch.from_arrays(columns, schema=schema))
-        size += held[-1].nbytes
-        if size >= GROUP_BYTES:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
 
 
 @dataclass(frozen=True)
@@ -64,6 +50,12 @@ class Destination:
     kind: str = ""  # csv, tsv, jsonl, parquet or arrow; lines, for one column with no quoting; or none, to count
     guards_formulas: bool = True
     may_be_null: tuple[str, ...] = ()  # columns that nobody asked for, so that it is no surprise if they are empty
+    limit: int | None = None
+    is_stream: bool = False  # whether the Arrow table is read while the run goes on
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and (not isinstance(self.limit, Integral) or self.limit < 0):
+            raise UsageError(f"the limit must be an integer, 0 or more, not {self.limit!r}")
 
     @classmethod
     def of(cls, path: Any, guards_formulas: bool = True) -> "Destination":
@@ -78,6 +70,16 @@ class Destination:
     def is_text(self) -> bool:
         return self.kind not in ("parquet", "arrow")
 
+    @property
+    def flows(self) -> bool:
+        """Whether rows can leave before the run ends."""
+        return self.is_stream or (self.path is None and self.kind not in ("arrow", "none"))
+
+    @property
+    def needs_rows(self) -> str:
+        """Name what was asked for that one value cannot give."""
+        return "an output file" if self.path else "a stream" if self.is_stream else "a limit" * (self.limit is not None)
+
     def for_table(self) -> "Destination":
         if self.path and not self.kind and not is_special(self.path):
             raise UsageError(f"cannot tell what to write to {self.path}: use .csv, .tsv, .jsonl or .parquet")
@@ -89,95 +91,72 @@ class Destination:
     def for_query(self, columns: Any) -> "Destination":
         return self if columns else replace(self, may_be_null=("value",))
 
-    def _nulls(self, types: Types, group: Any) -> dict[str, int]:
-        nulls = {name: column.null_count for name, column in zip(types, group.columns, strict=True)}
-        for name in (name for name, kind in types.items() if kind == "json" and self.kind == "jsonl"):
-            from bsp.rows import text
-
-            nulls[name] += text.count_json_nulls(group[name])  # which other destinations get as nulls already
-        return nulls
-
-    def _spell(self, types: Types, columns: Sequence[Any]) -> tuple[memoryview, int]:
-        from bsp.rows import text
-
-        if self.kind == "jsonl":
-            return text.json_rows(columns, list(types), [kind == "json" for kind in types.values()]), 0
-        return (
-            (text.lines(columns[0]), 0)
-            if self.kind == "lines"
-            else text.delimited_rows(columns, self.kind, self.guards_formulas)
-        )
-
-    def _table_writer(self, file: BinaryIO, types: Types) -> Any:
-        if self.kind == "arrow":
-            import pyarrow.ipc
-
-            return pyarrow.ipc.new_stream(file, _schema(types))
-        import pyarrow.parquet
-
-        # Dictionaries for text alone: trying them on numbers costs more than it saves.
-        strings = [name for name, kind in types.items() if kind in ("large_string", "json")]
-        return pyarrow.parquet.ParquetWriter(file, _schema(types), store_schema=False, use_dictionary=strings)
-
-    def write_part(self, folder: str, types: Types, batches: Iterable[Sequence[Any]]) -> Part:
-        path, rows, guarded = Spool.new(folder).path("part"), 0, 0
-        nulls = Counter[str]()
-        with writing(self.path or folder), contextlib.ExitStack() as stack:
-            file = stack.enter_context(packing(stack.enter_context(open(path, "wb")), self.path))
-            table = self.kind in ("arrow", "parquet") and stack.enter_context(self._table_writer(file, types))
-            for group in _groups(batches, _schema(types)):
-                rows += len(group)
-                nulls.update(self._nulls(types, group))
-                if table:
-                    table.write_table(group)
-                for batch in () if table or self.kind == "none" else group.to_batches():
-                    lines, count = self._spell(types, batch.columns)
-                    guarded += count
-                    file.write(lines)
-        return Part(path, rows, guarded, nulls)
+    def _writer(self, types: Types, file: BinaryIO) -> Writer:
+        if not self.is_text:
+            return TableWriter(types, file, self.kind)
+        return Writer(types) if self.kind == "none" else TextWriter(types, file, self.kind, self.guards_formulas)
 
     @contextlib.contextmanager
-    def _opened(self) -> Iterator[BinaryIO]:
+    def part_writer(self, path: str, types: Types) -> Iterator[Writer]:
         with (
-            writing(self.path or "standard output"),
-            whole_file(self.path, is_output=True) if self.path else open(1, "wb", closefd=False) as file,
+            writing(self.path or os.path.dirname(path)),
+            open(path, "wb") as file,
+            packing(file, self.path) as packed,
+            self._writer(types, packed) as writer,
         ):
-            yield file
+            yield writer
+
+    def write_part(self, folder: str, types: Types, batches: Iterable[Sequence[Any]]) -> Part:
+        with self.part_writer(path := Spool.new(folder).path("part"), types) as writer:
+            for columns in batches:
+                writer.write(columns)
+        return Part(path, writer.tally)
+
+    def limited(self, batches: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+        left = self.limit
+        for columns in batches if left != 0 else ():
+            yield [column[:left] for column in columns]
+            if left is not None and (left := left - len(columns[0])) <= 0:
+                return
+
+    def warnings_about(self, types: Types, tally: Tally) -> Iterator[str]:
+        for name in types.keys() - self.may_be_null if tally.rows and self.limit is None else ():
+            if tally.nulls[name] == tally.rows:
+                yield ALL_NULL.format(name)
+        if tally.guarded:
+            yield GUARDED.format(tally.guarded)
+
+    def _join_text(self, types: Types, parts: Sequence[Part], output: BinaryIO) -> Tally:
+        parts, header = [part for part in parts if part.tally.rows], NO_ROWS
+        if self.kind in ("csv", "tsv") or not parts:  # an archive of nothing still has one stream
+            with packing(output, self.path) as packed:
+                writer = TextWriter(types, packed, self.kind, self.guards_formulas)
+                writer.write_header()
+                header = writer.tally
+        for part in parts:
+            copy_range(part.path, 0, os.path.getsize(part.path), output)
+        return header
 
     def join(self, types: Types, parts: Sequence[Part], warnings: set[str]) -> Any:
         """Put the parts together. Return the table, or the number of rows written."""
-        import pyarrow as pa
-
-        rows = sum(part.rows for part in parts)
-        for name in types.keys() - self.may_be_null if rows else ():
-            if all(part.nulls[name] == part.rows for part in parts):
-                warnings.add(ALL_NULL.format(name))
+        tally = reduce(Tally.plus, (part.tally for part in parts), NO_ROWS)
         if self.kind == "arrow":
+            import pyarrow as pa
+
+            warnings.update(self.warnings_about(types, tally))
             with contextlib.ExitStack() as stack:
                 return pa.concat_tables(
                     pa.ipc.open_stream(stack.enter_context(pa.OSFile(part.path))).read_all() for part in parts
                 )
-        guarded = sum(part.guarded for part in parts)
-        with self._opened() as output:
+        with (
+            writing(self.path or "standard output"),
+            whole_file(self.path, is_output=True) if self.path else open(1, "wb", closefd=False) as output,
+        ):
             if self.kind == "parquet":
                 from bsp.rows import parquet_footer
 
                 parquet_footer.join([part.path for part in parts], output)
             else:
-                header = memoryview(b"")
-                if self.kind in ("csv", "tsv"):
-                    from bsp.rows.arrays import from_strings
-
-                    header, count = self._spell(types, [from_strings([name]) for name in types])
-                    guarded += count
-                if header or not rows:  # an archive of nothing still has one stream
-                    with packing(output, self.path) as packed:
-                        packed.write(header)
-                for part in (part for part in parts if part.rows):
-                    copy_range(part.path, 0, os.path.getsize(part.path), output)
-        if guarded:
-            warnings.add(
-                f"a spreadsheet would run {guarded:,} of the fields as formulas, so they now start with an apostrophe; "
-                "--verbatim leaves them as they are"
-            )
-        return RowCount(rows)
+                tally = tally.plus(self._join_text(types, parts, output))
+        warnings.update(self.warnings_about(types, tally))
+        return RowCount(tally.rows)

@@ -1,4 +1,7 @@
-"""Spell columns as CSV, TSV or JSON Lines, with Arrow's vectorised string functions."""
+"""Spell columns as CSV, TSV or JSON Lines, with Arrow's vectorised string functions.
+
+A column of the type `large_binary` holds JSON text, which JSON Lines takes as it is.
+"""
 
 import json
 from collections.abc import Sequence
@@ -45,6 +48,8 @@ def _numbers(values: Any) -> Any:
 
 
 def _delimited(values: Any, delimiter: str, guards: bool) -> tuple[Any, int]:
+    if values.type == pa.large_binary():
+        values = as_json(values)
     if values.type != pa.large_string():
         return _numbers(values), 0
     guarded = 0
@@ -67,7 +72,9 @@ def delimited_rows(columns: Sequence[Any], kind: str, guards: bool) -> tuple[mem
     return bytes_of(_joined(*parts[:-1], "\n")), sum(guarded)
 
 
-def _json(values: Any) -> Any:
+def as_json(values: Any) -> Any:
+    if values.type == pa.large_binary():
+        return values.view(pa.large_string())
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_finite(values), values, pa.nulls(1, values.type)[0])
     if values.type != pa.large_string():
@@ -77,17 +84,14 @@ def _json(values: Any) -> Any:
     return _joined('"', values, '"')
 
 
-def json_rows(columns: Sequence[Any], names: Sequence[str], is_json: Sequence[bool]) -> memoryview:
+def json_rows(columns: Sequence[Any], names: Sequence[str]) -> memoryview:
     parts = []
     for index, (name, column) in enumerate(zip(names, columns, strict=True)):
         key = ("," if index else "{") + json.dumps(name, ensure_ascii=False) + ":"
-        parts += [key, (column if is_json[index] else _json(column)).fill_null(scalar("null"))]
+        parts += [key, as_json(column).fill_null(scalar("null"))]
     return bytes_of(_joined(*parts, "}\n"))
 
 
-def count_json_nulls(texts: Any) -> int:
-    return pc.sum(pc.equal(texts, scalar("null")), min_count=0).as_py()
-
-
 def lines(strings: Any) -> memoryview:
-    return bytes_of(_joined(strings, "\n"))
+    is_json = strings.type == pa.large_binary()
+    return bytes_of(_joined(as_json(strings).fill_null(scalar("null")) if is_json else strings, "\n"))

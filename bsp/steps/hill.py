@@ -111,6 +111,8 @@ def build_hill(
             end = FAR if chunk.source.stream else end
             if chunk.is_first:
                 start = Start(Boundary(format.body, format.first_state), 0)
+            elif start and start.boundary.offset >= end:  # an earlier token covers it
+                return flat_hill(reduction, Shape())
             elif start is None:
                 guess = guess_start(opened, format, begin, end)
                 if guess is None:

@@ -1,6 +1,7 @@
 """What the steps of the algorithm ask of a job, whatever it computes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,12 @@ from bsp.formats.format import Format
 from bsp.formats.reader import Reader
 from bsp.formats.registry import format_class
 from bsp.formats.tags import TagList
-from bsp.inputs.chunks import Chunk
+from bsp.inputs.chunks import Chunk, Pace
 from bsp.inputs.sources import Opened, Source
 from bsp.native.structs import Array
-from bsp.rows.destination import Destination
+from bsp.rows.destination import Destination, Part
+from bsp.rows.outlet import Outlet
+from bsp.rows.writer import Types
 
 #: The value of some adjacent trees, as rows. It has no rows if there are no trees.
 Forest = Array
@@ -69,6 +72,8 @@ class Reduction:
     needs_scratch = goes_down = False
     scratch = ""
     destination = Destination()
+    outlet: Outlet | None = None  # on the root, if the destination flows
+    pace = Pace.AT_ONCE
 
     def __init__(self) -> None:
         self.warnings: set[str] = set()  # whoever runs a step carries these to the user
@@ -91,9 +96,16 @@ class Reduction:
         """Reduce a chunk's events to its closes, its middle and its opens."""
         raise NotImplementedError
 
-    def wrong_ancestors(self, shapes: Sequence[Any], notes: Sequence[Any]) -> dict[int, Any]:
-        """Given confirmed shapes, return what to tell each chunk that assumed the wrong things of its ancestors."""
-        return {}
+    def check_ancestors(self, shapes: Sequence[Any], above: Any) -> tuple[dict[int, Any], Any]:
+        """Follow confirmed shapes from the ancestors of the first, or None at an input's start.
+
+        Return what to tell each chunk that assumed the wrong things of its ancestors, and those that follow the last.
+        """
+        return {}, None
+
+    def pour(self, shapes: Sequence[Any]) -> bool:
+        """If it has a `pace`, let the rows of a confirmed wave leave, and tell whether more are wanted. On the root."""
+        raise NotImplementedError
 
     def merge(self, left: Forest, right: Forest) -> Forest:
         """Join two forests that are not empty."""
@@ -122,4 +134,37 @@ class Reduction:
 
     def deliver(self, answer: Any, visit: Visit) -> Any:
         """If the job `goes_down`, have the workers write its rows. Called on the root."""
+        raise NotImplementedError
+
+    def rows(self, task: Any) -> Iterator[Sequence[Any]]:
+        """Yield the batches of one task of the way down."""
+        raise NotImplementedError
+
+    def write_part(self, order: tuple[Types, Any]) -> Part:
+        return self.destination.write_part(self.scratch, order[0], self.rows(order[1]))
+
+    def deliver_rows(self, types: Types, tasks: Sequence[Any], visit: Visit) -> Any:
+        """Have the workers write parts, unless the rows must pass through the root one batch at a time."""
+        destination, outlet = self.destination, self.outlet
+        in_order = destination.limited(batch for task in tasks for batch in self.rows(task))
+        if outlet and (destination.is_stream or outlet.tally.rows):
+            outlet.open(destination, types)
+            for batch in in_order:
+                outlet.write(batch)
+            return outlet.close(self.warnings)
+        if destination.limit is not None:
+            return destination.join(types, [destination.write_part(self.scratch, types, in_order)], self.warnings)
+        return destination.join(types, visit(Reduction.write_part, [(types, task) for task in tasks]), self.warnings)
+
+
+@dataclass(frozen=True)
+class Learning:
+    """A recipe whose fields change as it learns about its input: from the head, and from each `Again`."""
+
+    @property
+    def pace(self) -> Pace:
+        raise NotImplementedError
+
+    def look_ahead(self, sources: Sequence[Source]) -> dict[str, Any]:
+        """Return new fields. Called on the root."""
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """Check each chunk's guessed start against its predecessor's end."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bsp.formats.reader import Boundary
 from bsp.inputs.chunks import Chunk
@@ -12,15 +12,24 @@ from bsp.steps.reduction import Reduction
 class Verdict(NamedTuple):
     refolds: dict[int, Start]  # chunks to fold again; if there are none, the rest holds
     shapes: list[Shape]  # up to the first fault, and blank where a hill is to be ignored
+    onward: Start | None  # where the next wave starts
 
 
-def review(reduction: Reduction, chunks: Sequence[Chunk], shapes: Sequence[Shape]) -> Verdict:
-    """Follow the boundaries in file order. Every call with refolds confirms at least one more chunk."""
+def review(
+    reduction: Reduction, chunks: Sequence[Chunk], shapes: Sequence[Shape], first: Start | None = None
+) -> Verdict:
+    """Follow the boundaries in file order. Every call with refolds confirms at least one more chunk.
+
+    If the chunks are a later wave, `first` is where the one before it stopped.
+    """
     refolds: dict[int, Start] = {}
     accepted: list[Shape] = []
     expected: Boundary | None = None
     depth: int | None = None  # known only while every chunk so far is confirmed
     is_deep = False  # whether a confirmed chunk has shown that steep hills are real
+    above: Any = None
+    if first:
+        expected, depth, is_deep, above = first
     starts: list[Start | None] = []
     for chunk, shape in zip(chunks, shapes, strict=True):
         is_deep |= shape.is_steep and depth is not None and shape.start == expected and not chunk.is_first
@@ -49,9 +58,10 @@ def review(reduction: Reduction, chunks: Sequence[Chunk], shapes: Sequence[Shape
             break
         expected = shape.stop
         depth = None if depth is None else depth - shape.closes + shape.opens
-    if not refolds and not accepted[-1].fault:
+    if not refolds:
         # Ancestors do not change a shape, so these folds can all be done side by side.
-        for number, ancestors in reduction.wrong_ancestors(accepted, [shape.note for shape in accepted]).items():
-            if start := starts[number]:
-                refolds[number] = start._replace(ancestors=ancestors)
-    return Verdict(refolds, accepted)
+        wrong, above = reduction.check_ancestors(accepted, above)
+        for index, ancestors in wrong.items():
+            if start := starts[index]:
+                refolds[chunks[index].number] = start._replace(ancestors=ancestors)
+    return Verdict(refolds, accepted, expected and Start(expected, depth, is_deep, above))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bsp.native.primitives import (
+    byte_class,
     float_from_bits,
     inline,
     leading_zeros,
@@ -19,6 +20,8 @@ EXACT_DIGITS = 18  # as many as always fit an int64
 DECIDING_DIGITS = 780  # no float64, nor a midpoint between two, has more
 SCRATCH = DECIDING_DIGITS + 32
 REACH = 280  # powers of ten that keep any 18 digits a normal float64
+
+continues_number = byte_class(b"0123456789.eE+-", 1)
 
 
 def _leading_bits(power: int) -> tuple[int, int]:
@@ -136,3 +139,19 @@ def read_number(data: Array, begin: int, convert: int, scratch: Array) -> tuple[
     if value < 0:
         value = _convert_long(data, first, last, power, scratch)
     return at, value * (1 - 2 * negative)
+
+
+@inline
+def read_number_before(data: Array, begin: int, limit: int, scratch: Array) -> tuple[int, float]:
+    """Read a number that other text may follow directly. Hiding that text stalls the reads, so it is done seldom."""
+    following = data[limit]
+    if not continues_number(data, limit):
+        return read_number(data, begin, 1, scratch)
+    data[limit] = 0
+    end, number = _read_number(data, begin, scratch)
+    data[limit] = following
+    return end, number
+
+
+def _read_number(data: Array, begin: int, scratch: Array) -> tuple[int, float]:
+    return read_number(data, begin, 1, scratch)

@@ -4,13 +4,13 @@ import math
 import operator
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 from homs.numerals import DECIMAL
 
-COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -92,6 +92,7 @@ class Step:
     tests: tuple[Test, ...]
     conditions: tuple["Condition", ...] = ()
     position: Position | None = None
+    site: int = -1  # its number in a plan
 
 
 Path: TypeAlias = tuple[Step, ...]
@@ -161,3 +162,25 @@ def holds_of_nothing(condition: Condition) -> bool:
         results = [holds_of_nothing(operand) for operand in condition.operands]
         return {"and": all(results), "or": any(results), "not": not any(results)}[condition.operator]
     return (condition.check if isinstance(condition, First) else condition).holds_when_empty
+
+
+def tidied(path: Path) -> Path:
+    """Fold `//x` into one step, and a bare self step into the step before it."""
+    steps: list[Step] = []
+    for step in path:
+        last = steps[-1] if steps else None
+        if step.axis == "parent":
+            raise refuse("`..` that climbs out of a predicate's own predicate")
+        if last and step.axis == "self" and step.tests == ANY_NODE and not last.position:
+            steps[-1] = replace(last, conditions=last.conditions + step.conditions)
+        elif last == Step("descendant-or-self", ANY_NODE) and step.axis == "child" and not step.position:
+            steps[-1] = replace(step, axis="descendant")
+        else:
+            steps.append(step)
+    # With a move to come, `//` can only stand on a node that has children.
+    inner = (Test(Kind.ELEMENT), Test(Kind.ITEM), Test(Kind.DOCUMENT))
+    for index, step in enumerate(steps):
+        moves_on = any(later.axis in ("child", "descendant") for later in steps[index + 1 :])
+        if step.tests == ANY_NODE and step.axis != "self":
+            steps[index] = replace(step, tests=inner) if moves_on or step.conditions else step
+    return tuple(steps) or (Step("self", ANY_NODE),)

@@ -7,7 +7,6 @@ bits than the step, so one upward pass over the bits evaluates a node.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from homs.query.form import (
     ANY_NODE,
@@ -19,7 +18,6 @@ from homs.query.form import (
     First,
     Kind,
     Logic,
-    Path,
     Paths,
     Query,
     Step,
@@ -27,6 +25,7 @@ from homs.query.form import (
     Total,
     holds_of_nothing,
     refuse,
+    tidied,
 )
 
 CHECK_LIMIT, POSITION_BITS, HOLE_LIMIT = 56, 56, 4
@@ -52,28 +51,6 @@ def outcomes(comparison: str) -> int:
 
 def bits_of(mask: int) -> Iterator[int]:
     return (bit for bit in range(mask.bit_length()) if mask >> bit & 1)
-
-
-def _tidy(path: Path) -> Path:
-    """Fold `//x` into one step, and a bare self step into the step before it."""
-    steps: list[Step] = []
-    for step in path:
-        last = steps[-1] if steps else None
-        if step.axis == "parent":
-            raise refuse("`..` that climbs out of a predicate's own predicate")
-        if last and step.axis == "self" and step.tests == ANY_NODE and not last.position:
-            steps[-1] = replace(last, conditions=last.conditions + step.conditions)
-        elif last == Step("descendant-or-self", ANY_NODE) and step.axis == "child" and not step.position:
-            steps[-1] = replace(step, axis="descendant")
-        else:
-            steps.append(step)
-    # With a move to come, `//` can only stand on a node that has children.
-    inner = (Test(Kind.ELEMENT), Test(Kind.ITEM), Test(Kind.DOCUMENT))
-    for index, step in enumerate(steps):
-        moves_on = any(later.axis in ("child", "descendant") for later in steps[index + 1 :])
-        if step.tests == ANY_NODE and step.axis != "self":
-            steps[index] = replace(step, tests=inner) if moves_on or step.conditions else step
-    return tuple(steps) or (Step("self", ANY_NODE),)
 
 
 class Tables:
@@ -160,12 +137,12 @@ class Tables:
         return len(self.branches) - 1
 
     def _add_paths(self, paths: Paths, gathered: int, needs: int = 0, check: int = 0, implies: int = 0) -> int:
-        tidied = list(dict.fromkeys(map(_tidy, paths)))
+        distinct = list(dict.fromkeys(map(tidied, paths)))
         conditions = [
-            [self._condition(Logic("and", step.conditions), HOLDS, FAILS) for step in path] for path in tidied
+            [self._condition(Logic("and", step.conditions), HOLDS, FAILS) for step in path] for path in distinct
         ]
         number, first, lasts, contexts = len(self.paths), len(self.tests), 0, 0
-        for path, compiled in zip(tidied, conditions, strict=True):
+        for path, compiled in zip(distinct, conditions, strict=True):
             lasts |= 1 << len(self.tests)
             own_needs, implied = needs, implies
             for step, (program, asked, checks) in [*zip(path, compiled, strict=True)][::-1]:

@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bsp import supersteps
 from bsp.driver.report import Outcome
-from bsp.driver.request import Request, prepare
+from bsp.driver.request import Request, prepare, until_settled
 from bsp.driver.scratch import scratch_folder
-from bsp.inputs.chunks import cut, default_count, sizes_of
+from bsp.inputs.chunks import Pace, cut, default_count, sizes_of
 from bsp.steps.hill import Start
 from bsp.steps.schedule import Schedule
+from bsp.team.team import Team
 from mapreduce_facade.engines import Engine
 from mapreduce_facade.tasks import Pairs, Phases, Round
 from mapreduce_facade.tree.tasks import TreeTasks
@@ -44,7 +46,14 @@ def _one_round(hills: "Hills", tasks: TreeTasks) -> tuple[Schedule, Any]:
 
 
 def drive(request: Request, engine: Engine) -> Outcome:
-    """Run a request from the driver."""
+    """Run a request from the driver. A limit is met by reading in turn, which leaves nothing to map."""
+    request.refuse_pipes()
+    if request.pace == Pace.IN_TURN:
+        return supersteps.run(request, Team())
+    return until_settled(partial(_attempt, engine), request, Team())
+
+
+def _attempt(engine: Engine, request: Request) -> Outcome:
     with _set_up(request, engine) as tasks:
         hills, reduction = Hills(engine, tasks), tasks.reduction
         may_mate = reduction.has_contexts and request.algorithm != "simplified"
@@ -60,7 +69,6 @@ def drive(request: Request, engine: Engine) -> Outcome:
 
 @contextmanager
 def _set_up(request: Request, engine: Engine) -> Iterator[TreeTasks]:
-    request.refuse_pipes()
     sources = request.sources()
     total = sum(source.size for source in sources if not source.stream)
     count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))

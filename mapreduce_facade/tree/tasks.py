@@ -86,7 +86,7 @@ class TreeTasks:
 
     def schedule(self, _: int, shapes: list[tuple[int, Any, set[str]]]) -> tuple[Any, set[str]]:
         self.reduction.warnings.update(*(warnings for _, _, warnings in shapes))
-        refolds, accepted = review(self.reduction, self.chunks, [shape for _, shape, _ in sorted(shapes)])
+        refolds, accepted = review(self.reduction, self.chunks, [shape for _, shape, _ in sorted(shapes)])[:2]
         schedule = None if refolds else Schedule.of(accepted, self.request.algorithm, self.reduction, self.workers)
         return (refolds, schedule), self.reduction.warnings
 

@@ -3,7 +3,18 @@
 from bsp.formats.events import SECTION_END, TEXT, emit
 from bsp.formats.json.escapes import BACKSLASH, QUOTE, code_unit
 from bsp.formats.scanner import CUT_SHORT, Scanner, fail
-from bsp.native.primitives import all_but, byte_class, inline, trailing_zeros, word_at
+from bsp.native.primitives import (
+    all_but,
+    byte_class,
+    inline,
+    is_below,
+    matches,
+    prefix_xor,
+    trailing_zeros,
+    word_at,
+    wrapping_add,
+)
+from bsp.native.structs import Array
 from bsp.text.causes import cause
 from bsp.text.numbers import LOWER_E, MINUS, PLUS, POINT, ZERO
 from bsp.text.vectors import append_marks, finder
@@ -12,6 +23,7 @@ KEY_LIMIT = 1 << 20
 LONG = -4  # in place of a string's end: it is too long for a key, and is read piece by piece
 MARGIN = 16  # room for the longest escape, or literal
 TRUE, NULL, FALSE = (int.from_bytes(word, "little") for word in (b"true", b"null", b"false"))
+EVEN_BITS = 0x5555555555555555
 CONTROLS = bytes(range(32))
 
 NO_VALUE = cause("expected a JSON value, found {found}")
@@ -40,11 +52,26 @@ def refuse(scanner: JsonScanner, error: int, at: int, reached: int) -> int:
 
 
 @inline
-def _between_pairs(bits: int) -> int:
-    """Set each bit that has an odd number of set bits at or below it."""
-    for shift in range(6):
-        bits ^= bits << (1 << shift)
-    return bits
+def escaped_bytes(backslashes: int, carry: int) -> tuple[int, int]:
+    """Return the bytes of a block that a backslash escapes, and whether the next block's first is."""
+    if not backslashes | carry:
+        return 0, 0
+    backslashes &= ~carry
+    follows = backslashes << 1 | carry
+    # Adding a run's start clears the run, which tells the runs that start on odd bits from the rest.
+    total = wrapping_add(backslashes & ~EVEN_BITS & ~follows, backslashes)
+    return (EVEN_BITS ^ total << 1) & follows, is_below(total, backslashes)
+
+
+def find_string_end(data: Array, at: int) -> int:
+    """Return the first control character or unescaped quote, from a place within a string that is not escaped."""
+    carry = 0
+    while True:
+        escaped, carry = escaped_bytes(is_backslash(data, at), carry)
+        hits = is_quote(data, at) & ~escaped | is_control(data, at)
+        if hits:
+            return at + trailing_zeros(hits)
+        at += 64
 
 
 def list_quotes(scanner: JsonScanner) -> None:
@@ -52,12 +79,9 @@ def list_quotes(scanner: JsonScanner) -> None:
     data, marks = scanner.events.window, scanner.marks
     count = in_string = carry = 0
     for base in range(scanner.position, scanner.until, 64):
-        escaped, backslashes, carry = carry, is_backslash(data, base) & ~carry, 0
-        while backslashes:
-            lane = trailing_zeros(backslashes)
-            escaped, backslashes, carry = escaped | 2 << lane, backslashes & ~(3 << lane), int(lane == 63)
+        escaped, carry = escaped_bytes(is_backslash(data, base), carry)
         quotes = is_quote(data, base) & ~escaped
-        strings = _between_pairs(quotes) ^ in_string
+        strings = prefix_xor(quotes) ^ in_string
         in_string = strings >> 63
         count = append_marks(marks, count, base, quotes | is_control(data, base) & strings)
     marks[count] = marks[count + 1] = scanner.size
@@ -66,9 +90,7 @@ def list_quotes(scanner: JsonScanner) -> None:
 
 def _skip_unlisted_string(scanner: JsonScanner, start: int) -> int:
     data, scanner.mark = scanner.events.window, scanner.mark_count
-    at = find_string_stop(data, start + 1)
-    while data[at] == BACKSLASH:
-        at = find_string_stop(data, at + 1 + (data[at + 1] >= 32))
+    at = find_string_end(data, start + 1)
     if at - start > KEY_LIMIT:
         return LONG
     if data[at] == QUOTE:
@@ -87,17 +109,31 @@ def skip_string(scanner: JsonScanner, start: int) -> int:
     return end + 1
 
 
+def _whole_characters_end(data: Array, begin: int, limit: int) -> int:
+    """Return a place near the limit that splits no character, escape or surrogate pair."""
+    at = max(begin, limit - 2 * MARGIN)
+    run = at
+    while run > begin and data[run - 1] == BACKSLASH:
+        run -= 32 if run - 32 >= begin and matches(data, run - 32, BACKSLASH) == 0xFFFFFFFF else 1
+    at -= (at - run) & 1
+    pause, is_plain = begin, True
+    while at < limit:
+        if data[at] == BACKSLASH:
+            pause = pause if code_unit(data, at) >> 10 == 0xDC00 >> 10 else at
+            is_plain = at < limit - MARGIN
+        at += 1 + (data[at] == BACKSLASH)
+    if is_plain:
+        pause = max(limit, begin)
+        while pause > max(limit - 3, begin) and data[pause] >> 6 == 2:
+            pause -= 1
+    return pause
+
+
 def read_piece(scanner: JsonScanner) -> int:
     """Go on through a long string. Return its end, or else pause where no character or escape is split."""
     events = scanner.events
     data, limit = events.window, scanner.size - (0 if scanner.is_last else MARGIN)
-    at = pause = scanner.position
-    while True:
-        stop = find_string_stop(data, at)
-        if stop >= limit or data[stop] != BACKSLASH:
-            break
-        pause = pause if code_unit(data, stop) >> 10 == 0xDC00 >> 10 else stop
-        at = stop + 1 + (data[stop + 1] >= 32)
+    stop = find_string_end(data, scanner.position)
     if stop < limit:
         if data[stop] != QUOTE:
             return fail(scanner, CONTROL, stop)
@@ -106,10 +142,7 @@ def read_piece(scanner: JsonScanner) -> int:
         return stop + 1
     if scanner.is_last:
         return fail(scanner, OPEN_STRING, scanner.string_offset - events.origin)
-    if limit - at >= MARGIN:
-        pause = limit
-        while pause > limit - 3 and data[pause] >> 6 == 2:
-            pause -= 1
+    pause = _whole_characters_end(data, scanner.position, limit)
     if scanner.wants_text:
         emit(events, TEXT, scanner.position, pause, pause, pause)
     scanner.position = pause

@@ -1,6 +1,7 @@
 """LLVM instructions for each primitive. Vectors are portable: LLVM fits them to the processor."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -13,6 +14,7 @@ from numba.extending import intrinsic
 from bsp.native import primitives
 from bsp.native.compiling import strings
 from bsp.native.compiling.struct_types import BYTES, BufferType, pointer_into, touching
+from bsp.native.linker import processor
 
 BYTE, INT32, INT, WIDE = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.IntType(128)
 DOUBLE = ir.DoubleType()
@@ -86,12 +88,29 @@ def lower_byte_class(members: bytes, lanes: int) -> Any:
     return _simple(types.int64, 2, emit)
 
 
-@_lowers(primitives.matches, types.int64)
-def _matches(context: Any, builder: Any, data: Any, at: Any, byte: Any) -> Any:
-    block = _vector(context, builder, data, at)
+def _matches(lanes: int, context: Any, builder: Any, data: Any, at: Any, byte: Any) -> Any:
+    block = _vector(context, builder, data, at, lanes)
     first = builder.insert_element(ir.Constant(block.type, None), builder.trunc(byte, BYTE), INT32(0))
-    wanted = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(INT32, 32), None))
+    wanted = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(INT32, lanes), None))
     return _mask(builder, builder.icmp_unsigned("==", block, wanted))
+
+
+_lowers(primitives.matches, types.int64)(partial(_matches, 32))
+_lowers(primitives.matches64, types.int64)(partial(_matches, 64))
+
+
+@_lowers(primitives.prefix_xor, types.int64)
+def _prefix_xor(context: Any, builder: Any, bits: Any) -> Any:
+    if "+pclmul" not in processor()[2]:
+        for shift in range(6):
+            bits = builder.xor(bits, builder.shl(bits, INT(1 << shift)))
+        return bits
+    pair = ir.VectorType(INT, 2)  # a carry-less product with all ones
+    multiply = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(pair, [pair, pair, BYTE]), "llvm.x86.pclmulqdq"
+    )
+    operand = builder.insert_element(ir.Constant(pair, None), bits, INT32(0))
+    return builder.extract_element(builder.call(multiply, [operand, ir.Constant(pair, [-1, -1]), BYTE(0)]), INT32(0))
 
 
 @_lowers(primitives.differences, types.int64)
@@ -138,6 +157,8 @@ def _call_python(context: Any, builder: Any, function: Any) -> None:
 _lowers(primitives.trailing_zeros, types.int64)(lambda _, builder, x: builder.cttz(x, cgutils.false_bit))
 _lowers(primitives.leading_zeros, types.int64)(lambda _, builder, x: builder.ctlz(x, cgutils.false_bit))
 _lowers(primitives.count_ones, types.int64)(lambda _, builder, x: builder.ctpop(x))
+_lowers(primitives.wrapping_add, types.int64)(lambda _, builder, a, b: builder.add(a, b))
+_lowers(primitives.is_below, types.int64)(lambda _, builder, a, b: builder.zext(builder.icmp_unsigned("<", a, b), INT))
 _lowers(primitives.shift_right, types.int64)(lambda _, builder, x, by: builder.lshr(x, by))
 _lowers(primitives.float_from_bits, types.float64)(lambda _, builder, x: builder.bitcast(x, DOUBLE))
 _lowers(primitives.bits_of_float, types.int64)(lambda _, builder, x: builder.bitcast(x, INT))

@@ -2,30 +2,21 @@
 
 from collections import defaultdict
 
-from bsp.formats.xml.attributes import COLON
 from bsp.formats.xml.decoder import Decoder
 from bsp.formats.xml.scan import Xml
 from bsp.native.primitives import inline
 from bsp.native.structs import Array, Struct
 from bsp.query.engine.walker import Walker
-from bsp.query.xml.scope import FAR_ABOVE, Binding, Scope, steps_bound
+from bsp.query.xml.scope import FAR_ABOVE, Binding, Scope, local_name_at, meaning_of, root_bindings, value_bound
 from bsp.text.name_table import Names, look_up
 from homs.query.form import Kind
 from homs.query.tables import Tables
 
-XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
-
 
 def _tests(tables: Tables, kind: Kind) -> list[tuple[int, str | None, str]]:
     """List the steps that test a name, each with its URI and local name, or else with the name as written."""
-    found = []
-    for name in {test.name for tests in tables.tests for test in tests if test.kind == kind and test.name}:
-        prefix, colon, local = name.partition(":")
-        uri = tables.namespaces.get(prefix) if colon else None
-        if uri == XML_NAMESPACE:  # which only one prefix may have, and which needs no declaration
-            uri, name = None, f"xml:{local}"
-        found.append((tables.steps_of(kind, prefix + colon + local), uri, name if uri is None else local))
-    return found
+    names = {test.name for tests in tables.tests for test in tests if test.kind == kind and test.name}
+    return [(tables.steps_of(kind, name), *meaning_of(name, tables.namespaces)) for name in names]
 
 
 class Matcher(Struct):
@@ -48,13 +39,6 @@ class Matcher(Struct):
         self.any_local_name, self.named, self.by_local_name = local.pop(b"", 0), Names(written), Names(local)
 
 
-def local_name_at(data: Array, begin: int, end: int) -> int:
-    for at in range(begin, end):
-        if data[at] == COLON:
-            return at + 1
-    return begin
-
-
 @inline
 def steps_named(matcher: Matcher, scope: Scope, data: Array, begin: int, end: int) -> int:
     steps = matcher.always | look_up(matcher.named, data, begin, end)
@@ -66,7 +50,7 @@ def _by_halves(matcher: Matcher, scope: Scope, data: Array, begin: int, end: int
     if local == begin and not matcher.takes_default:
         return 0
     steps = matcher.any_local_name | look_up(matcher.by_local_name, data, local, end)
-    steps &= steps_bound(scope, data, begin, max(local - 1, begin)) if steps else 0
+    steps &= value_bound(scope, data, begin, max(local - 1, begin)) if steps else 0
     return steps | (look_up(matcher.named, data, begin, local) if local > begin else 0)
 
 
@@ -95,13 +79,8 @@ class Setting(Struct):
         self.has_scope = tables.keeps_markup or bool(self._by_uri)
 
     def equip(self, walker: "XmlWalker", ancestors: tuple[Binding, ...] | None) -> None:
-        """Unless we know better, only the first root declares anything above a chunk."""
         if ancestors is None:
-            ancestors = tuple(
-                (-FAR_ABOVE, name.encode(self._format.encoding), uri.encode())
-                for name, uri in self._format.prolog.root_attributes.items()
-                if name.partition(":")[0] == "xmlns" and not walker.is_first
-            )
+            ancestors = () if walker.is_first else root_bindings(self._format, -FAR_ABOVE)
         walker.setting, walker.decoder = self, self._format.new_decoder()
         walker.scope = Scope(ancestors, self._by_uri, self._uri_table)
 

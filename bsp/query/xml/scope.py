@@ -1,22 +1,25 @@
 """The namespace bindings in scope, as a chunk walks; and whether each chunk started from the right ones."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from bsp.formats.xml.attributes import COLON, EQUALS, QUOTE
+from bsp.formats.events import Events
+from bsp.formats.xml.attributes import COLON, EQUALS, QUOTE, next_attribute
 from bsp.formats.xml.decoder import AMPERSAND, HASH, LITERALLY, SEMICOLON, SPACE, Decoder, decode
 from bsp.formats.xml.entities import IN_ATTRIBUTE
+from bsp.formats.xml.scan import Xml
 from bsp.native.primitives import byte_class, inline, word_at
 from bsp.native.structs import Array, Struct
 from bsp.text.lists import ByteList, IntList, append, append_bytes
 from bsp.text.name_table import Names, look_up
 from bsp.text.vectors import same_bytes
 
+XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 XMLNS = int.from_bytes(b"xmlns", "little")
 NAME_SKIP = len("xmlns:")
 FAR_ABOVE = 1 << 60
 # A binding. Its attribute's name is text[NAME:URI], and its URI is text[URI:END].
-LEVEL, NAME, URI, END, STEPS, SLOT, HIDES, IS_REPEAT, BINDING = range(9)
+LEVEL, NAME, URI, END, VALUE, SLOT, HIDES, IS_REPEAT, BINDING = range(9)
 NONE = -1
 
 is_escaped = byte_class(b'&<"\t\n\r', 1)
@@ -32,23 +35,57 @@ class Lineage(NamedTuple):
     lowest: int  # the least level of an element that it opened
     declared: tuple[Binding, ...]
 
+    def _visible(self, bindings: Sequence[Binding]) -> list[Binding]:
+        """A fold cannot tell the levels of ancestors that outlast all its elements."""
+        return [(level if level >= self.lowest else -FAR_ABOVE, name, uri) for level, name, uri in bindings]
+
+    def is_right(self, true: Sequence[Binding]) -> bool:
+        return self.lowest == FAR_ABOVE or self._visible(true) == self._visible(self.assumed)
+
+    def after(self, true: Sequence[Binding], closes: int, opens: int) -> tuple[Binding, ...]:
+        """Return the bindings of the next chunk."""
+        stack = [binding for binding in true if binding[0] <= -closes]
+        current = {name: uri for _, name, uri in stack}
+        for level, name, uri in self.declared:
+            stack += [(level, name, uri)] * (current.get(name) != uri)
+            current[name] = uri
+        return tuple((level + closes - opens, name, uri) for level, name, uri in stack)
+
+
+def root_bindings(format: Xml, level: int) -> tuple[Binding, ...]:
+    """Unless we know better, only the first root declares anything above a chunk."""
+    attributes = format.prolog.root_attributes.items()
+    declarations = ((name, uri) for name, uri in attributes if name.partition(":")[0] == "xmlns")
+    return tuple((level, name.encode(format.encoding), uri.encode()) for name, uri in declarations)
+
+
+def meaning_of(name: str, namespaces: Mapping[str, str]) -> tuple[str | None, str]:
+    """Return the URI and the local name that a query's name asks for, or else None and the name as written."""
+    prefix, colon, local = name.partition(":")
+    uri = namespaces.get(prefix) if colon else None
+    if uri == XML_NAMESPACE:  # which only one prefix may have, and which needs no declaration
+        return None, f"xml:{local}"
+    return uri, name if uri is None else local
+
 
 class Scope(Struct):
     text: ByteList
     bindings: IntList  # a stack
     innermost: IntList  # a slot for each prefix in scope, with its binding
-    steps_by_uri: Names
+    values_by_uri: Names
     lowest: int
 
-    def __init__(self, assumed: Sequence[Binding], steps_by_uri: dict[bytes, int], table: Names) -> None:
-        super().__init__(text=ByteList(), bindings=IntList(), innermost=IntList(), steps_by_uri=table, lowest=FAR_ABOVE)
+    def __init__(self, assumed: Sequence[Binding], values_by_uri: dict[bytes, int], table: Names) -> None:
+        super().__init__(
+            text=ByteList(), bindings=IntList(), innermost=IntList(), values_by_uri=table, lowest=FAR_ABOVE
+        )
         self._assumed, text = tuple(assumed), bytearray()
         rows: list[int] = []
         slots: dict[bytes, tuple[int, int]] = {}
         for level, name, uri in assumed:
             slot, hides = slots.get(name, (len(slots), NONE))
             slots[name], bounds = (slot, len(rows)), (len(text), len(text) + len(name), len(text) + len(name + uri))
-            rows += (level, *bounds, steps_by_uri.get(uri, 0), slot, hides, True)
+            rows += (level, *bounds, values_by_uri.get(uri, 0), slot, hides, True)
             text += name + uri
         self.text.assign(text)
         self.bindings.assign(rows)
@@ -56,33 +93,9 @@ class Scope(Struct):
 
     def lineage(self, level: int) -> Lineage:
         rows = self.bindings.items[: self.bindings.size].reshape(-1, BINDING)
-        own = rows[(rows[:, IS_REPEAT] == 0) & (rows[:, LEVEL] <= level), :STEPS].tolist()
+        own = rows[(rows[:, IS_REPEAT] == 0) & (rows[:, LEVEL] <= level), :VALUE].tolist()
         declared = [(at, self.text.slice(name, uri), self.text.slice(uri, end)) for at, name, uri, end in own]
         return Lineage(self._assumed, self.lowest, tuple(declared))
-
-
-def _visible(bindings: Sequence[Binding], lowest: int) -> tuple[Binding, ...]:
-    """A fold cannot tell the levels of ancestors that outlast all its elements."""
-    return tuple((level if level >= lowest else -FAR_ABOVE, name, uri) for level, name, uri in bindings)
-
-
-def wrong_scopes(shapes: Sequence[Any], lineages: Sequence[Lineage | None]) -> Iterator[tuple[int, Any]]:
-    """Yield the number and the true bindings of each chunk that assumed others."""
-    stack: list[Binding] = []
-    depth = 0
-    for number, (shape, lineage) in enumerate(zip(shapes, lineages, strict=True)):
-        if lineage is None:
-            continue
-        true = tuple((level - depth, name, uri) for level, name, uri in stack)
-        is_used = lineage.lowest < FAR_ABOVE
-        if is_used and _visible(true, lineage.lowest) != _visible(lineage.assumed, lineage.lowest):
-            yield number, true
-        stack = [binding for binding in stack if binding[0] <= depth - shape.closes]
-        current = {name: uri for _, name, uri in stack}
-        for level, name, uri in lineage.declared:
-            stack += [(depth + level, name, uri)] * (current.get(name) != uri)
-            current[name] = uri
-        depth += shape.opens - shape.closes
 
 
 @inline
@@ -91,7 +104,7 @@ def is_declaration(data: Array, name: int, name_end: int) -> bool:
 
 
 @inline
-def enter(scope: Scope, level: int) -> None:
+def _enter(scope: Scope, level: int) -> None:
     """Drop the bindings of elements that have closed, now that one opens at this level."""
     scope.lowest, bindings = min(scope.lowest, level), scope.bindings
     while bindings.size and bindings.items[bindings.size - BINDING + LEVEL] >= level:
@@ -112,11 +125,11 @@ def _slot_of(scope: Scope, data: Array, prefix: int, prefix_end: int) -> int:
     return scope.innermost.size
 
 
-def bind(scope: Scope, decoder: Decoder, level: int, data: Array, attribute: tuple[int, int, int, int]) -> None:
-    name, name_end, value, value_end = attribute
+def _bind(scope: Scope, decoder: Decoder, level: int, data: Array, attribute: tuple[int, int, int, int]) -> None:
+    name, name_end, quoted, quoted_end = attribute
     text, bindings, slots, begin = scope.text, scope.bindings, scope.innermost, scope.text.size
     decoder.text.size = 0
-    decode(decoder, data, value, value_end, IN_ATTRIBUTE)
+    decode(decoder, data, quoted, quoted_end, IN_ATTRIBUTE)
     append_bytes(text, data, name, name_end)
     uri, slot = text.size, _slot_of(scope, data, min(name + NAME_SKIP, name_end), name_end)
     append_bytes(text, decoder.text.items, 0, decoder.text.size)
@@ -128,15 +141,32 @@ def bind(scope: Scope, decoder: Decoder, level: int, data: Array, attribute: tup
         is_repeat = bindings.items[hides + END] - hidden == length and same_bytes(
             text.items, hidden, text.items, uri, length
         )
-    slots.items[slot], steps = bindings.size, look_up(scope.steps_by_uri, text.items, uri, text.size)
-    for word in (level, begin, uri, text.size, steps, slot, hides, int(is_repeat)):
+    slots.items[slot], value = bindings.size, look_up(scope.values_by_uri, text.items, uri, text.size)
+    for word in (level, begin, uri, text.size, value, slot, hides, int(is_repeat)):
         append(bindings, word)
 
 
-def steps_bound(scope: Scope, data: Array, prefix: int, prefix_end: int) -> int:
-    """Return the steps that ask for the namespace that a prefix has here."""
+def bind_declared(scope: Scope, decoder: Decoder, level: int, events: Events, index: int) -> None:
+    """Follow a start tag. The decoder's text is overwritten."""
+    _enter(scope, level)
+    attribute = next_attribute(events, index, events.name_end[index])
+    while attribute[0]:
+        if is_declaration(events.window, attribute[0], attribute[1]):
+            _bind(scope, decoder, level, events.window, attribute)
+        attribute = next_attribute(events, index, attribute[3] + 1)
+
+
+def local_name_at(data: Array, begin: int, end: int) -> int:
+    for at in range(begin, end):
+        if data[at] == COLON:
+            return at + 1
+    return begin
+
+
+def value_bound(scope: Scope, data: Array, prefix: int, prefix_end: int) -> int:
+    """Return what the job keeps for the namespace that a prefix has here."""
     slot = _slot_of(scope, data, prefix, prefix_end)
-    return scope.bindings.items[scope.innermost.items[slot] + STEPS] if slot < scope.innermost.size else 0
+    return scope.bindings.items[scope.innermost.items[slot] + VALUE] if slot < scope.innermost.size else 0
 
 
 def spell_inherited(scope: Scope, decoder: Decoder, level: int) -> None:

@@ -30,7 +30,7 @@ from bsp.query.engine.walker import (
 )
 from bsp.query.spool.pages import SMALL, append
 from bsp.query.xml.names import Setting, XmlWalker, local_name_at, steps_named
-from bsp.query.xml.scope import bind, enter, is_declaration, spell_inherited
+from bsp.query.xml.scope import bind_declared, is_declaration, spell_inherited
 from bsp.query.xml.text import read_text
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING
 
@@ -67,16 +67,6 @@ def _leaf_needs(walker: XmlWalker, needs: int) -> int:
 @inline
 def _level_of_child(walker: XmlWalker) -> int:
     return walker.state.label // LABEL - walker.state.closes + 1
-
-
-def _bind_namespaces(walker: XmlWalker, index: int) -> None:
-    events, level = walker.events, _level_of_child(walker)
-    enter(walker.scope, level)
-    attribute = next_attribute(events, index, events.name_end[index])
-    while attribute[0]:
-        if is_declaration(events.window, attribute[0], attribute[1]):
-            bind(walker.scope, walker.decoder, level, events.window, attribute)
-        attribute = next_attribute(events, index, attribute[3] + 1)
 
 
 def _keep_head(walker: XmlWalker, index: int) -> None:
@@ -221,7 +211,7 @@ def walk_xml(walker: XmlWalker) -> int:
                 walker.skipped += 1
             else:
                 if walker.setting.has_scope:
-                    _bind_namespaces(walker, index)
+                    bind_declared(walker.scope, walker.decoder, _level_of_child(walker), walker.events, index)
                 named = _steps_of(walker, index)
                 if not named & possible_steps(state) and _is_of_no_use(walker, index):
                     index = skip_node(walker, index, 1 << OPEN, 1 << CLOSE)

@@ -1,0 +1,40 @@
+"""Try a query on the head of its input, so that few runs have to begin again."""
+
+import contextlib
+from typing import Any
+
+from bsp.errors import InputError
+from bsp.formats.reader import FAR, Boundary, Reader
+from bsp.inputs.sources import Source, head_of
+from bsp.query.records.reduction import RecordReduction
+from bsp.query.records.rows import Enough, Rows
+from bsp.query.records.table import TROUBLE
+
+HEAD = 1 << 23  # bytes; a record that fills half of them is taken for one that fills the input
+
+
+def look_at_head(reduction: RecordReduction, source: Source, least: int) -> dict[str, Any]:
+    """Read `least` bytes, and on until a record is seen to end. Return what the job should know."""
+    typing = reduction.new_typing(set()) if isinstance(reduction, Rows) and reduction.has_inferred_types else None
+    take = reduction.taker(typing, lambda _: None) if isinstance(reduction, Rows) and typing else lambda _: None
+    is_unfit = False
+    with contextlib.suppress(InputError, Enough), head_of(source) as opened:  # the run will report a fault
+        format = reduction.format_of(opened)
+        reader = Reader(opened, format, Boundary(format.body, format.first_state), FAR, 0)
+        walk = reduction.walk(reader, True, take)
+        try:
+            for _ in walk.blocks():
+                read = reader.boundary.offset - format.body
+                is_unfit = 2 * walk.open_span > read
+                if read >= HEAD or (read >= least and not is_unfit) or walk.table.error:
+                    break
+            else:
+                is_unfit = False
+                walk.finish()
+        except OverflowError:
+            is_unfit = True
+        except InputError:
+            is_unfit = False
+        is_unfit |= walk.table.error == TROUBLE and isinstance(walk.table.trouble, OverflowError)
+        walk.table.hand_on()
+    return {"has_given_up": is_unfit, "kinds": typing.kinds if typing else {}}

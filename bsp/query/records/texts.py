@@ -1,0 +1,237 @@
+"""Test, convert and copy the strings of many nodes at once."""
+
+import math
+
+import numpy as np
+
+from bsp.formats.json.escapes import QUOTE, unescape
+from bsp.formats.json.scalars import skip_digits
+from bsp.native.primitives import LANES, inline, matches, trailing_zeros
+from bsp.native.structs import Array, Bytes, Floats, Ints, Struct
+from bsp.native.together import Together
+from bsp.query.json.types import Spans
+from bsp.query.records.table import BUFFER_SHIFT, NO_NODE
+from bsp.text.integers import FRACTIONAL, add, extreme, remainder_of
+from bsp.text.numbers import MINUS, PLUS, SCRATCH, read_number_before
+from bsp.text.vectors import copy_bytes, is_white, same_bytes
+
+LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8  # a comparison is the set of these for which it holds
+SUM, LEAST, GREATEST = range(3)
+# What `transform` does to each string.
+COLLAPSE, LOCAL_NAME, UNQUOTE = range(3)
+# What `measure` finds for each.
+ORDER, ORDER_OF_START, CONTAINS, LENGTH, ORDER_OF_INTEGER = range(5)
+SPACE, COLON = b" :"
+
+
+class Texts(Struct):
+    """String i is `data[begins[i]:ends[i]]`. The other fields serve one operation each."""
+
+    data: Bytes
+    begins: Ints
+    ends: Ints
+    words: Ints
+    nodes: Ints
+    bases: Ints
+    literal: Bytes
+    results: Ints
+    floats: Floats
+    digits: Bytes
+    target: Bytes
+    length: int  # of all the strings
+
+    @classmethod
+    def of_nodes(cls, data: Array, bases: Array, words: Array, nodes: Array, word: int) -> "Texts":
+        """`bases` says where in the data each of the table's buffers lies."""
+        texts = cls(data=data, bases=bases, words=words, nodes=nodes)
+        texts.begins, texts.ends = np.empty((2, len(nodes)), np.int64)
+        KERNELS[find_spans](texts, word)
+        return texts
+
+    @property
+    def spans(self) -> Spans:
+        return Spans(self.data, self.begins, self.ends)
+
+    def _with_results(self) -> Array:
+        self.results = np.empty(len(self.begins), np.int64)
+        return self.results
+
+    def numbers(self) -> tuple[Array, Array]:
+        """Return floats, NaN for what is no number, and what each lacks of an integer."""
+        self.floats, self.digits, remainders = (
+            np.empty(len(self.begins)),
+            np.empty(SCRATCH, np.uint8),
+            self._with_results(),
+        )
+        KERNELS[read_numbers](self)
+        return self.floats, remainders
+
+    def measured(self, what: int, literal: str = "") -> Array:
+        spelled, results = literal.encode(errors="surrogatepass"), self._with_results()
+        self.literal = np.frombuffer(spelled + bytes(LANES), np.uint8)
+        KERNELS[measure](self, what, len(spelled))
+        return results
+
+    def transformed(self, how: int) -> "Texts":
+        self.target, bounds = np.empty(self.length + LANES, np.uint8), self._with_results()
+        KERNELS[transform](self, how)
+        return Texts(data=self.target, begins=np.append(0, bounds)[:-1], ends=bounds, length=self.length)
+
+    def joined(self, owners: Array | None = None, count: int = 0, separator: str = "") -> tuple[Array, Array]:
+        """Lay the strings end to end, or join those of each of `count` owners. Return the bounds and the bytes."""
+        spelled = separator.encode(errors="replace")
+        self.nodes, count = (np.arange(len(self.begins)), len(self.begins)) if owners is None else (owners, count)
+        self.literal, self.results = np.frombuffer(spelled + bytes(LANES), np.uint8), np.empty(count + 1, np.int64)
+        self.target = np.empty(self.length + len(spelled) * len(self.nodes) + LANES, np.uint8)
+        KERNELS[join_strings](self, len(spelled))
+        return self.results, self.target
+
+
+def find_spans(texts: Texts, word: int) -> int:
+    for index in range(len(texts.nodes)):
+        node, begin, length = texts.nodes[index], 0, 0
+        if node != NO_NODE:
+            begin, length = texts.words[node + word], texts.words[node + word + 1] - texts.words[node + word]
+        begin = texts.bases[begin >> BUFFER_SHIFT] + (begin & (1 << BUFFER_SHIFT) - 1)
+        texts.begins[index], texts.ends[index], texts.length = begin, begin + length, texts.length + length
+    return 0
+
+
+def read_numbers(texts: Texts) -> int:
+    data = texts.data
+    for index in range(len(texts.begins)):
+        begin, last = texts.begins[index], texts.ends[index]
+        while begin < last and data[begin] <= SPACE and is_white(data[begin]):
+            begin += 1
+        while begin < last and data[last - 1] <= SPACE and is_white(data[last - 1]):
+            last -= 1
+        end, number = read_number_before(data, begin, last, texts.digits)
+        is_number = begin < end == last and data[begin] != PLUS
+        texts.floats[index] = number if is_number else math.nan
+        texts.results[index] = remainder_of(data, begin, end, number) if is_number else FRACTIONAL
+    return 0
+
+
+@inline
+def _order(one: int, other: int) -> int:
+    return LESS if one < other else EQUAL if one == other else GREATER
+
+
+@inline
+def _order_of_text(data: Array, begin: int, length: int, literal: Array, literal_length: int) -> int:
+    """Compare by bytes, which in UTF-8 is by code points."""
+    for index in range(min(length, literal_length)):
+        if data[begin + index] != literal[index]:
+            return _order(data[begin + index], literal[index])
+    return _order(length, literal_length)
+
+
+@inline
+def _contains(data: Array, begin: int, end: int, literal: Array, length: int) -> bool:
+    for block in range(begin, end - length + 1, 32):
+        hits = matches(data, block, literal[0]) & matches(data, block + length - 1, literal[length - 1])
+        while hits:
+            at = block + trailing_zeros(hits)
+            if at + length <= end and same_bytes(data, at, literal, 0, length):
+                return True
+            hits &= hits - 1
+    return False
+
+
+@inline
+def _order_of_integer(data: Array, begin: int, end: int, literal: Array, length: int) -> int:
+    """Break a tie of floats: integers past 2**53 may round to one and yet differ, as identifiers do."""
+    if skip_digits(data, begin + 1) < end or skip_digits(literal, 1) < length:
+        return EQUAL
+    order = (
+        _order(end - begin, length) if end - begin != length else _order_of_text(data, begin, length, literal, length)
+    )
+    return order if data[begin] != MINUS or order == EQUAL else order ^ (LESS | GREATER)
+
+
+def measure(texts: Texts, what: int, length: int) -> int:
+    data, literal = texts.data, texts.literal
+    for index in range(len(texts.begins)):
+        begin, end, result = texts.begins[index], texts.ends[index], 0
+        if what == LENGTH:
+            for at in range(begin, end):
+                result += data[at] >> 6 != 2
+        elif what == CONTAINS:
+            result = int(_contains(data, begin, end, literal, length))
+        elif what == ORDER_OF_INTEGER:
+            result = _order_of_integer(data, begin, end, literal, length)
+        else:
+            result = _order_of_text(
+                data, begin, end - begin if what == ORDER else min(end - begin, length), literal, length
+            )
+        texts.results[index] = result
+    return 0
+
+
+def transform(texts: Texts, how: int) -> int:
+    data, target, size = texts.data, texts.target, 0
+    for index in range(len(texts.begins)):
+        begin, end, first = texts.begins[index], texts.ends[index], size
+        if how == COLLAPSE:
+            for at in range(begin, end):
+                target[size] = SPACE if is_white(data[at]) else data[at]
+                size += target[size] != SPACE or (size > first and target[size - 1] != SPACE)
+            size -= size > first and target[size - 1] == SPACE
+        elif how == LOCAL_NAME:
+            for at in range(begin, end):
+                if data[at] == COLON:
+                    begin = at + 1
+                    break
+            copy_bytes(target, size, data, begin, end - begin)
+            size += end - begin
+        elif begin < end and data[begin] == QUOTE:
+            size = unescape(data, begin + 1, end - 1, target, size)
+        texts.results[index] = size
+    return 0
+
+
+def join_strings(texts: Texts, separator: int) -> int:
+    owners, bounds, size, index = texts.nodes, texts.results, 0, 0
+    bounds[0] = 0
+    for owner in range(len(bounds) - 1):
+        while index < len(owners) and owners[index] == owner:
+            if separator and index and owners[index - 1] == owner:
+                copy_bytes(texts.target, size, texts.literal, 0, separator)
+                size += separator
+            copy_bytes(texts.target, size, texts.data, texts.begins[index], texts.ends[index] - texts.begins[index])
+            size, index = size + texts.ends[index] - texts.begins[index], index + 1
+        bounds[owner + 1] = size
+    return 0
+
+
+class Totals(Struct):
+    owners: Ints
+    numbers: Floats
+    remainders: Ints
+    totals: Floats
+    total_remainders: Ints
+
+
+def add_up(totals: Totals, how: int) -> int:
+    total, lacks = 0.0, 0
+    for index in range(len(totals.owners)):
+        owner, number, remainder = totals.owners[index], totals.numbers[index], totals.remainders[index]
+        if index == 0 or owner != totals.owners[index - 1]:
+            total, lacks = number, remainder
+        elif how == SUM:
+            total, lacks = add(total, lacks, number, remainder)
+        else:
+            total, lacks = extreme(total, lacks, number, remainder, how == LEAST)
+        totals.totals[owner], totals.total_remainders[owner] = total, lacks
+    return 0
+
+
+def totals_of(kind: str, owners: Array, count: int, numbers: Array, remainders: Array) -> tuple[Array, Array]:
+    """Return each owner's `sum`, `min` or `max`, with its remainder."""
+    totals = Totals(owners=owners, numbers=numbers, remainders=remainders)
+    totals.totals, totals.total_remainders = np.full(count, 0.0 if kind == "sum" else np.nan), np.zeros(count, np.int64)
+    KERNELS[add_up](totals, ("sum", "min", "max").index(kind))
+    return totals.totals, totals.total_remainders
+
+
+KERNELS = Together(find_spans, read_numbers, measure, transform, join_strings, add_up)

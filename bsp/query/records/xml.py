@@ -1,0 +1,320 @@
+"""XML to a table of nodes. Attributes and text nodes are looked at only under an element that may keep one."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, Events
+from bsp.formats.events import TEXT as MORE_TEXT
+from bsp.formats.format import Format
+from bsp.formats.reader import Reader
+from bsp.formats.scanner import Scanner
+from bsp.formats.tags import TagList
+from bsp.formats.xml.attributes import next_attribute
+from bsp.formats.xml.decoder import LITERALLY, Decoder, decode_piece, plain_end
+from bsp.formats.xml.entities import IN_ATTRIBUTE, IN_TAG, IN_TEXT
+from bsp.formats.xml.entities import IN_MARKUP as AS_MARKUP
+from bsp.formats.xml.scan import Xml, scan
+from bsp.native.cache import kernel
+from bsp.native.primitives import inline
+from bsp.native.structs import Struct
+from bsp.native.together import Together
+from bsp.query.records.projection import Ancestors, Label, Projection
+from bsp.query.records.table import (
+    BEGIN,
+    END,
+    HAS_ATTRIBUTES,
+    HAS_TEXTS,
+    HEAD_BEGIN,
+    IN_LEAVES,
+    IN_MARKUP,
+    MARKUP_BEGIN,
+    MARKUP_END,
+    NAME_BEGIN,
+    NO_NODE,
+    PARENT,
+    STATE,
+    TROUBLE,
+    Guide,
+    Table,
+    add_node,
+    close_node,
+    end_node,
+    move_to,
+    note_fault,
+    set_span,
+)
+from bsp.query.xml.scope import Scope, bind_declared, is_declaration, root_bindings, spell_inherited
+from bsp.query.xml.symbols import Symbols, symbol_of
+from bsp.text.lists import append, append_bytes
+from homs.query.automaton import Automaton
+from homs.query.form import Kind, Test
+from homs.query.plan import KEPT, MARKUP, NAME, NUMBER, TEXT, Plan
+
+STRING = TEXT | NUMBER
+DOCUMENT_LEVEL = 1
+
+
+class XmlProjector(Struct):
+    table: Table
+    events: Events
+    symbols: Symbols
+    scope: Scope
+    has_scope: int
+    parent_level: int  # of the chunk's first nodes, less the closes that lie below the guessed ancestors
+    text: Decoder  # one for each of the table's buffers
+    leaves: Decoder
+    markup: Decoder
+    uris: Decoder
+    readers: int  # open nodes whose string is kept
+    copiers: int  # and those whose markup is
+    section: int  # the kind of event that opened the current comment, CDATA section or instruction
+    in_text_node: int
+
+
+def _decode_rest(projector: XmlProjector, decoder: Decoder, at: int, end: int, mode: int) -> None:
+    decoder.origin = projector.events.origin
+    while at < end and not projector.table.error:
+        at = decode_piece(decoder, projector.events.window, at, end, mode)
+        if decoder.error:
+            note_fault(projector.table, decoder.error, decoder.origin + decoder.error_at)
+        elif decoder.text.size > projector.table.most:  # entities can make much of one block
+            note_fault(projector.table, TROUBLE, decoder.origin + at)
+
+
+@inline
+def _decode(projector: XmlProjector, decoder: Decoder, begin: int, end: int, mode: int) -> None:
+    at = plain_end(decoder, projector.events.window, begin, end, mode)
+    append_bytes(decoder.text, projector.events.window, begin, at)
+    if at < end:
+        _decode_rest(projector, decoder, at, end, mode)
+
+
+@inline
+def _keep_leaf_text(projector: XmlProjector, node: int, word: int, begin: int, end: int, mode: int) -> None:
+    first = projector.table.leaves.size
+    _decode(projector, projector.leaves, begin, end, mode)
+    set_span(projector.table, node, word, IN_LEAVES + first, IN_LEAVES + projector.table.leaves.size)
+    append(projector.table.leaves, 0)  # a number is quicker to read with a delimiter
+
+
+@inline
+def _add_named(projector: XmlProjector, move: int, at: int, name: int, name_end: int) -> int:
+    node = add_node(projector.table, move, projector.events.origin + at)
+    if move & (NAME | MARKUP):
+        _keep_leaf_text(projector, node, NAME_BEGIN, name, name_end if move & NAME else name, LITERALLY)
+        set_span(projector.table, node, HEAD_BEGIN, 0, 0)
+    return node
+
+
+@inline
+def _begin_reading(projector: XmlProjector, node: int, move: int) -> None:
+    table = projector.table
+    table.innermost = node
+    if move & STRING:
+        projector.readers, table.nodes.items[node + BEGIN] = projector.readers + 1, table.text.size
+    if move & MARKUP:
+        projector.copiers, table.nodes.items[node + MARKUP_BEGIN] = projector.copiers + 1, IN_MARKUP + table.markup.size
+
+
+@inline
+def _close(projector: XmlProjector, move: int) -> None:
+    table, node = projector.table, projector.table.innermost
+    if move & STRING:
+        projector.readers, table.nodes.items[node + END] = projector.readers - 1, table.text.size
+        if not projector.readers:
+            append(table.text, 0)
+    if move & MARKUP:
+        projector.copiers, table.nodes.items[node + MARKUP_END] = projector.copiers - 1, IN_MARKUP + table.markup.size
+    close_node(table)
+
+
+def _keep_head(projector: XmlProjector, node: int, index: int, level: int) -> None:
+    """Nested copies share their text, so each has its own start, with the declarations that it inherits."""
+    table, events, first = projector.table, projector.events, projector.table.leaves.size
+    _decode(projector, projector.leaves, events.begin[index], events.name_end[index], LITERALLY)
+    table.nodes.items[node + MARKUP_BEGIN] += table.leaves.size - first
+    spell_inherited(projector.scope, projector.leaves, level - projector.parent_level)
+    set_span(table, node, HEAD_BEGIN, IN_LEAVES + first, IN_LEAVES + table.leaves.size)
+
+
+def _keep_attributes(projector: XmlProjector, index: int, parent: int) -> None:
+    table, events, at = projector.table, projector.events, projector.events.name_end[index]
+    while True:
+        name, name_end, value, end = next_attribute(events, index, at)
+        if not name:
+            return
+        symbol = projector.symbols.count + symbol_of(
+            projector.symbols, projector.scope, events.window, name, name_end, False
+        )
+        at, move = end + 1, move_to(table, parent, symbol)
+        if move & KEPT and not is_declaration(events.window, name, name_end):
+            node = _add_named(projector, move, min(name, events.end[index] - 1), name, name_end)
+            if move & (STRING | MARKUP):
+                _keep_leaf_text(projector, node, BEGIN, value, end, IN_ATTRIBUTE)
+            if move & MARKUP:
+                set_span(table, node, MARKUP_BEGIN, table.nodes.items[node + BEGIN], table.nodes.items[node + END])
+            end_node(table)
+
+
+def _copy_markup(projector: XmlProjector, index: int) -> None:
+    """A copy has no DTD, so it gets its default attributes written out."""
+    events, kind, at = projector.events, projector.events.kind[index], projector.events.begin[index]
+    if events.has_defaults and (kind == OPEN or kind == LEAF):
+        closing = events.end[index] - 1 - (kind == LEAF)
+        name, _, _, value_end = next_attribute(events, index, events.name_end[index])
+        while name:
+            if name > closing:
+                _decode(projector, projector.markup, at, closing, IN_TAG)
+                _decode(projector, projector.markup, name - 1, value_end + 1, IN_TAG)
+                at = closing
+            name, _, _, value_end = next_attribute(events, index, value_end + 1)
+    _decode(projector, projector.markup, at, events.end[index], LITERALLY if kind >= MORE_TEXT else IN_TAG)
+
+
+def end_text_node(projector: XmlProjector) -> int:
+    table, node = projector.table, projector.table.innermost
+    if projector.in_text_node:
+        words, projector.in_text_node, projector.readers = table.nodes.items, 0, projector.readers - 1
+        words[node + END] = table.text.size
+        if words[node + STATE] & MARKUP:
+            set_span(table, node, MARKUP_BEGIN, words[node + BEGIN], table.text.size)
+        if words[node + BEGIN] < table.text.size:
+            close_node(table)
+        else:
+            table.nodes.size, table.innermost = node, words[node + PARENT]
+    return 0
+
+
+def _read_unusual_text(projector: XmlProjector, index: int, level: int, begin: int) -> None:
+    """Read the text before an event, if it is in a section, or is copied, or makes a node."""
+    table, kind, end = projector.table, projector.events.kind[index], projector.events.begin[index]
+    if begin < end and level > DOCUMENT_LEVEL:
+        if projector.copiers:
+            _decode(projector, projector.markup, begin, end, LITERALLY if projector.section else AS_MARKUP)
+        if projector.section == 0 or projector.section == CDATA:
+            if table.stack[level] & HAS_TEXTS and not projector.in_text_node:
+                move = move_to(table, table.stack[level], 2 * projector.symbols.count)
+                _begin_reading(projector, _add_named(projector, move, begin, begin, begin), TEXT)
+                projector.in_text_node = 1
+            if projector.readers:
+                _decode(projector, projector.text, begin, end, LITERALLY if projector.section else IN_TEXT)
+    if kind != MORE_TEXT and kind != CDATA and kind != SECTION_END:
+        end_text_node(projector)
+
+
+def project(projector: XmlProjector) -> int:
+    table, events, level = projector.table, projector.events, projector.table.level
+    for index in range(events.count):
+        kind, parent = events.kind[index], table.stack[level]
+        if parent & HAS_TEXTS | projector.copiers | projector.section:
+            _read_unusual_text(projector, index, level, events.end[index - 1] if index else events.start)
+        elif projector.readers and level > DOCUMENT_LEVEL:
+            _decode(
+                projector,
+                projector.text,
+                events.end[index - 1] if index else events.start,
+                events.begin[index],
+                IN_TEXT,
+            )
+        if kind == OPEN or kind == LEAF:
+            level, name, name_end = level + 1, events.name_begin[index], events.name_end[index]
+            if projector.has_scope:
+                bind_declared(projector.scope, projector.uris, level - projector.parent_level, events, index)
+            move = parent and move_to(
+                table, parent, symbol_of(projector.symbols, projector.scope, events.window, name, name_end, True)
+            )
+            table.stack[level] = move
+            if move & KEPT:
+                _begin_reading(projector, _add_named(projector, move, name - 1, name, name_end), move)
+                if move & MARKUP:
+                    _keep_head(projector, table.innermost, index, level)
+            if move & HAS_ATTRIBUTES:
+                _keep_attributes(projector, index, move)
+        elif kind > MORE_TEXT:
+            projector.section = 0 if kind == SECTION_END else kind
+        if projector.copiers and level > DOCUMENT_LEVEL:
+            _copy_markup(projector, index)
+        if kind == CLOSE or kind == LEAF:
+            if table.stack[level] & KEPT:
+                _close(projector, table.stack[level])
+                if table.is_past_end and table.innermost == NO_NODE:
+                    break
+            projector.parent_level += level == 0
+            level = max(level - 1, 0)
+    table.level = level
+    return 0
+
+
+def open_document(projector: XmlProjector) -> int:
+    move = projector.table.stack[DOCUMENT_LEVEL]
+    _begin_reading(projector, _add_named(projector, move, 0, 0, 0), move)
+    return 0
+
+
+def close_document(projector: XmlProjector) -> int:
+    _close(projector, projector.table.stack[DOCUMENT_LEVEL])
+    return 0
+
+
+class XmlProjection(Projection):
+    KERNELS = Together(project, end_text_node, open_document, close_document)
+
+    def __init__(self, plan: Plan, namespaces: Mapping[str, str], encoding: str) -> None:
+        self._symbols = Symbols({test for site in plan.sites for test in site.tests}, namespaces, encoding)
+        count = self._symbols.count
+        symbols = [
+            {Test(kind), *(Test(kind, name) for name in names)}
+            for kind, names in product((Kind.ELEMENT, Kind.ATTRIBUTE), self._symbols.names_passed())
+        ]
+        automaton = Automaton(plan, [*symbols, {Test(Kind.TEXT)}], {Test(Kind.DOCUMENT)})
+        self.guide = Guide(automaton, 2 * count + 1, range(count, 2 * count), range(2 * count, 2 * count + 1))
+        self._has_scope = bool(self._symbols.uris) or any(needs & MARKUP for needs in automaton.needs)
+
+    def guessed(self, names: Sequence[bytes], format: Format) -> Ancestors:
+        assert isinstance(format, Xml)
+        return Ancestors(tuple(names), root_bindings(format, 1 - len(names)) if names and self._has_scope else ())
+
+    def symbols_of(self, ancestors: Ancestors) -> Sequence[int]:
+        bindings, top = ancestors.bindings, 1 - len(ancestors.labels)
+        return [
+            self._symbols.of_element(bytes(name), {key: uri for at, key, uri in bindings if at <= level})
+            for level, name in enumerate(ancestors.labels, top)
+        ]
+
+    def begin(self, table: Table, reader: Reader, ancestors: Ancestors) -> None:
+        self._projector = projector = XmlProjector(table=table, symbols=self._symbols, events=reader.events)
+        projector.has_scope, projector.parent_level = self._has_scope, table.level
+        projector.scope = Scope(ancestors.bindings, self._symbols.uris, self._symbols.uri_table)
+        projector.text, projector.leaves, projector.markup, projector.uris = (
+            reader.format.new_decoder() for _ in range(4)
+        )
+        projector.text.text, projector.leaves.text, projector.markup.text = table.text, table.leaves, table.markup
+
+    def open_document(self) -> None:
+        self.KERNELS[open_document](self._projector)
+
+    def follow(self, reader: Reader) -> None:
+        self._projector.events, reader.scan = reader.events, self._scan
+
+    def _scan(self, scanner: Scanner) -> int:
+        status, table = kernel(scan)(scanner), self._projector.table
+        table.reserve("stack", table.level + 1, scanner.events.count + 1)
+        self.KERNELS[project](self._projector)
+        return status
+
+    def end_chunk(self) -> None:
+        self.KERNELS[end_text_node](self._projector)
+
+    def close_document(self) -> None:
+        if self._projector.table.innermost == 0:
+            self.KERNELS[close_document](self._projector)
+
+    def opened(self, reader: Reader) -> tuple[Label, ...]:
+        tags = TagList.of(reader.scanner.open_tags, reader.scanner.opens)
+        return tuple(map(tags.tag, range(reader.scanner.opens)))
+
+    def lineage(self, reader: Reader) -> object:
+        return self._projector.scope.lineage(reader.scanner.opens - reader.scanner.closes) if self._has_scope else None
+
+    def give_up(self) -> None:
+        self._projector.readers = self._projector.copiers = self._projector.in_text_node = 0
