@@ -13,10 +13,10 @@ from support import CASES, every_cut, in_process, prepared, reduce_cut, run_cut,
 import bsp
 import homs
 from bsp.jobs.queries import QueryJob
-from bsp.query.engine import text_tests as strings
 from bsp.query.records import walk
-from bsp.query.spool import columns as values
-from bsp.query.spool import pages
+from bsp.query.upward.reading import text_tests as strings
+from bsp.query.upward.spool import columns as values
+from bsp.query.upward.spool import pages
 from bsp.rows.destination import Destination
 
 pytestmark = [

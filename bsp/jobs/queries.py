@@ -62,7 +62,7 @@ class QueryJob(Learning):
 
     def _bottom_up(self, query: Query) -> Any:
         """Return the query's lanes of tables, or None if it cannot be run so."""
-        from bsp.query.extraction import lanes_of
+        from bsp.query.upward.extraction import lanes_of
 
         try:
             return lanes_of(query, self.namespaces)
@@ -101,8 +101,8 @@ class QueryJob(Learning):
         return learned
 
     def _reduction(self, query: Query, sources: Sequence[Source]) -> Reduction:
-        from bsp.query.extraction import Extraction, lanes_of
-        from bsp.query.reduction import QueryReduction
+        from bsp.query.upward.evaluation import QueryReduction
+        from bsp.query.upward.extraction import Extraction, lanes_of
 
         if _is_first_match(query):
             return QueryReduction(*lanes_of(query, self.namespaces))

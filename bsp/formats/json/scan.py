@@ -8,7 +8,7 @@ open: the bracket of the container in which it stood.
 
 import re
 
-from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, emit
+from bsp.formats.events import CLOSE, LEAF, OPEN, TEXT_SECTION, emit
 from bsp.formats.format import Format
 from bsp.formats.json.escapes import QUOTE, spell_names
 from bsp.formats.json.scalars import (
@@ -128,7 +128,7 @@ def _read_open(scanner: JsonScanner, at: int, name: int, name_end: int) -> int:
 
 
 def _begin_long_string(scanner: JsonScanner, at: int, name: int, name_end: int) -> int:
-    emit(scanner.events, CDATA if scanner.wants_text else LEAF, at, at + 1, name, name_end)
+    emit(scanner.events, TEXT_SECTION if scanner.wants_text else LEAF, at, at + 1, name, name_end)
     scanner.state, scanner.string_offset, scanner.position = IN_STRING, scanner.events.origin + at, at + 1
     return CUT_SHORT
 

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from bsp.formats.events import CDATA, COMMENT, INSTRUCTION, SECTION_END, TEXT, Wants, emit
+from bsp.formats.events import COMMENT, INSTRUCTION, SECTION_END, TEXT, TEXT_SECTION, Wants, emit
 from bsp.formats.format import Format
 from bsp.formats.names import spell_names
 from bsp.formats.scanner import (
@@ -95,7 +95,7 @@ def _open_section(scanner: XmlScanner, at: int) -> int:
     elif word_at(data, at + 1) != CDATA_START:
         return fail(scanner, BAD_DECLARATION, at)
     elif require_inside(scanner):
-        kind, end = CDATA, at + 9
+        kind, end = TEXT_SECTION, at + 9
     else:
         return fail(scanner, TEXT_OUTSIDE, at)
     scanner.state, scanner.section_offset = kind, scanner.events.origin + at
@@ -106,7 +106,7 @@ def _open_section(scanner: XmlScanner, at: int) -> int:
 def _close_section(scanner: XmlScanner, start: int) -> int:
     """Find `-->`, `]]>` or `?>`, or else pause at the end of the block."""
     data, kind = scanner.events.window, scanner.state
-    first = DASH if kind == COMMENT else CLOSING_BRACKET if kind == CDATA else QUESTION
+    first = DASH if kind == COMMENT else CLOSING_BRACKET if kind == TEXT_SECTION else QUESTION
     length = 2 if kind == INSTRUCTION else 3
     for base in range(start, scanner.until, 32):
         hits = matches(data, base, first) & matches(data, base + length - 2, first)
@@ -117,7 +117,7 @@ def _close_section(scanner: XmlScanner, start: int) -> int:
             _emit_text(scanner, SECTION_END, at, at + length)
             return at + length
     if scanner.is_last and scanner.until == scanner.size:
-        error = OPEN_COMMENT if kind == COMMENT else OPEN_CDATA if kind == CDATA else OPEN_INSTRUCTION
+        error = OPEN_COMMENT if kind == COMMENT else OPEN_CDATA if kind == TEXT_SECTION else OPEN_INSTRUCTION
         return fail(scanner, error, scanner.section_offset - scanner.events.origin)
     _pause_in_text(scanner, start, max(start, scanner.until - 2))
     return CUT_SHORT

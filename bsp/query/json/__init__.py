@@ -1,1 +1,1 @@
-"""A query's walk over JSON."""
+"""The types of JSON's values."""

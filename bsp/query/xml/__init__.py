@@ -1,1 +1,1 @@
-"""A query's walk over XML."""
+"""What XML's names mean to a query."""

@@ -5,10 +5,10 @@ import numpy as np
 from bsp.formats.events import Events
 from bsp.native.primitives import LANES, inline
 from bsp.native.structs import Bytes, Struct
-from bsp.query.engine.nodes import open_node
-from bsp.query.engine.state import ELEMENT, FAULT, FAULT_CAUSE, INHERITED, LABEL, NEEDS, STRING, State
-from bsp.query.engine.text_tests import Strings, begin_string, end_string, feed
-from bsp.query.spool.pages import CHUNK_BITS, SMALL, TEXT
+from bsp.query.upward.reading.text_tests import Strings, begin_string, end_string, feed
+from bsp.query.upward.spool.pages import CHUNK_BITS, SMALL, TEXT
+from bsp.query.upward.stacks.nodes import open_node
+from bsp.query.upward.stacks.state import ELEMENT, FAULT, FAULT_CAUSE, INHERITED, LABEL, NEEDS, STRING, State
 from bsp.text.utf8 import put_character
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NUMBER, NEEDS_STRING
 

@@ -1,9 +1,9 @@
 """Feed XML's text, decoded, to the nodes that are reading."""
 
 from bsp.formats.xml.decoder import BOMB, decode_piece, plain_end
-from bsp.query.engine.text_tests import Strings, feed
-from bsp.query.engine.walker import note_fault, refuse
-from bsp.query.xml.names import XmlWalker
+from bsp.query.upward.reading.text_tests import Strings, feed
+from bsp.query.upward.reading.walker import note_fault, refuse
+from bsp.query.upward.reading.xml_names import XmlWalker
 
 
 def read_text(walker: XmlWalker, strings: Strings, begin: int, end: int, mode: int) -> None:

@@ -15,11 +15,11 @@ from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel, kernels
 from bsp.query.column_types import ColumnTypes, Kinds, as_gathered, joined_kinds, load_kernels
-from bsp.query.engine import climb
-from bsp.query.engine.state import ENTRY, LABEL
-from bsp.query.reduction import QueryReduction
-from bsp.query.spool import columns as values
-from bsp.query.spool import read as cells
+from bsp.query.upward.evaluation import QueryReduction
+from bsp.query.upward.spool import accepted as cells
+from bsp.query.upward.spool import columns as values
+from bsp.query.upward.stacks import climb
+from bsp.query.upward.stacks.state import ENTRY, LABEL
 from bsp.rows.destination import Destination
 from bsp.steps.reduction import Folded, Forest, Reduction, Slope, Visit
 from homs.query import form

@@ -10,15 +10,15 @@ from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel, kernels
 from bsp.native.structs import Array
-from bsp.query.engine import climb, entries, nodes
-from bsp.query.engine.state import CHECKS, ENTRY, INHERITED, LABEL, STEPS, Program, State
-from bsp.query.engine.walker import Walker
-from bsp.query.spool.pages import Pages
+from bsp.query.upward.reading.walker import Walker
+from bsp.query.upward.spool.pages import Pages
+from bsp.query.upward.stacks import climb, entries, nodes
+from bsp.query.upward.stacks.state import CHECKS, ENTRY, INHERITED, LABEL, STEPS, Program, State
 from bsp.text.name_table import index_names
 from homs.query.form import Kind
 from homs.query.tables import Tables
 
-WALKS = {"xml": "bsp.query.xml.walk", "json": "bsp.query.json.walk"}
+WALKS = {"xml": "bsp.query.upward.reading.xml_events", "json": "bsp.query.upward.reading.json_events"}
 SPARE_ENTRIES = 1 << 12
 
 

@@ -6,7 +6,7 @@ from bsp.formats.xml.decoder import Decoder
 from bsp.formats.xml.scan import Xml
 from bsp.native.primitives import inline
 from bsp.native.structs import Array, Struct
-from bsp.query.engine.walker import Walker
+from bsp.query.upward.reading.walker import Walker
 from bsp.query.xml.scope import FAR_ABOVE, Binding, Scope, local_name_at, meaning_of, root_bindings, value_bound
 from bsp.text.name_table import Names, look_up
 from homs.query.form import Kind

@@ -1,12 +1,25 @@
 """Walk a block of XML events. Attributes and text nodes are leaves, made only if a step could take them."""
 
-from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, TEXT
+from bsp.formats.events import CLOSE, LEAF, OPEN, SECTION_END, TEXT, TEXT_SECTION
 from bsp.formats.xml.attributes import GREATER, next_attribute
 from bsp.formats.xml.decoder import LITERALLY, decode
 from bsp.formats.xml.entities import IN_ATTRIBUTE, IN_MARKUP, IN_TAG, IN_TEXT
 from bsp.native.primitives import inline
-from bsp.query.engine.nodes import close_node, close_unmatched, open_node, possible_steps
-from bsp.query.engine.state import (
+from bsp.query.upward.reading.text_tests import begin_string, end_string
+from bsp.query.upward.reading.walker import (
+    begin_reading,
+    close_past_end,
+    end_reading,
+    place_of,
+    skip_node,
+    steps_below,
+    text_needs,
+)
+from bsp.query.upward.reading.xml_names import Setting, XmlWalker, local_name_at, steps_named
+from bsp.query.upward.reading.xml_text import read_text
+from bsp.query.upward.spool.pages import SMALL, append
+from bsp.query.upward.stacks.nodes import close_node, close_unmatched, open_node, possible_steps
+from bsp.query.upward.stacks.state import (
     ATTRIBUTE,
     ELEMENT,
     HEAD,
@@ -18,20 +31,7 @@ from bsp.query.engine.state import (
     STRING,
     TEXT_NODE,
 )
-from bsp.query.engine.text_tests import begin_string, end_string
-from bsp.query.engine.walker import (
-    begin_reading,
-    close_past_end,
-    end_reading,
-    place_of,
-    skip_node,
-    steps_below,
-    text_needs,
-)
-from bsp.query.spool.pages import SMALL, append
-from bsp.query.xml.names import Setting, XmlWalker, local_name_at, steps_named
 from bsp.query.xml.scope import bind_declared, is_declaration, spell_inherited
-from bsp.query.xml.text import read_text
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING
 
 
@@ -132,7 +132,7 @@ def _text(walker: XmlWalker, begin: int, end: int) -> None:
     state, setting = walker.state, walker.setting
     if _is_beside_root(walker):
         return
-    is_content = walker.section == 0 or walker.section == CDATA
+    is_content = walker.section == 0 or walker.section == TEXT_SECTION
     mode = LITERALLY if walker.section else IN_TEXT
     if walker.markup.readers:
         read_text(walker, walker.markup, begin, end, LITERALLY if walker.section else IN_MARKUP)
@@ -204,7 +204,7 @@ def walk_xml(walker: XmlWalker) -> int:
             after = events.end[index - 1] if index else events.start
             if after < events.begin[index]:
                 _text(walker, after, events.begin[index])
-            if walker.in_text_node and kind != TEXT and kind != CDATA and kind != SECTION_END:
+            if walker.in_text_node and kind != TEXT and kind != TEXT_SECTION and kind != SECTION_END:
                 end_text_node(walker)
         if kind == OPEN or kind == LEAF:
             if walker.is_past_end:

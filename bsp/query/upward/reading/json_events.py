@@ -4,13 +4,24 @@ import math
 
 import numpy as np
 
-from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, Events
+from bsp.formats.events import CLOSE, LEAF, OPEN, SECTION_END, TEXT_SECTION, Events
 from bsp.formats.json.escapes import QUOTE, find_escape, first_flaw, flaw_at, unescape
 from bsp.formats.json.scalars import skip_digits
 from bsp.native.primitives import LANES, bits_of_float, inline, trailing_zeros
 from bsp.native.structs import Array, Bytes, Struct
-from bsp.query.engine.nodes import close_node, close_unmatched, open_node, outcome, possible_steps
-from bsp.query.engine.state import (
+from bsp.query.upward.reading.text_tests import Strings, begin_string, end_string, feed, order_of
+from bsp.query.upward.reading.walker import (
+    Walker,
+    close_past_end,
+    end_reading,
+    feed_character,
+    note_fault,
+    place_of,
+    skip_node,
+    steps_below,
+)
+from bsp.query.upward.stacks.nodes import close_node, close_unmatched, open_node, outcome, possible_steps
+from bsp.query.upward.stacks.state import (
     CHECKS,
     ELEMENT,
     IS_JSON,
@@ -22,17 +33,6 @@ from bsp.query.engine.state import (
     STRING,
     Program,
     State,
-)
-from bsp.query.engine.text_tests import Strings, begin_string, end_string, feed, order_of
-from bsp.query.engine.walker import (
-    Walker,
-    close_past_end,
-    end_reading,
-    feed_character,
-    note_fault,
-    place_of,
-    skip_node,
-    steps_below,
 )
 from bsp.text.integers import FRACTIONAL, remainder_of
 from bsp.text.name_table import Names, look_up
@@ -177,7 +177,7 @@ def _read_text(walker: JsonWalker, kind: int, begin: int, end: int) -> None:
         _copy(walker, walker.markup, begin, end)
         walker.needs_comma = kind != OPEN
     if walker.comparing:
-        is_first, is_last = kind == LEAF or kind == CDATA, kind == LEAF or kind == SECTION_END
+        is_first, is_last = kind == LEAF or kind == TEXT_SECTION, kind == LEAF or kind == SECTION_END
         _compare_text(walker, begin + is_first, end - is_last)
         if is_last:
             end_string(walker.state, walker.leaves, walker.state.label, walker.comparing, STRING)
@@ -191,7 +191,7 @@ def walk_json(walker: JsonWalker) -> int:
     while index + 1 < events.count:
         index += 1
         kind = events.kind[index]
-        if kind == LEAF or kind == OPEN or kind == CDATA:
+        if kind == LEAF or kind == OPEN or kind == TEXT_SECTION:
             if walker.markup.readers:
                 _copy_key(walker, events.name_begin[index], events.name_end[index])
             if walker.is_past_end:
@@ -200,7 +200,7 @@ def walk_json(walker: JsonWalker) -> int:
                 possible = possible_steps(state)
                 named = _steps_named(walker, events.name_begin[index], events.name_end[index]) if possible else 0
                 if not (possible & named or walker.markup.readers) and (kind == LEAF or not steps_below(state)):
-                    index = skip_node(walker, index, 1 << OPEN | 1 << CDATA, 1 << CLOSE | 1 << SECTION_END)
+                    index = skip_node(walker, index, 1 << OPEN | 1 << TEXT_SECTION, 1 << CLOSE | 1 << SECTION_END)
                     continue
                 _open_value(walker, index, named)
         if walker.markup.readers | walker.comparing:

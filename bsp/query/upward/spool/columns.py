@@ -9,9 +9,9 @@ from bsp.native.cache import kernels
 from bsp.native.primitives import LANES
 from bsp.native.structs import Array
 from bsp.query.cells import NUMERIC, check_length, numeric_cells, single_number, string_cells
-from bsp.query.engine.state import ABSENT, CELL
-from bsp.query.spool.pages import ROWS, Pages, first_address
-from bsp.query.spool.read import ADDRESS, FIRST, LENGTH, Batch, select, spell
+from bsp.query.upward.spool.accepted import ADDRESS, FIRST, LENGTH, Batch, select, spell
+from bsp.query.upward.spool.pages import ROWS, Pages, first_address
+from bsp.query.upward.stacks.state import ABSENT, CELL
 from homs.query.form import Column, holds_of_nothing
 
 BATCH_CELLS, BATCH_BYTES = 1 << 18, 1 << 24

@@ -4,7 +4,7 @@ import numpy as np
 
 from bsp.native.primitives import LANES
 from bsp.native.structs import Array, Bytes, Floats, Ints, Struct
-from bsp.query.spool.pages import Pages
+from bsp.query.upward.spool.pages import Pages
 from homs.query.form import Kind, to_number
 from homs.query.tables import Tables, bits_of, outcomes
 

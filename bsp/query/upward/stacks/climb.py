@@ -1,11 +1,11 @@
 """The kernels that finish a query once the hills have met."""
 
 from bsp.native.structs import Ints, Struct
-from bsp.query.engine.entries import join, push_entry
-from bsp.query.engine.nodes import close_node, open_node, possible_steps
-from bsp.query.engine.state import DOCUMENT, ENTRY, EXTRA, LABEL, LEADER, MASK, ORDER, START, TAG, VALUE, State
-from bsp.query.engine.walker import Walker, begin_reading, end_reading
-from bsp.query.spool.pages import Pages, get, put
+from bsp.query.upward.reading.walker import Walker, begin_reading, end_reading
+from bsp.query.upward.spool.pages import Pages, get, put
+from bsp.query.upward.stacks.entries import join, push_entry
+from bsp.query.upward.stacks.nodes import close_node, open_node, possible_steps
+from bsp.query.upward.stacks.state import DOCUMENT, ENTRY, EXTRA, LABEL, LEADER, MASK, ORDER, START, TAG, VALUE, State
 
 ACCEPTED = -1  # as a LEADER
 

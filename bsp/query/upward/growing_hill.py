@@ -11,10 +11,10 @@ from bsp.formats.events import Events
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.structs import Array, trimmed
-from bsp.query.engine.state import ENTRY, FAULT, FAULTY, LABEL, START, TAG
-from bsp.query.engine.walker import Refused, Walker
-from bsp.query.kernels import QueryKernels
-from bsp.query.spool.pages import ROWS
+from bsp.query.upward.interpreter import QueryKernels
+from bsp.query.upward.reading.walker import Refused, Walker
+from bsp.query.upward.spool.pages import ROWS
+from bsp.query.upward.stacks.state import ENTRY, FAULT, FAULTY, LABEL, START, TAG
 from bsp.steps.reduction import Folded, Slope
 
 

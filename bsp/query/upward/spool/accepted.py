@@ -1,10 +1,10 @@
 """Read the accepted rows back from the scratch files, a batch at a time."""
 
 from bsp.native.structs import Bytes, Ints, Struct
-from bsp.query.engine.climb import ACCEPTED, follow_leader
-from bsp.query.engine.entries import LEAF_ADDRESS, LEAF_LENGTH, LEAF_PLACE, LEFT, RIGHT
-from bsp.query.engine.state import ABSENT, CELL, CELLS, PARENT
-from bsp.query.spool.pages import Pages, copy_out, get
+from bsp.query.upward.spool.pages import Pages, copy_out, get
+from bsp.query.upward.stacks.climb import ACCEPTED, follow_leader
+from bsp.query.upward.stacks.entries import LEAF_ADDRESS, LEAF_LENGTH, LEAF_PLACE, LEFT, RIGHT
+from bsp.query.upward.stacks.state import ABSENT, CELL, CELLS, PARENT
 from bsp.text.vectors import copy_bytes
 
 FIRST, ADDRESS, LENGTH = range(3)  # of a cell. A rope's are its bytes, its address, and its number of strings

@@ -1,7 +1,8 @@
 """Merge two forests' entries."""
 
 from bsp.native.primitives import bits_of_float, float_from_bits, inline, trailing_zeros
-from bsp.query.engine.state import (
+from bsp.query.upward.spool.pages import SMALL, Pages, allocate, put
+from bsp.query.upward.stacks.state import (
     COUNTER,
     ENTRY,
     EXTRA,
@@ -19,7 +20,6 @@ from bsp.query.engine.state import (
     Program,
     State,
 )
-from bsp.query.spool.pages import SMALL, Pages, allocate, put
 from bsp.text.integers import add, extreme
 from homs.query.tables import GREATEST, JOIN, LEAST, ROWS, SUM
 

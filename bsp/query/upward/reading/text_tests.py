@@ -10,8 +10,9 @@ import numpy as np
 
 from bsp.native.primitives import LANES, bits_of_float, inline, matches, trailing_zeros
 from bsp.native.structs import Array, Bytes, Ints, Struct
-from bsp.query.engine.nodes import outcome
-from bsp.query.engine.state import (
+from bsp.query.upward.spool.pages import append
+from bsp.query.upward.stacks.nodes import outcome
+from bsp.query.upward.stacks.state import (
     CHECKS,
     COMPARE,
     COMPARE_LENGTH,
@@ -22,7 +23,6 @@ from bsp.query.engine.state import (
     Program,
     State,
 )
-from bsp.query.spool.pages import append
 from bsp.text.integers import FRACTIONAL, remainder_of
 from bsp.text.numbers import PLUS, SCRATCH, read_number
 from bsp.text.vectors import copy_bytes, same_bytes

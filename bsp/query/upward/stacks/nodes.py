@@ -3,7 +3,9 @@
 import math
 
 from bsp.native.primitives import bits_of_float, float_from_bits, inline, trailing_zeros
-from bsp.query.engine.entries import (
+from bsp.query.upward.spool import pages
+from bsp.query.upward.spool.pages import SMALL, allocate, put
+from bsp.query.upward.stacks.entries import (
     absorb,
     combine,
     join,
@@ -13,7 +15,7 @@ from bsp.query.engine.entries import (
     settle_positions,
     write_entry,
 )
-from bsp.query.engine.state import (
+from bsp.query.upward.stacks.state import (
     ABSENT,
     CELL,
     CELLS,
@@ -54,8 +56,6 @@ from bsp.query.engine.state import (
     Program,
     State,
 )
-from bsp.query.spool import pages
-from bsp.query.spool.pages import SMALL, allocate, put
 from homs.query.tables import (
     ASK_CHECK,
     ASK_TOTAL,

@@ -13,13 +13,26 @@ from bsp.formats.reader import Reader, error_in_text
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
 from bsp.native.structs import Array
-from bsp.query.chunk import GrowingHill, Note
-from bsp.query.engine import climb
-from bsp.query.engine.state import ENTRY, FAULTY, LABEL, MASK, NEEDS, ORDER, PROBE, ROW, SMALL_NUMBER, START, TAG, VALUE
-from bsp.query.engine.walker import OFFSET_MASK
-from bsp.query.kernels import QueryKernels
-from bsp.query.spool.columns import single_value
-from bsp.query.spool.pages import CHUNK_LIMIT, chunk_at
+from bsp.query.upward.growing_hill import GrowingHill, Note
+from bsp.query.upward.interpreter import QueryKernels
+from bsp.query.upward.reading.walker import OFFSET_MASK
+from bsp.query.upward.spool.columns import single_value
+from bsp.query.upward.spool.pages import CHUNK_LIMIT, chunk_at
+from bsp.query.upward.stacks import climb
+from bsp.query.upward.stacks.state import (
+    ENTRY,
+    FAULTY,
+    LABEL,
+    MASK,
+    NEEDS,
+    ORDER,
+    PROBE,
+    ROW,
+    SMALL_NUMBER,
+    START,
+    TAG,
+    VALUE,
+)
 from bsp.steps.reduction import Folded, Forest, Reduction, Slope
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_ROW, NEEDS_STRING, Tables, bits_of
 

@@ -1,0 +1,1 @@
+"""Turn a format's events into opens, closes and tested strings."""
