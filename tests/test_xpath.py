@@ -14,9 +14,8 @@ import bsp
 import homs
 from bsp.jobs.queries import QueryJob
 from bsp.query.records import walk
-from bsp.query.upward.reading import text_tests as strings
-from bsp.query.upward.spool import columns as values
-from bsp.query.upward.spool import pages
+from bsp.query.upward.reading import text_tests
+from bsp.query.upward.spool import pages, values
 from bsp.rows.destination import Destination
 
 pytestmark = [
@@ -41,7 +40,7 @@ def parsed(path):
 @pytest.fixture
 def cramped(monkeypatch):
     """Slide the text window, evict pages and end batches all the time."""
-    monkeypatch.setattr(strings, "KEEP", 16)
+    monkeypatch.setattr(text_tests, "KEEP", 16)
     monkeypatch.setattr(values, "BATCH_BYTES", 8)
     monkeypatch.setattr(pages, "SLOTS", 2)
     monkeypatch.setattr(walk, "MOST_FULL", 40)

@@ -6,7 +6,8 @@ first, and end in one more bit for its context node. The paths in a step's condi
 bits than the step, so one upward pass over the bits evaluates a node.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 from homs.query.form import (
     ANY_NODE,
@@ -43,6 +44,7 @@ NEEDED |= {"node": NEEDS_MARKUP, "markup": NEEDS_MARKUP}
 ASK_CHECK, ASK_TOTAL, ASK_FIRST = range(3)
 HOLDS, FAILS = -1, -2
 ORDERINGS = ((0, 1), (0, 0), (1, 0), (float("nan"), 0))  # a comparison is the set of these for which it holds
+LESS, EQUAL, GREATER, UNORDERED = (1 << index for index in range(len(ORDERINGS)))
 
 
 def outcomes(comparison: str) -> int:
@@ -53,24 +55,60 @@ def bits_of(mask: int) -> Iterator[int]:
     return (bit for bit in range(mask.bit_length()) if mask >> bit & 1)
 
 
+class PathRow(NamedTuple):
+    """A path, or a union of them. The first three fields are masks."""
+
+    steps: int
+    lasts: int
+    contexts: int
+    gathers: int
+    check: int  # the one that FIRST_CHECK gathers
+
+
+class BranchRow(NamedTuple):
+    asks: int
+    asked: int  # a check or a path
+    outcomes: int  # for ASK_TOTAL, of the comparison with `number`; for ASK_FIRST, the answer if there is no node
+    if_so: int
+    if_not: int
+    number: float = 0
+
+
+class PositionRow(NamedTuple):
+    """A step that keeps siblings by their number, which lies in some bits of an entry's tag."""
+
+    step: int
+    shift: int
+    bits: int
+    settles: int  # from this number on, the verdicts repeat...
+    period: int  # ...this often
+    last_bit: int  # the tag's bit for "is the last so far", or 0 if that does not matter
+    first_verdict: int  # each number has two: if it is not the last, and if it is
+
+
+class ColumnRow(NamedTuple):
+    path: int  # or -1 for a condition
+    first_branch: int
+    climbs: int
+
+
 class Tables:
     """Lists are indexed by step unless they say otherwise, and masks have a bit for each step."""
 
     def __init__(self, query: Query, namespaces: Mapping[str, str]) -> None:
         self.query, self.namespaces = query, dict(namespaces)
         self.tests: list[tuple[Test, ...]] = []
-        self.program: list[int] = []  # the first branch of its condition
+        self.first_branch: list[int] = []  # of its condition
         self.needs: list[int] = []
         self.implied: list[int] = []  # the steps that become possible at a node where it is
         self.path_of: list[int] = []
         self.axes = dict.fromkeys(("child", "descendant", "self", "descendant-or-self", "context"), 0)
-        self.paths: list[tuple[int, int, int, int, int]] = []  # steps, last steps, contexts, gathered, check
-        self.branches: list[tuple[int, int, int, int, int]] = []  # ask, of what, outcomes, if so, if not
-        self.numbers: list[float] = []  # by branch
+        self.paths: list[PathRow] = []
+        self.branches: list[BranchRow] = []
         self.checks: list[Check] = []
-        self.positions: list[tuple[int, int, int, int, int, int]] = []  # step, shift, bits, settles, period, verdicts
+        self.positions: list[PositionRow] = []
         self.verdicts = bytearray()
-        self.columns: list[tuple[int, int, int]] = []  # path or -1, program, climbs
+        self.columns: list[ColumnRow] = []
         self.top = self.anywhere = self.predicated = 0  # contexts: above the documents, of ancestors, of conditions
         self.has_totals = False
         self.rows_path = -1
@@ -79,15 +117,15 @@ class Tables:
     def _compile(self) -> None:
         selects, row_contexts, row_checks = self.query.selects, 0, 0
         for column in self.query.columns.values():
-            path, program, contexts, checks = self._column(column, is_top=selects is None)
-            self.columns.append((path, program, column.climbs))
+            path, branch, contexts, checks = self._column(column, is_top=selects is None)
+            self.columns.append(ColumnRow(path, branch, column.climbs))
             self.top |= contexts if selects is None else 0
             self.anywhere |= contexts if column.climbs else 0
             row_contexts |= 0 if column.climbs else contexts
             row_checks |= checks
         if selects is not None:
             self.rows_path = self._add_paths(_from_top(selects), ROWS, NEEDS_ROW | row_checks, implies=row_contexts)
-            self.top |= self.paths[self.rows_path][2]
+            self.top |= self.paths[self.rows_path].contexts
 
     def _column(self, column: Column, is_top: bool) -> tuple[int, int, int, int]:
         """Return its path or -1, its first branch, its paths' contexts, and the checks of the node itself."""
@@ -117,23 +155,24 @@ class Tables:
             return entry, contexts, needs
         if isinstance(condition, Check):
             check = self._check(condition)
-            return self._branch((ASK_CHECK, check, 0, if_so, if_not)), 0, 1 << check
+            return self._branch(BranchRow(ASK_CHECK, check, 0, if_so, if_not)), 0, 1 << check
         paths = _from_top(condition.paths) if is_top else condition.paths
         if isinstance(condition, First):
             check = self._check(condition.check)
             path = self._add_paths(paths, FIRST_CHECK, 1 << check, check=check)
-            entry = self._branch((ASK_FIRST, path, holds_of_nothing(condition), if_so, if_not))
+            entry = self._branch(BranchRow(ASK_FIRST, path, holds_of_nothing(condition), if_so, if_not))
         else:
             path = self._add_paths(paths, GATHERED[condition.of], NEEDS_NUMBER * (condition.of == "sum"))
-            entry = self._branch((ASK_TOTAL, path, outcomes(condition.comparison), if_so, if_not), condition.number)
+            entry = self._branch(
+                BranchRow(ASK_TOTAL, path, outcomes(condition.comparison), if_so, if_not, condition.number)
+            )
         if not is_top:
-            self.predicated |= self.paths[path][0]
+            self.predicated |= self.paths[path].steps
             self.has_totals |= not isinstance(condition, Total) or condition != Total(condition.paths)
-        return entry, self.paths[path][2], 0
+        return entry, self.paths[path].contexts, 0
 
-    def _branch(self, branch: tuple[int, int, int, int, int], number: float = 0) -> int:
+    def _branch(self, branch: BranchRow) -> int:
         self.branches.append(branch)
-        self.numbers.append(number)
         return len(self.branches) - 1
 
     def _add_paths(self, paths: Paths, gathered: int, needs: int = 0, check: int = 0, implies: int = 0) -> int:
@@ -145,35 +184,37 @@ class Tables:
         for path, compiled in zip(distinct, conditions, strict=True):
             lasts |= 1 << len(self.tests)
             own_needs, implied = needs, implies
-            for step, (program, asked, checks) in [*zip(path, compiled, strict=True)][::-1]:
-                bit = self._add_step(step, number, program, own_needs | checks, implied | asked)
+            for step, (branch, asked, checks) in [*zip(path, compiled, strict=True)][::-1]:
+                bit = self._add_step(step, number, branch, own_needs | checks, implied | asked)
                 own_needs, implied = 0, bit if step.axis in ("self", "descendant-or-self") else 0
             contexts |= self._add_step(Step("context", ANY_NODE), number, HOLDS, 0, implied)
-        self.paths.append(((1 << len(self.tests)) - (1 << first), lasts, contexts, gathered, check))
+        self.paths.append(PathRow((1 << len(self.tests)) - (1 << first), lasts, contexts, gathered, check))
         return number
 
-    def _add_step(self, step: Step, path: int, program: int, needs: int, implied: int) -> int:
+    def _add_step(self, step: Step, path: int, branch: int, needs: int, implied: int) -> int:
         index = len(self.tests)
         if index == WORD:
             raise refuse(f"a query of more than {WORD} steps, counting one more for each path,")
         self.tests.append(step.tests)
-        self.program.append(program)
+        self.first_branch.append(branch)
         self.needs.append(needs)
         self.implied.append(implied)
         self.path_of.append(path)
         self.axes[step.axis] |= 1 << index
         if step.position:
-            keeps, settles, period = step.position
-            if settles + period > POSITION_LIMIT + 2:
-                raise refuse(f"a position, an index or a step above {POSITION_LIMIT:,}")
-            shift, bits = sum(position[2] + 1 for position in self.positions), (settles + period - 1).bit_length()
-            if shift + bits + 1 > POSITION_BITS:
-                raise refuse("a query with so many large positions")
-            self.positions.append((index, shift, bits, settles, period, len(self.verdicts)))
-            self.verdicts += bytes(
-                keeps(place, is_last) for place in range(settles + period) for is_last in (False, True)
-            )
+            self._add_position(index, *step.position)
         return 1 << index
+
+    def _add_position(self, step: int, keeps: Callable[[int, bool], bool], settles: int, period: int) -> None:
+        if settles + period > POSITION_LIMIT + 2:
+            raise refuse(f"a position, an index or a step above {POSITION_LIMIT:,}")
+        shift, bits = sum(position.bits + 1 for position in self.positions), (settles + period - 1).bit_length()
+        if shift + bits + 1 > POSITION_BITS:
+            raise refuse("a query with so many large positions")
+        verdicts = bytes(keeps(place, is_last) for place in range(settles + period) for is_last in (False, True))
+        last_bit = (verdicts[::2] != verdicts[1::2]) << shift + bits
+        self.positions.append(PositionRow(step, shift, bits, settles, period, last_bit, len(self.verdicts)))
+        self.verdicts += verdicts
 
     def steps_of(self, kind: Kind, name: str | None = None) -> int:
         """Return the steps with a test of this kind and exactly this name."""

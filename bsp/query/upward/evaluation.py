@@ -16,10 +16,12 @@ from bsp.native.structs import Array
 from bsp.query.upward.growing_hill import GrowingHill, Note
 from bsp.query.upward.interpreter import QueryKernels
 from bsp.query.upward.reading.walker import OFFSET_MASK
-from bsp.query.upward.spool.columns import single_value
 from bsp.query.upward.spool.pages import CHUNK_LIMIT, chunk_at
+from bsp.query.upward.spool.values import single_value
 from bsp.query.upward.stacks import climb
 from bsp.query.upward.stacks.state import (
+    CELL,
+    CELL_START,
     ENTRY,
     FAULTY,
     LABEL,
@@ -73,7 +75,8 @@ class QueryReduction(Reduction):
         wrong, bindings = dict[int, Any](), ()
         for number, shape in enumerate(shapes):
             if lineage := shape.note and shape.note.lineage:
-                wrong |= {} if lineage.is_right(bindings) else {number: bindings}
+                if not lineage.is_right(bindings):
+                    wrong[number] = bindings
                 bindings = lineage.after(bindings, shape.closes, shape.opens)
         return wrong, bindings
 
@@ -85,7 +88,7 @@ class QueryReduction(Reduction):
         self.open_spools(self._names, len(chunks))
 
     def _rows_in(self, forest: Forest) -> Forest:
-        is_row = forest[:, MASK] & self.tables.paths[self.tables.rows_path][0] != 0
+        is_row = forest[:, MASK] & self.tables.paths[self.tables.rows_path].steps != 0
         return forest[is_row & (forest[:, TAG] & FAULTY == 0)]
 
     def _note_rows(self, *forests: Forest) -> None:
@@ -150,10 +153,10 @@ class QueryReduction(Reduction):
         kernels = self.kernels
         if self.tables.rows_path < 0:
             state, is_json = kernels.new_state(forest), self.tables.query.format == "json"
-            cell = state.entries[kernels.evaluate(state, 0, 0, 0) + ORDER :][:3]
+            cell = state.entries[kernels.evaluate(state, 0, 0, 0) + CELL_START :][:CELL]
             return single_value(self.tables.query.columns["value"], cell, kernels.pages, self.warnings, is_json)
         for row in self._rows_in(forest[forest[:, MASK] & self.tables.top != 0])[:, VALUE].tolist():
             kernel(climb.accept)(kernels.pages, row)
-        kernel(climb.follow_leaders)(kernels.pages, climb.Closes(rows=np.unique(np.concatenate(self._undecided))))
+        kernel(climb.follow_leaders)(kernels.pages, climb.Undecided(rows=np.unique(np.concatenate(self._undecided))))
         kernels.pages.flush()
         return self._names, self._notes

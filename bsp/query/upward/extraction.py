@@ -17,7 +17,7 @@ from bsp.native.cache import kernel, kernels
 from bsp.query.column_types import ColumnTypes, Kinds, as_gathered, joined_kinds, load_kernels
 from bsp.query.upward.evaluation import QueryReduction
 from bsp.query.upward.spool import accepted as cells
-from bsp.query.upward.spool import columns as values
+from bsp.query.upward.spool import values
 from bsp.query.upward.stacks import climb
 from bsp.query.upward.stacks.state import ENTRY, LABEL
 from bsp.rows.destination import Destination

@@ -13,7 +13,7 @@ from bsp.inputs.chunks import Chunk
 from bsp.native.structs import Array, trimmed
 from bsp.query.upward.interpreter import QueryKernels
 from bsp.query.upward.reading.walker import Refused, Walker
-from bsp.query.upward.spool.pages import ROWS
+from bsp.query.upward.spool.pages import ROW_SPACE
 from bsp.query.upward.stacks.state import ENTRY, FAULT, FAULTY, LABEL, START, TAG
 from bsp.steps.reduction import Folded, Slope
 
@@ -71,6 +71,11 @@ class GrowingHill:
         if walker.is_first:
             self.kernels.close_document(walker)
         state.pages.flush()
+        return self._folded()
+
+    def _folded(self) -> Folded:
+        """Cut what is left on the stacks into the hill's closes, its middle and its opens."""
+        state, walker = self.state, self.walker
         entries: Array = trimmed(state.entries, state.top).reshape(-1, ENTRY)
         labels: Array = trimmed(state.labels, state.label + LABEL).reshape(-1, LABEL)
         starts = np.append(labels[:, START] // ENTRY, len(entries))
@@ -79,6 +84,6 @@ class GrowingHill:
         has_faults = bool((entries[:, TAG] & FAULTY).any() or labels[1:, FAULT].any())
         document = labels[0].copy() if walker.is_first else None
         note = Note(
-            self._spool.name, int(state.pages.ends[ROWS]), document, walker.lineage(len(labels) - 1 - state.closes)
+            self._spool.name, int(state.pages.ends[ROW_SPACE]), document, walker.lineage(len(labels) - 1 - state.closes)
         )
         return Folded(closes, entries[starts[0] : starts[1]], opens, note, needs_root=has_faults)

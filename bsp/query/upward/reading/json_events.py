@@ -12,36 +12,34 @@ from bsp.native.structs import Array, Bytes, Struct
 from bsp.query.upward.reading.text_tests import Strings, begin_string, end_string, feed, order_of
 from bsp.query.upward.reading.walker import (
     Walker,
-    close_past_end,
-    end_reading,
+    close_innermost,
     feed_character,
     note_fault,
     place_of,
     skip_node,
     steps_below,
 )
-from bsp.query.upward.stacks.nodes import close_node, close_unmatched, open_node, outcome, possible_steps
-from bsp.query.upward.stacks.state import (
-    CHECKS,
-    ELEMENT,
-    IS_JSON,
-    ITEM,
-    NAME,
-    NEEDS,
-    NUMBER,
-    REMAINDER,
-    STRING,
-    Program,
-    State,
-)
-from bsp.text.integers import FRACTIONAL, remainder_of
+from bsp.query.upward.stacks.conditions import outcome
+from bsp.query.upward.stacks.nodes import open_node, possible_steps
+from bsp.query.upward.stacks.program import IS_JSON, Checks
+from bsp.query.upward.stacks.state import CHECKS, ELEMENT, ITEM, NAME, NEEDS, NUMBER, REMAINDER, STRING, State
+from bsp.text.integers import EXACT_LIMIT, FRACTIONAL, remainder_of
 from bsp.text.name_table import Names, look_up
 from bsp.text.numbers import MINUS, SCRATCH, is_digit, read_number
 from homs.query.form import Kind
-from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_NUMBER, NEEDS_ROW, NEEDS_STRING, Tables
+from homs.query.tables import (
+    EQUAL,
+    GREATER,
+    LESS,
+    NEEDS_MARKUP,
+    NEEDS_NAME,
+    NEEDS_NUMBER,
+    NEEDS_ROW,
+    NEEDS_STRING,
+    Tables,
+)
 
 COMMA, COLON = b",:"
-LESS, EQUAL, GREATER = 1, 2, 4  # as `outcome` gives them
 
 
 class JsonSetting(Struct):
@@ -113,34 +111,43 @@ def _compare_text(walker: JsonWalker, begin: int, end: int) -> None:
     feed(walker.state, walker.leaves, walker.unescaped, 0, size)
 
 
-def _break_tie(program: Program, check: int, data: Array, begin: int, end: int) -> int:
+def _break_tie(checks: Checks, check: int, data: Array, begin: int, end: int) -> int:
     """Integers past 2**53 may round to one float64 and yet differ, as identifiers do."""
-    literal, literal_end = program.literal_bounds[check], program.literal_bounds[check + 1]
-    if skip_digits(data, begin + 1) < end or skip_digits(program.literals, literal + 1) < literal_end:
+    literal, literal_end = checks.literal_bounds[check], checks.literal_bounds[check + 1]
+    if skip_digits(data, begin + 1) < end or skip_digits(checks.literals, literal + 1) < literal_end:
         return EQUAL
     order = outcome(end - begin, literal_end - literal)
-    order = order_of(program, check, data, begin, end - begin) if order == EQUAL else order
+    if order == EQUAL:
+        order = order_of(checks, check, data, begin, end - begin)
     return order if data[begin] != MINUS or order == EQUAL else order ^ (LESS | GREATER)
 
 
 @inline
-def _read_scalar(walker: JsonWalker, checks: int, begin: int, end: int) -> None:
+def _read_scalar(walker: JsonWalker, wanted: int, begin: int, end: int) -> None:
     """Read a number, `true`, `false` or `null`."""
     state, data = walker.state, walker.events.window
-    program, is_number = state.program, is_digit(data[begin]) or data[begin] == MINUS
+    checks, is_number = state.checks, is_digit(data[begin]) or data[begin] == MINUS
     number = read_number(data, begin, 1, walker.digits)[1] if is_number else math.nan
     state.labels[state.label + NUMBER] = bits_of_float(number)
     state.labels[state.label + REMAINDER] = remainder_of(data, begin, end, number)
-    while checks:
-        check = trailing_zeros(checks)
-        checks &= checks - 1
-        if program.operation[check] == IS_JSON:
-            order = outcome(number, program.check_number[check])
+    while wanted:
+        check = trailing_zeros(wanted)
+        wanted &= wanted - 1
+        if checks.operation[check] == IS_JSON:
+            order = outcome(number, checks.number[check])
             if not is_number:
-                order = order_of(program, check, data, begin, end - begin) & EQUAL
-            elif order == EQUAL and abs(number) >= 2.0**53:
-                order = _break_tie(program, check, data, begin, end)
-            state.labels[state.label + CHECKS] |= (program.check_outcomes[check] & order != 0) << check
+                order = order_of(checks, check, data, begin, end - begin) & EQUAL
+            elif order == EQUAL and abs(number) >= EXACT_LIMIT:
+                order = _break_tie(checks, check, data, begin, end)
+            state.labels[state.label + CHECKS] |= (checks.outcomes[check] & order != 0) << check
+
+
+@inline
+def _keep_key(walker: JsonWalker, name: int, name_end: int) -> None:
+    state = walker.state
+    begin_string(state, walker.leaves, state.label, NEEDS_STRING, NAME)
+    _copy(walker, walker.leaves, name, name_end)
+    end_string(state, walker.leaves, state.label, NEEDS_STRING, NAME)
 
 
 def _begin_reading(walker: JsonWalker, index: int, needs: int) -> None:
@@ -150,17 +157,15 @@ def _begin_reading(walker: JsonWalker, index: int, needs: int) -> None:
     state.labels[label + NUMBER] = bits_of_float(math.nan)
     state.labels[label + REMAINDER] = FRACTIONAL
     if needs & NEEDS_NAME:
-        begin_string(state, walker.leaves, label, NEEDS_STRING, NAME)
-        _copy(walker, walker.leaves, events.name_begin[index], events.name_end[index])
-        end_string(state, walker.leaves, label, NEEDS_STRING, NAME)
+        _keep_key(walker, events.name_begin[index], events.name_end[index])
     if is_kept:
         begin_string(state, walker.markup, label, NEEDS_STRING, STRING)
     if events.window[begin] == QUOTE:
         walker.comparing = needs & walker.setting.string_checks
         if walker.comparing:
             begin_string(state, walker.leaves, label, walker.comparing, STRING)
-    elif events.kind[index] == LEAF and needs & (state.program.text_checks | NEEDS_NUMBER):
-        _read_scalar(walker, needs & state.program.text_checks, begin, events.end[index])
+    elif events.kind[index] == LEAF and needs & (state.checks.of_text | NEEDS_NUMBER):
+        _read_scalar(walker, needs & state.checks.of_text, begin, events.end[index])
 
 
 @inline
@@ -205,15 +210,8 @@ def walk_json(walker: JsonWalker) -> int:
                 _open_value(walker, index, named)
         if walker.markup.readers | walker.comparing:
             _read_text(walker, kind, events.begin[index], events.end[index])
-        if kind == LEAF or kind == CLOSE or kind == SECTION_END:
-            if walker.is_past_end:
-                if close_past_end(walker):
-                    return 1
-            elif state.label:
-                end_reading(walker, state.label)
-                close_node(state)
-            else:
-                close_unmatched(state)
+        if (kind == LEAF or kind == CLOSE or kind == SECTION_END) and close_innermost(walker):
+            return 1
     return 0
 
 

@@ -11,24 +11,16 @@ import numpy as np
 from bsp.native.primitives import LANES, bits_of_float, inline, matches, trailing_zeros
 from bsp.native.structs import Array, Bytes, Ints, Struct
 from bsp.query.upward.spool.pages import append
-from bsp.query.upward.stacks.nodes import outcome
-from bsp.query.upward.stacks.state import (
-    CHECKS,
-    COMPARE,
-    COMPARE_LENGTH,
-    COMPARE_NUMBER,
-    NUMBER,
-    REMAINDER,
-    STARTS_WITH,
-    Program,
-    State,
-)
+from bsp.query.upward.stacks.conditions import outcome
+from bsp.query.upward.stacks.program import COMPARE, COMPARE_LENGTH, COMPARE_NUMBER, STARTS_WITH, Checks
+from bsp.query.upward.stacks.state import CHECKS, NUMBER, REMAINDER, State
 from bsp.text.integers import FRACTIONAL, remainder_of
 from bsp.text.numbers import PLUS, SCRATCH, read_number
 from bsp.text.vectors import copy_bytes, same_bytes
-from homs.query.tables import CHECK_LIMIT, NEEDS_NUMBER, NEEDS_STRING
+from homs.query.tables import CHECK_LIMIT, EQUAL, NEEDS_NUMBER, NEEDS_STRING
 
 KEEP = 1 << 16  # bytes of a string that a test of its start can see, unless a literal is longer
+# A frame: where in the stream a node's string begins, in bytes and in characters; its checks; and its label.
 BEGINS, CHARACTERS, WANTED, OWNER, FRAME = range(5)
 SPACE = 32
 
@@ -50,11 +42,11 @@ class View(Struct):
     latest: Ints
     digits: Bytes
 
-    def __init__(self, program: Program, collapses: bool) -> None:
-        keep = max(KEEP, len(program.literals))
+    def __init__(self, checks: Checks, collapses: bool) -> None:
+        keep = max(KEEP, len(checks.literals))
         super().__init__(collapses=collapses, keep=keep, text=np.empty(4 * keep + 2 * LANES, np.uint8))
-        raw = (program.text_checks | program.name_checks | program.local_name_checks) & ~program.collapsed_checks
-        self.serves = program.collapsed_checks | NEEDS_NUMBER if collapses else raw
+        raw = (checks.of_text | checks.of_name | checks.of_local_name) & ~checks.collapsing
+        self.serves = checks.collapsing | NEEDS_NUMBER if collapses else raw
         self.frames, self.digits = np.empty(4 * FRAME, np.int64), np.empty(SCRATCH, np.uint8)
         self.searched, self.latest = np.zeros(CHECK_LIMIT, np.int64), np.full(CHECK_LIMIT, -1)
 
@@ -67,8 +59,8 @@ class Strings(Struct):
     readers: int
     is_blank: int  # set by whoever wants to know if any character follows
 
-    def __init__(self, program: Program, space: int) -> None:
-        super().__init__(raw=View(program, False), collapsed=View(program, True), space=space)
+    def __init__(self, checks: Checks, space: int) -> None:
+        super().__init__(raw=View(checks, False), collapsed=View(checks, True), space=space)
 
     def make_room(self, nodes: int) -> None:
         for view in (self.raw, self.collapsed):
@@ -80,52 +72,73 @@ def _trimmed_end(view: View) -> int:
     return view.base + view.size - (view.collapses and view.size > 0 and view.text[view.size - 1] == SPACE)
 
 
-def order_of(program: Program, check: int, text: Array, at: int, length: int) -> int:
+def order_of(checks: Checks, check: int, text: Array, at: int, length: int) -> int:
     """Compare by bytes, which in UTF-8 is by code points."""
-    literal = program.literal_bounds[check]
-    literal_length = program.literal_bounds[check + 1] - literal
+    literal = checks.literal_bounds[check]
+    literal_length = checks.literal_bounds[check + 1] - literal
     for index in range(min(length, literal_length)):
-        if text[at + index] != program.literals[literal + index]:
-            return outcome(text[at + index], program.literals[literal + index])
+        if text[at + index] != checks.literals[literal + index]:
+            return outcome(text[at + index], checks.literals[literal + index])
     return outcome(length, literal_length)
 
 
 @inline
+def _skip_leading_space(view: View, frame: int) -> None:
+    at = view.frames[frame + BEGINS] - view.base
+    if at < view.size and view.text[at] == SPACE:
+        view.frames[frame + BEGINS] += 1
+        view.frames[frame + CHARACTERS] += 1
+
+
+@inline
+def _read_as_number(state: State, view: View, frame: int) -> float:
+    """Return the number that a frame's whole string spells, or NaN. Its label gets it too, if it needs it."""
+    text, at, label = view.text, view.frames[frame + BEGINS] - view.base, view.frames[frame + OWNER]
+    number, remainder, is_needed = math.nan, FRACTIONAL, view.frames[frame + WANTED] & NEEDS_NUMBER
+    text[view.size] = 0
+    if text[at] != PLUS and view.size - at < view.keep:
+        end, value = read_number(text, at, 1, view.digits)
+        number = value if at < end == _trimmed_end(view) - view.base else math.nan
+        if is_needed:
+            remainder = remainder_of(text, at, end, number)
+    if is_needed:
+        state.labels[label + NUMBER], state.labels[label + REMAINDER] = bits_of_float(number), remainder
+    return number
+
+
+@inline
+def _start_passes(checks: Checks, check: int, text: Array, at: int, length: int, number: float) -> bool:
+    operation = checks.operation[check]
+    if operation == COMPARE_NUMBER:
+        return checks.outcomes[check] & outcome(number, checks.number[check]) != 0
+    if operation == COMPARE:
+        return checks.outcomes[check] & order_of(checks, check, text, at, length) != 0
+    if operation == STARTS_WITH:
+        most = checks.literal_bounds[check + 1] - checks.literal_bounds[check]
+        return order_of(checks, check, text, at, min(length, most)) == EQUAL
+    return False
+
+
+@inline
 def _test_start(state: State, view: View, frame: int) -> None:
-    program, frames, text = state.program, view.frames, view.text
-    at, wanted, label = frames[frame + BEGINS] - view.base, frames[frame + WANTED], frames[frame + OWNER]
-    number, remainder = math.nan, FRACTIONAL
+    """Make the checks that the start of a frame's string decides."""
+    number = math.nan
     if view.collapses:
-        if at < view.size and text[at] == SPACE:
-            at, frames[frame + CHARACTERS] = at + 1, frames[frame + CHARACTERS] + 1
-            frames[frame + BEGINS] += 1
-        text[view.size] = 0
-        if text[at] != PLUS and view.size - at < view.keep:
-            end, value = read_number(text, at, 1, view.digits)
-            number = value if at < end == _trimmed_end(view) - view.base else math.nan
-            remainder = remainder_of(text, at, end, number) if wanted & NEEDS_NUMBER else remainder
-        if wanted & NEEDS_NUMBER:
-            state.labels[label + NUMBER], state.labels[label + REMAINDER] = bits_of_float(number), remainder
+        _skip_leading_space(view, frame)
+        number = _read_as_number(state, view, frame)
+    at, label = view.frames[frame + BEGINS] - view.base, view.frames[frame + OWNER]
     length = max(_trimmed_end(view) - view.base - at, 0)
-    wanted &= (1 << CHECK_LIMIT) - 1
+    wanted = view.frames[frame + WANTED] & (1 << CHECK_LIMIT) - 1
     while wanted:
         check = trailing_zeros(wanted)
         wanted &= wanted - 1
-        operation, holds = program.operation[check], 0
-        if operation == COMPARE_NUMBER:
-            holds = program.check_outcomes[check] & outcome(number, program.check_number[check])
-        elif operation == COMPARE:
-            holds = program.check_outcomes[check] & order_of(program, check, text, at, length)
-        elif operation == STARTS_WITH:
-            most = program.literal_bounds[check + 1] - program.literal_bounds[check]
-            holds = order_of(program, check, text, at, min(length, most)) & 2
-        state.labels[label + CHECKS] |= (holds != 0) << check
+        state.labels[label + CHECKS] |= _start_passes(state.checks, check, view.text, at, length, number) << check
 
 
-def _search(program: Program, view: View, check: int) -> None:
-    text, literal = view.text, program.literal_bounds[check]
-    length = program.literal_bounds[check + 1] - literal
-    first, last = program.literals[literal], program.literals[literal + length - 1]
+def _search(checks: Checks, view: View, check: int) -> None:
+    text, literal = view.text, checks.literal_bounds[check]
+    length = checks.literal_bounds[check + 1] - literal
+    first, last = checks.literals[literal], checks.literals[literal + length - 1]
     start = max(view.searched[check], view.frames[BEGINS], view.base) - view.base
     stop = _trimmed_end(view) - view.base - length + 1
     for block in range(start, stop, 32):
@@ -133,22 +146,35 @@ def _search(program: Program, view: View, check: int) -> None:
         while hits:
             at = block + trailing_zeros(hits)
             hits &= hits - 1
-            if at < stop and same_bytes(text, at, program.literals, literal, length):
+            if at < stop and same_bytes(text, at, checks.literals, literal, length):
                 view.latest[check] = view.base + at
     view.searched[check] = view.base + max(start, stop)
 
 
 def _slide(state: State, view: View) -> None:
     """Drop all but the last `keep` bytes, having first learnt what they can tell."""
-    program, dropped = state.program, view.size - view.keep
+    checks, dropped = state.checks, view.size - view.keep
     while view.settled < view.depth and view.frames[view.settled + BEGINS] < view.base + dropped:
         _test_start(state, view, view.settled)
         view.settled += FRAME
-    for check in range(len(program.operation)):
-        if (program.searching_checks & view.serves) >> check & 1:
-            _search(program, view, check)
+    for check in range(len(checks.operation)):
+        if (checks.searching & view.serves) >> check & 1:
+            _search(checks, view, check)
     copy_bytes(view.text, 0, view.text, dropped, view.keep)
     view.base, view.size = view.base + dropped, view.keep
+
+
+@inline
+def _copy_collapsed(text: Array, size: int, data: Array, begin: int, end: int) -> int:
+    """Append with each run of white space as one space, and return the new size."""
+    after_space = size > 0 and text[size - 1] == SPACE
+    for at in range(begin, end):
+        byte = data[at]
+        is_space = (byte == SPACE) | (byte == 10) | (byte == 9) | (byte == 13)
+        text[size] = SPACE if is_space else byte
+        size += not (is_space & after_space)
+        after_space = is_space
+    return size
 
 
 @inline
@@ -159,18 +185,13 @@ def _feed_view(state: State, view: View, data: Array, begin: int, end: int) -> N
             _slide(state, view)
         size, stop = view.size, min(end, begin + view.keep)
         if view.collapses:
-            after_space = size > 0 and text[size - 1] == SPACE
-            for at in range(begin, stop):
-                byte = data[at]
-                is_space = (byte == SPACE) | (byte == 10) | (byte == 9) | (byte == 13)
-                text[size] = SPACE if is_space else byte
-                size += not (is_space & after_space)
-                after_space = is_space
+            size = _copy_collapsed(text, size, data, begin, stop)
         else:
             copy_bytes(text, size, data, begin, stop - begin)
             size += stop - begin
-        for at in range(view.size, size if state.program.counted_checks else 0):
-            view.characters += text[at] >> 6 != 2
+        if state.checks.counting:
+            for at in range(view.size, size):
+                view.characters += text[at] >> 6 != 2
         view.size, begin = size, stop
 
 
@@ -204,19 +225,19 @@ def begin_string(state: State, strings: Strings, label: int, wanted: int, word: 
 
 
 def _pop_frame(state: State, view: View) -> None:
-    program, frame = state.program, view.depth - FRAME
+    checks, frame = state.checks, view.depth - FRAME
     if frame >= view.settled:
         _test_start(state, view, frame)
     begins, end = view.frames[frame + BEGINS], _trimmed_end(view)
-    wanted = view.frames[frame + WANTED] & (program.searching_checks | program.counted_checks)
+    wanted = view.frames[frame + WANTED] & (checks.searching | checks.counting)
     while wanted:
         check = trailing_zeros(wanted)
         wanted &= wanted - 1
-        if program.operation[check] == COMPARE_LENGTH:
+        if checks.operation[check] == COMPARE_LENGTH:
             length = max(view.characters - view.frames[frame + CHARACTERS] - (view.base + view.size - end), 0)
-            holds = program.check_outcomes[check] & outcome(length, program.check_number[check]) != 0
+            holds = checks.outcomes[check] & outcome(length, checks.number[check]) != 0
         else:
-            _search(program, view, check)
+            _search(checks, view, check)
             holds = view.latest[check] >= begins
         state.labels[view.frames[frame + OWNER] + CHECKS] |= holds << check
     view.depth, view.settled = frame, min(view.settled, frame)

@@ -6,8 +6,8 @@ from bsp.formats.events import Events
 from bsp.native.primitives import LANES, inline
 from bsp.native.structs import Bytes, Struct
 from bsp.query.upward.reading.text_tests import Strings, begin_string, end_string, feed
-from bsp.query.upward.spool.pages import CHUNK_BITS, SMALL, TEXT
-from bsp.query.upward.stacks.nodes import open_node
+from bsp.query.upward.spool.pages import CHUNK_BITS, SMALL_SPACE, TEXT_SPACE
+from bsp.query.upward.stacks.nodes import close_node, close_unmatched, open_node
 from bsp.query.upward.stacks.state import ELEMENT, FAULT, FAULT_CAUSE, INHERITED, LABEL, NEEDS, STRING, State
 from bsp.text.utf8 import put_character
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NUMBER, NEEDS_STRING
@@ -37,7 +37,9 @@ class Walker(Struct):
 
     def __init__(self, state: State, chunk: int, is_first: bool) -> None:
         super().__init__(state=state, chunk_base=chunk + 1 << CHUNK_BITS, is_first=is_first)
-        self.elements, self.leaves, self.markup = (Strings(state.program, space) for space in (TEXT, SMALL, TEXT))
+        self.elements, self.leaves, self.markup = (
+            Strings(state.checks, space) for space in (TEXT_SPACE, SMALL_SPACE, TEXT_SPACE)
+        )
         self.scratch = np.zeros(2 * LANES, np.uint8)
 
     def receive(self, events: Events) -> None:
@@ -56,7 +58,7 @@ def place_of(walker: Walker, at: int) -> int:
 
 @inline
 def text_needs(state: State, needs: int) -> int:
-    return needs & (state.program.text_checks | NEEDS_NUMBER | NEEDS_STRING)
+    return needs & (state.checks.of_text | NEEDS_NUMBER | NEEDS_STRING)
 
 
 def refuse(walker: Walker, error: int, at: int) -> None:
@@ -70,12 +72,15 @@ def note_fault(walker: Walker, strings: Strings, error: int, at: int) -> None:
         refuse(walker, error, at)
     state, labels = walker.state, walker.state.labels
     innermost = walker.unfinished if walker.is_past_end else state.label
-    for label in range(innermost, innermost - 1 if strings.space == SMALL else 0, -LABEL):
-        if strings.space == SMALL or text_needs(state, labels[label + NEEDS]) or labels[label + NEEDS] & NEEDS_MARKUP:
-            if labels[label + FAULT] and strings.space != SMALL:
+    if strings.space == SMALL_SPACE:  # the string of a leaf, which no other node shares
+        if not labels[innermost + FAULT]:
+            labels[innermost + FAULT], labels[innermost + FAULT_CAUSE] = place_of(walker, at), error
+        return
+    for label in range(innermost, 0, -LABEL):
+        if text_needs(state, labels[label + NEEDS]) or labels[label + NEEDS] & NEEDS_MARKUP:
+            if labels[label + FAULT]:
                 break  # and so have all that enclose it
-            if not labels[label + FAULT]:
-                labels[label + FAULT], labels[label + FAULT_CAUSE] = place_of(walker, at), error
+            labels[label + FAULT], labels[label + FAULT_CAUSE] = place_of(walker, at), error
 
 
 @inline
@@ -102,7 +107,7 @@ def end_reading(walker: Walker, label: int) -> None:
 @inline
 def steps_below(state: State) -> int:
     """Return the steps that stay possible beneath a child that takes none."""
-    return state.labels[state.label + INHERITED] | state.program.anywhere
+    return state.labels[state.label + INHERITED] | state.steps.anywhere
 
 
 @inline
@@ -118,7 +123,7 @@ def skip_node(walker: Walker, index: int, opening: int, closing: int) -> int:
     return events.count - 1
 
 
-def close_past_end(walker: Walker) -> bool:
+def _close_past_end(walker: Walker) -> bool:
     """Return whether every string is now finished."""
     if walker.skipped:
         walker.skipped -= 1
@@ -126,6 +131,20 @@ def close_past_end(walker: Walker) -> bool:
         end_reading(walker, walker.unfinished)
         walker.unfinished -= LABEL
     return walker.elements.readers + walker.markup.readers == 0
+
+
+@inline
+def close_innermost(walker: Walker) -> bool:
+    """Follow a closing event. Return whether, past the chunk's end, there is nothing left to read."""
+    state = walker.state
+    if walker.is_past_end:
+        return _close_past_end(walker)
+    if state.label:
+        end_reading(walker, state.label)
+        close_node(state)
+    else:
+        close_unmatched(state)
+    return False
 
 
 def feed_character(walker: Walker, strings: Strings, code: int) -> None:

@@ -6,19 +6,11 @@ from bsp.formats.xml.decoder import LITERALLY, decode
 from bsp.formats.xml.entities import IN_ATTRIBUTE, IN_MARKUP, IN_TAG, IN_TEXT
 from bsp.native.primitives import inline
 from bsp.query.upward.reading.text_tests import begin_string, end_string
-from bsp.query.upward.reading.walker import (
-    begin_reading,
-    close_past_end,
-    end_reading,
-    place_of,
-    skip_node,
-    steps_below,
-    text_needs,
-)
-from bsp.query.upward.reading.xml_names import Setting, XmlWalker, local_name_at, steps_named
+from bsp.query.upward.reading.walker import begin_reading, close_innermost, place_of, skip_node, steps_below, text_needs
+from bsp.query.upward.reading.xml_names import Setting, XmlWalker
 from bsp.query.upward.reading.xml_text import read_text
-from bsp.query.upward.spool.pages import SMALL, append
-from bsp.query.upward.stacks.nodes import close_node, close_unmatched, open_node, possible_steps
+from bsp.query.upward.spool.pages import SMALL_SPACE, append
+from bsp.query.upward.stacks.nodes import close_node, open_node, possible_steps
 from bsp.query.upward.stacks.state import (
     ATTRIBUTE,
     ELEMENT,
@@ -31,7 +23,8 @@ from bsp.query.upward.stacks.state import (
     STRING,
     TEXT_NODE,
 )
-from bsp.query.xml.scope import bind_declared, is_declaration, spell_inherited
+from bsp.query.xml.scope import bind_declared, is_declaration, local_name_at, spell_inherited
+from bsp.query.xml.symbols import symbol_of
 from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING
 
 
@@ -44,19 +37,11 @@ def _read_leaf(walker: XmlWalker, wanted: int, word: int, begin: int, end: int, 
 
 @inline
 def _read_name(walker: XmlWalker, needs: int, begin: int, end: int) -> None:
-    program = walker.state.program
-    if needs & (program.name_checks | program.local_name_checks | NEEDS_NAME):
-        _read_leaf(
-            walker, needs & program.name_checks | NEEDS_STRING * (needs & NEEDS_NAME != 0), NAME, begin, end, LITERALLY
-        )
-        _read_leaf(
-            walker,
-            needs & program.local_name_checks,
-            NAME,
-            local_name_at(walker.events.window, begin, end),
-            end,
-            LITERALLY,
-        )
+    checks = walker.state.checks
+    if needs & (checks.of_name | checks.of_local_name | NEEDS_NAME):
+        kept, local = NEEDS_STRING if needs & NEEDS_NAME else 0, local_name_at(walker.events.window, begin, end)
+        _read_leaf(walker, needs & checks.of_name | kept, NAME, begin, end, LITERALLY)
+        _read_leaf(walker, needs & checks.of_local_name, NAME, local, end, LITERALLY)
 
 
 @inline
@@ -78,9 +63,9 @@ def _keep_head(walker: XmlWalker, index: int) -> None:
     spell_inherited(walker.scope, walker.decoder, _level_of_child(walker) - 1)
     if text.size > skips:
         labels, label = state.labels, state.label
-        labels[label + HEAD], labels[label + HEAD_LENGTH] = state.pages.ends[SMALL], text.size
+        labels[label + HEAD], labels[label + HEAD_LENGTH] = state.pages.ends[SMALL_SPACE], text.size
         labels[label + HEAD_SKIPS] = skips
-        append(state.pages, SMALL, text.items, 0, text.size)
+        append(state.pages, SMALL_SPACE, text.items, 0, text.size)
 
 
 def _copy_start_tag(walker: XmlWalker, index: int) -> None:
@@ -113,7 +98,8 @@ def _visit_attributes(walker: XmlWalker, index: int) -> None:
         name, name_end, value, end = next_attribute(events, index, at)
         if not name:
             return
-        at, named = end + 1, steps_named(setting.attributes, walker.scope, events.window, name, name_end)
+        symbol = symbol_of(setting.symbols, walker.scope, events.window, name, name_end, False)
+        at, named = end + 1, setting.attribute_steps[symbol]
         if named & possible & setting.own_attribute_steps and not is_declaration(events.window, name, name_end):
             needs = open_node(state, possible, named, ATTRIBUTE, place_of(walker, min(name, events.end[index] - 1)))
             _read_name(walker, needs, name, name_end)
@@ -126,6 +112,15 @@ def _is_beside_root(walker: XmlWalker) -> bool:
     """Only the first chunk knows, and only it reads for the document."""
     depth = walker.unfinished + walker.skipped if walker.is_past_end else walker.state.label
     return walker.is_first != 0 and depth == 0
+
+
+@inline
+def _open_text_node(walker: XmlWalker, begin: int) -> None:
+    state = walker.state
+    needs = open_node(state, possible_steps(state), walker.setting.text_steps, TEXT_NODE, place_of(walker, begin))
+    _read_name(walker, needs, begin, begin)
+    begin_string(state, walker.leaves, state.label, _leaf_needs(walker, needs), STRING)
+    walker.in_text_node = walker.leaves.is_blank = 1
 
 
 def _text(walker: XmlWalker, begin: int, end: int) -> None:
@@ -141,10 +136,7 @@ def _text(walker: XmlWalker, begin: int, end: int) -> None:
     if not is_content or walker.is_past_end or not setting.own_text_steps:
         return
     if not walker.in_text_node and possible_steps(state) & setting.own_text_steps:
-        needs = open_node(state, possible_steps(state), setting.text_steps, TEXT_NODE, place_of(walker, begin))
-        _read_name(walker, needs, begin, begin)
-        begin_string(state, walker.leaves, state.label, _leaf_needs(walker, needs), STRING)
-        walker.in_text_node = walker.leaves.is_blank = 1
+        _open_text_node(walker, begin)
     if walker.in_text_node:
         read_text(walker, walker.leaves, begin, end, mode)
 
@@ -163,9 +155,11 @@ def end_text_node(walker: XmlWalker) -> int:
 
 @inline
 def _steps_of(walker: XmlWalker, index: int) -> int:
-    events, possible = walker.events, possible_steps(walker.state)
+    if not possible_steps(walker.state):
+        return 0
+    events, setting = walker.events, walker.setting
     name, name_end = events.name_begin[index], events.name_end[index]
-    return steps_named(walker.setting.elements, walker.scope, events.window, name, name_end) if possible else 0
+    return setting.element_steps[symbol_of(setting.symbols, walker.scope, events.window, name, name_end, True)]
 
 
 @inline
@@ -193,6 +187,17 @@ def _open_element(walker: XmlWalker, index: int, named: int) -> None:
         _visit_attributes(walker, index)
 
 
+@inline
+def _text_before(walker: XmlWalker, index: int) -> None:
+    """Read the text that lies before an event, which may end a text node."""
+    events, kind = walker.events, walker.events.kind[index]
+    after = events.end[index - 1] if index else events.start
+    if after < events.begin[index]:
+        _text(walker, after, events.begin[index])
+    if walker.in_text_node and kind != TEXT and kind != TEXT_SECTION and kind != SECTION_END:
+        end_text_node(walker)
+
+
 def walk_xml(walker: XmlWalker) -> int:
     """Return 1 when, past the chunk's end, there is nothing left to read."""
     state, events = walker.state, walker.events
@@ -201,11 +206,7 @@ def walk_xml(walker: XmlWalker) -> int:
         index += 1
         kind = events.kind[index]
         if walker.elements.readers | walker.markup.readers | walker.setting.own_text_steps:
-            after = events.end[index - 1] if index else events.start
-            if after < events.begin[index]:
-                _text(walker, after, events.begin[index])
-            if walker.in_text_node and kind != TEXT and kind != TEXT_SECTION and kind != SECTION_END:
-                end_text_node(walker)
+            _text_before(walker, index)
         if kind == OPEN or kind == LEAF:
             if walker.is_past_end:
                 walker.skipped += 1
@@ -221,15 +222,8 @@ def walk_xml(walker: XmlWalker) -> int:
             walker.section = 0 if kind == SECTION_END else kind
         if walker.markup.readers:
             _copy_markup(walker, index)
-        if kind == CLOSE or kind == LEAF:
-            if walker.is_past_end:
-                if close_past_end(walker):
-                    return 1
-            elif state.label:
-                end_reading(walker, state.label)
-                close_node(state)
-            else:
-                close_unmatched(state)
+        if (kind == CLOSE or kind == LEAF) and close_innermost(walker):
+            return 1
     return 0
 
 

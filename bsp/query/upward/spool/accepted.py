@@ -1,13 +1,30 @@
 """Read the accepted rows back from the scratch files, a batch at a time."""
 
-from bsp.native.structs import Bytes, Ints, Struct
+from bsp.native.primitives import inline
+from bsp.native.structs import Array, Bytes, Ints, Struct
+from bsp.native.together import Together
 from bsp.query.upward.spool.pages import Pages, copy_out, get
+from bsp.query.upward.spool.ropes import LEAF_ADDRESS, LEAF_LENGTH, LEAF_PLACE, LEFT, RIGHT
 from bsp.query.upward.stacks.climb import ACCEPTED, follow_leader
-from bsp.query.upward.stacks.entries import LEAF_ADDRESS, LEAF_LENGTH, LEAF_PLACE, LEFT, RIGHT
-from bsp.query.upward.stacks.state import ABSENT, CELL, CELLS, PARENT
+from bsp.query.upward.stacks.state import (
+    ABSENT,
+    CELL,
+    CELL_START,
+    CELLS,
+    EXTRA,
+    PARENT,
+    ROPE_BYTES,
+    ROPE_ROOT,
+    ROPE_STRINGS,
+    VALUE,
+)
 from bsp.text.vectors import copy_bytes
 
-FIRST, ADDRESS, LENGTH = range(3)  # of a cell. A rope's are its bytes, its address, and its number of strings
+# The words of a cell on its own, for each thing that it may hold.
+PRESENCE = 0  # ABSENT, or anything else
+SCALAR, SCALAR_REMAINDER = VALUE - CELL_START, EXTRA - CELL_START
+ADDRESS, LENGTH = VALUE - CELL_START, EXTRA - CELL_START
+JOINED_BYTES, JOINED_ROOT, JOINED_STRINGS = (word - CELL_START for word in (ROPE_BYTES, ROPE_ROOT, ROPE_STRINGS))
 
 
 class Batch(Struct):
@@ -50,13 +67,14 @@ def select(batch: Batch) -> int:
                 batch.cells[cell + word] = (
                     get(pages, record, CELLS + CELL * column + word) if record else batch.defaults[CELL * column + word]
                 )
-            size += batch.cells[cell + batch.sized_by[column]] if batch.sized_by[column] >= 0 else 0
+            if batch.sized_by[column] >= 0:
+                size += batch.cells[cell + batch.sized_by[column]]
         count += 1
     return count
 
 
 def _flatten(batch: Batch, rope: int) -> int:
-    """List a rope's strings in document order. They are nearly always so already, which suits a Shell sort."""
+    """List a rope's strings in document order, and return how many there are."""
     pages, leaves, places = batch.pages, batch.leaves, batch.places
     batch.stack[0], depth, count = rope, 1, 0
     while depth:
@@ -67,6 +85,13 @@ def _flatten(batch: Batch, rope: int) -> int:
             batch.stack[depth], batch.stack[depth + 1], depth = get(pages, node, RIGHT), left, depth + 2
         else:
             leaves[count], places[count], count = node, get(pages, node, LEAF_PLACE), count + 1
+    _sort_by_place(leaves, places, count)
+    return count
+
+
+@inline
+def _sort_by_place(leaves: Array, places: Array, count: int) -> None:
+    """They are nearly always in order already, which suits a Shell sort."""
     gap = count
     while gap > 1:
         gap = max(gap * 5 // 11, 1)
@@ -76,7 +101,6 @@ def _flatten(batch: Batch, rope: int) -> int:
             while at >= gap and (places[at - gap], leaves[at - gap]) > (place, leaf):
                 leaves[at], places[at], at = leaves[at - gap], places[at - gap], at - gap
             leaves[at], places[at] = leaf, place
-    return count
 
 
 def spell(batch: Batch, column: int) -> int:
@@ -86,8 +110,8 @@ def spell(batch: Batch, column: int) -> int:
         cell = CELL * (row * len(batch.climbs) + column)
         if batch.sized_by[column] == LENGTH:
             at = copy_out(pages, batch.cells[cell + ADDRESS], batch.cells[cell + LENGTH], batch.text, at)
-        elif batch.cells[cell + FIRST] != ABSENT:
-            for index in range(_flatten(batch, batch.cells[cell + ADDRESS])):
+        elif batch.cells[cell + PRESENCE] != ABSENT:
+            for index in range(_flatten(batch, batch.cells[cell + JOINED_ROOT])):
                 if index:
                     copy_bytes(batch.text, at, batch.separator, 0, batch.separator_length)
                     at += batch.separator_length
@@ -95,3 +119,6 @@ def spell(batch: Batch, column: int) -> int:
                 at = copy_out(pages, get(pages, leaf, LEAF_ADDRESS), get(pages, leaf, LEAF_LENGTH), batch.text, at)
         batch.offsets[row + 1] = at
     return 0
+
+
+KERNELS = Together(select, spell)

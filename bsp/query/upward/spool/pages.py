@@ -14,7 +14,8 @@ from bsp.native.primitives import LANES, call_python, inline, shift_right
 from bsp.native.structs import Array, Bytes, Int32s, Ints, Struct
 from bsp.text.vectors import copy_bytes
 
-TEXT, SMALL, ROWS = range(3)  # elements' strings; other strings and links; rows in document order
+# The spaces: elements' strings; other strings and links; rows in document order.
+TEXT_SPACE, SMALL_SPACE, ROW_SPACE = range(3)
 SPACE_BITS, CHUNK_BITS = 40, 42
 CHUNK_LIMIT = (1 << 20) - 1
 PAGE_BITS = 16

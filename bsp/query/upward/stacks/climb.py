@@ -3,9 +3,9 @@
 from bsp.native.structs import Ints, Struct
 from bsp.query.upward.reading.walker import Walker, begin_reading, end_reading
 from bsp.query.upward.spool.pages import Pages, get, put
-from bsp.query.upward.stacks.entries import join, push_entry
+from bsp.query.upward.stacks.entries import join
 from bsp.query.upward.stacks.nodes import close_node, open_node, possible_steps
-from bsp.query.upward.stacks.state import DOCUMENT, ENTRY, EXTRA, LABEL, LEADER, MASK, ORDER, START, TAG, VALUE, State
+from bsp.query.upward.stacks.state import DOCUMENT, ENTRY, LABEL, LEADER, MASK, START, TAG, State, cell_of, push_entry
 
 ACCEPTED = -1  # as a LEADER
 
@@ -13,6 +13,9 @@ ACCEPTED = -1  # as a LEADER
 class Closes(Struct):
     counts: Ints
     entries: Ints
+
+
+class Undecided(Struct):
     rows: Ints
 
 
@@ -38,14 +41,7 @@ def climb(state: State, closes: Closes) -> int:
     for close in range(len(closes.counts)):
         start = state.top
         for _ in range(closes.counts[close]):
-            push_entry(
-                state,
-                entries[at + MASK],
-                entries[at + TAG],
-                entries[at + ORDER],
-                entries[at + VALUE],
-                entries[at + EXTRA],
-            )
+            push_entry(state, entries[at + MASK], entries[at + TAG], cell_of(entries, at))
             at += ENTRY
         join(state, state.labels[state.label + START], start)
         close_node(state)
@@ -66,7 +62,7 @@ def follow_leader(pages: Pages, row: int) -> int:
     return verdict
 
 
-def follow_leaders(pages: Pages, closes: Closes) -> int:
-    for index in range(len(closes.rows)):
-        follow_leader(pages, closes.rows[index])
+def follow_leaders(pages: Pages, undecided: Undecided) -> int:
+    for index in range(len(undecided.rows)):
+        follow_leader(pages, undecided.rows[index])
     return 0

@@ -1,12 +1,12 @@
-"""A query's tables and its stacks, as its kernels see them."""
+"""The stacks of labels and entries, word by word."""
 
-import numpy as np
+from typing import TypeAlias
 
-from bsp.native.primitives import LANES
-from bsp.native.structs import Array, Bytes, Floats, Ints, Struct
+from bsp.native.primitives import inline
+from bsp.native.structs import Array, Ints, Struct
 from bsp.query.upward.spool.pages import Pages
-from homs.query.form import Kind, to_number
-from homs.query.tables import Tables, bits_of, outcomes
+from bsp.query.upward.stacks.program import Checks, Columns, Conditions, Paths, Positions, Steps
+from homs.query.form import Kind
 
 # A label is what is known of an open node.
 (
@@ -32,139 +32,42 @@ from homs.query.tables import Tables, bits_of, outcomes
     LABEL,
 ) = range(20)
 
-# A forest's value is a few entries. Each holds the candidates that need the same steps next.
-MASK, TAG, ORDER, VALUE, EXTRA, ENTRY = range(6)
-# A tag holds sibling numbers, or else these flags and a small number.
-FROM_TEXT, FAULTY, COUNTER, ORPHAN, PROBE = (1 << bit for bit in range(56, 61))
+# A forest's value is a few entries. Each is a key and a cell. The mask holds the steps that its candidates need next.
+MASK, TAG, CELL_START = range(3)
+CELL = 3
+ENTRY = CELL_START + CELL
+Cell: TypeAlias = tuple[int, int, int]
+ABSENT = -1  # as a cell's first word: there is no candidate
+# A cell is the PLACE of a candidate; a number, a verdict or an address; and that number's remainder or a length...
+ORDER, VALUE, EXTRA = range(CELL_START, ENTRY)
+# ...unless its path joins strings.
+ROPE_BYTES, ROPE_ROOT, ROPE_STRINGS = range(CELL_START, ENTRY)
+
+# A tag holds sibling numbers, or else a small number. Above those lie its flags.
 SMALL_NUMBER = 0xFFFF
+(
+    FROM_TEXT,  # the entry has just come up from a text node
+    FAULTY,  # it is an error in some text, whose cause is its VALUE
+    COUNTER,  # it counts the siblings for the slot in the small number
+    ORPHAN,  # it is a row that waits for the columns of an ancestor, the small number of levels above it
+    PROBE,  # it finds out what a chain of nodes does to the step in the small number
+) = (1 << bit for bit in range(56, 61))
 
-# A row, and the record of an ancestor, has a cell of (ORDER, VALUE, EXTRA) for each column.
-LEADER, PARENT, CELLS, CELL = 0, 1, 2, 3
-ABSENT = -1  # as an ORDER
+# In the spool, a row or an ancestor of rows has two links and then a cell for each column.
+LEADER, PARENT, CELLS = range(3)
 
-OPERATIONS = ("compare", "number", "length", "contains", "starts-with", "json")
-COMPARE, COMPARE_NUMBER, COMPARE_LENGTH, STARTS_WITH, IS_JSON = map(
-    OPERATIONS.index, ("compare", "number", "length", "starts-with", "json")
-)
-
-
-def _ints(values: object) -> Array:
-    return np.array(values, np.int64)
-
-
-class Program(Struct):
-    """`Tables`, as arrays."""
-
-    program: Ints
-    needs: Ints
-    implied: Ints
-    owners: Ints  # of a context: the steps whose conditions or columns start from it
-    path_of: Ints
-    child: int
-    below: int  # steps that may take any descendant
-    upward: int
-    in_place: int
-    contexts: int
-    persistent: int
-    lasts: int
-    top: int
-    anywhere: int
-    positional: int
-    path_steps: Ints
-    path_lasts: Ints
-    path_contexts: Ints
-    path_gathers: Ints
-    path_check: Ints
-    rows_path: int
-    asks: Ints
-    asked: Ints
-    branch_outcomes: Ints
-    if_so: Ints
-    if_not: Ints
-    numbers: Floats
-    position_step: Ints
-    position_shift: Ints
-    position_bits: Ints
-    position_settles: Ints
-    position_period: Ints
-    position_verdicts: Ints
-    position_last: Ints  # the tag bit for "is the last so far", or 0 if that does not matter
-    verdicts: Bytes
-    column_path: Ints
-    column_program: Ints
-    column_climbs: Ints
-    climbs: int
-    operation: Ints
-    check_outcomes: Ints
-    check_number: Floats
-    literals: Bytes
-    literal_bounds: Ints
-    text_checks: int
-    name_checks: int
-    local_name_checks: int
-    collapsed_checks: int
-    counted_checks: int
-    searching_checks: int
-
-    def __init__(self, tables: Tables) -> None:
-        super().__init__(top=tables.top, anywhere=tables.anywhere, persistent=tables.persistent)
-        for name in ("program", "needs", "implied", "path_of"):
-            setattr(self, name, _ints(getattr(tables, name)))
-        axes = tables.axes
-        self.child, self.contexts = axes["child"], axes["context"]
-        self.below, self.upward = axes["descendant"] | axes["descendant-or-self"], axes["child"] | axes["descendant"]
-        self.in_place = axes["self"] | axes["descendant-or-self"]
-        self.owners = np.zeros_like(self.implied)
-        for step, implied in enumerate(tables.implied):
-            self.owners[list(bits_of(implied & self.contexts))] |= 1 << step
-        self._by_column(tables.paths, "path_steps path_lasts path_contexts path_gathers path_check")
-        self._by_column(tables.branches, "asks asked branch_outcomes if_so if_not")
-        self._by_column(tables.columns, "column_path column_program column_climbs")
-        self.lasts, self.rows_path, self.numbers = (
-            int(self.path_lasts.sum()),
-            tables.rows_path,
-            np.array(tables.numbers, float),
-        )
-        self.climbs = int(self.column_climbs.max())
-        self._set_positions(tables)
-        self._set_checks(tables)
-
-    def _by_column(self, rows: list, names: str) -> None:
-        for index, name in enumerate(names.split()):
-            setattr(self, name, _ints([row[index] for row in rows]))
-
-    def _set_positions(self, tables: Tables) -> None:
-        names = "position_step position_shift position_bits position_settles position_period position_verdicts"
-        self._by_column(tables.positions, names)
-        self.verdicts, lasts = np.array(tables.verdicts, np.uint8), []
-        for step, shift, bits, settles, period, at in tables.positions:
-            if_not_last, if_last = self.verdicts[at : at + 2 * (settles + period)].reshape(-1, 2).T
-            lasts.append(bool((if_not_last != if_last).any()) << shift + bits)
-            self.positional |= 1 << step
-        self.position_last = _ints(lasts)
-
-    def _set_checks(self, tables: Tables) -> None:
-        checks = tables.checks
-        literals = [c.literal.encode(errors="surrogatepass") if isinstance(c.literal, str) else b"" for c in checks]
-        self.operation = _ints([OPERATIONS.index(check.operation) for check in checks])
-        self.check_outcomes = _ints([outcomes(check.comparison) for check in checks])
-        self.check_number = np.array(
-            [to_number(c.literal) if isinstance(c.literal, str) else c.literal for c in checks], float
-        )
-        self.literals = np.frombuffer(b"".join(literals) + bytes(LANES), np.uint8)
-        self.literal_bounds = np.cumsum(_ints([0, *map(len, literals)]))
-        for index, check in enumerate(checks):
-            fields = [check.subject.replace("-", "_")]
-            fields += ["collapsed"] * (check.collapses or check.operation == "number")
-            fields += ["counted"] * (check.operation == "length") + ["searching"] * (check.operation == "contains")
-            for field in fields:
-                setattr(self, f"{field}_checks", getattr(self, f"{field}_checks") | 1 << index)
+ELEMENT, ATTRIBUTE, TEXT_NODE, DOCUMENT, ITEM = map(int, Kind)
 
 
 class State(Struct):
     """The stacks of one fold or climb. Label 0 stands for whatever encloses the chunk."""
 
-    program: Program
+    steps: Steps  # these six are the `Program`, held singly to spare each kernel a load
+    paths: Paths
+    conditions: Conditions
+    positions: Positions
+    columns: Columns
+    checks: Checks
     pages: Pages
     entries: Ints
     top: int  # in words, as are all indices into `entries` and `labels`
@@ -174,4 +77,31 @@ class State(Struct):
     closes: int
 
 
-ELEMENT, ATTRIBUTE, TEXT_NODE, DOCUMENT, ITEM = map(int, Kind)
+@inline
+def cell_of(entries: Array, at: int) -> Cell:
+    return entries[at + CELL_START], entries[at + CELL_START + 1], entries[at + CELL_START + 2]
+
+
+@inline
+def write_cell(entries: Array, at: int, cell: Cell) -> None:
+    entries[at + CELL_START], entries[at + CELL_START + 1], entries[at + CELL_START + 2] = cell
+
+
+@inline
+def write_entry(state: State, at: int, mask: int, tag: int, cell: Cell) -> None:
+    state.entries[at + MASK], state.entries[at + TAG] = mask, tag
+    write_cell(state.entries, at, cell)
+
+
+@inline
+def push_entry(state: State, mask: int, tag: int, cell: Cell) -> None:
+    """One spare entry always stays free above the top."""
+    if state.top + 2 * ENTRY > len(state.entries):
+        raise MemoryError("the query keeps too many undecided candidates")
+    write_entry(state, state.top, mask, tag, cell)
+    state.top += ENTRY
+
+
+@inline
+def row_words(state: State) -> int:
+    return CELLS + CELL * len(state.columns.path)

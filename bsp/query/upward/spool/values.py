@@ -5,17 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from bsp.native.cache import kernels
 from bsp.native.primitives import LANES
 from bsp.native.structs import Array
 from bsp.query.cells import NUMERIC, check_length, numeric_cells, single_number, string_cells
-from bsp.query.upward.spool.accepted import ADDRESS, FIRST, LENGTH, Batch, select, spell
-from bsp.query.upward.spool.pages import ROWS, Pages, first_address
+from bsp.query.upward.spool.accepted import (
+    JOINED_BYTES,
+    JOINED_STRINGS,
+    KERNELS,
+    LENGTH,
+    PRESENCE,
+    SCALAR,
+    SCALAR_REMAINDER,
+    Batch,
+    select,
+    spell,
+)
+from bsp.query.upward.spool.pages import ROW_SPACE, Pages, first_address
 from bsp.query.upward.stacks.state import ABSENT, CELL
 from homs.query.form import Column, holds_of_nothing
 
 BATCH_CELLS, BATCH_BYTES = 1 << 18, 1 << 24
-SIZED_BY = {"string": LENGTH, "name": LENGTH, "node": LENGTH, "join": FIRST, "markup": FIRST}
+SIZED_BY = {"string": LENGTH, "name": LENGTH, "node": LENGTH, "join": JOINED_BYTES, "markup": JOINED_BYTES}
 
 
 def _new_batch(pages: Pages, columns: list[Column]) -> Batch:
@@ -27,22 +37,23 @@ def _new_batch(pages: Pages, columns: list[Column]) -> Batch:
 
 
 def _numbers(column: Column, cells: Array) -> Array:
-    numbers = cells[:, ADDRESS].copy().view(np.float64)
+    numbers = cells[:, SCALAR].copy().view(np.float64)
     if column.kind in ("count", "boolean"):
-        return numbers.astype(np.int64) if column.kind == "count" else cells[:, ADDRESS] != 0
-    return numbers if column.kind == "sum" else np.where(cells[:, FIRST] == ABSENT, np.nan, numbers)
+        return numbers.astype(np.int64) if column.kind == "count" else cells[:, SCALAR] != 0
+    return numbers if column.kind == "sum" else np.where(cells[:, PRESENCE] == ABSENT, np.nan, numbers)
 
 
 def _strings(batch: Batch, index: int, column: Column, cells: Array) -> Any:
-    is_found, separator = cells[:, FIRST] != ABSENT, column.separator.encode(errors="replace")
-    sizes = cells[:, LENGTH]
-    if SIZED_BY[column.kind] == FIRST:
-        batch.stack, batch.leaves, batch.places = np.empty((3, sizes.max() + 2), np.int64)
-        sizes = is_found * cells[:, FIRST] + sizes * len(separator)
+    is_found, separator = cells[:, PRESENCE] != ABSENT, column.separator.encode(errors="replace")
+    if SIZED_BY[column.kind] == JOINED_BYTES:
+        batch.stack, batch.leaves, batch.places = np.empty((3, cells[:, JOINED_STRINGS].max() + 2), np.int64)
+        sizes = is_found * cells[:, JOINED_BYTES] + cells[:, JOINED_STRINGS] * len(separator)
+    else:
+        sizes = cells[:, LENGTH]
     check_length(sizes.max())
     batch.separator, batch.separator_length = np.frombuffer(separator + bytes(LANES), np.uint8), len(separator)
     batch.text, batch.offsets = np.empty(sizes.sum() + LANES, np.uint8), np.zeros(len(cells) + 1, np.int64)
-    kernels(select, spell)[1](batch, index)
+    KERNELS[spell](batch, index)
     return string_cells(column, batch.offsets, batch.text, is_found)
 
 
@@ -52,7 +63,7 @@ def _array(batch: Batch, index: int, column: Column, cells: Array) -> Any:
     if column.kind in SIZED_BY:
         return _strings(batch, index, column, cells)
     numbers = _numbers(column, cells)
-    return numeric_cells(numbers, cells[:, LENGTH]) if column.kind in NUMERIC else from_numbers(numbers)
+    return numeric_cells(numbers, cells[:, SCALAR_REMAINDER]) if column.kind in NUMERIC else from_numbers(numbers)
 
 
 def single_value(column: Column, cell: Array, pages: Pages, warnings: set[str], is_exact: bool) -> Any:
@@ -65,14 +76,14 @@ def single_value(column: Column, cell: Array, pages: Pages, warnings: set[str], 
     if column.kind not in NUMERIC:
         return value
     return single_number(
-        value, int(cell[LENGTH]), cell[FIRST] != ABSENT and column.kind != "number", is_exact, warnings
+        value, int(cell[SCALAR_REMAINDER]), cell[PRESENCE] != ABSENT and column.kind != "number", is_exact, warnings
     )
 
 
 def batches(pages: Pages, columns: list[Column], chunk: int, end: int) -> Iterator[list[Any]]:
     """Yield a chunk's accepted rows, as one Arrow array for each column."""
     batch = _new_batch(pages, columns)
-    batch.row, batch.end, batch.cells = first_address(chunk, ROWS), end, np.empty(CELL * BATCH_CELLS, np.int64)
-    while count := kernels(select, spell)[0](batch):
+    batch.row, batch.end, batch.cells = first_address(chunk, ROW_SPACE), end, np.empty(CELL * BATCH_CELLS, np.int64)
+    while count := KERNELS[select](batch):
         cells = batch.cells[: count * len(columns) * CELL].reshape(count, len(columns), CELL)
         yield [_array(batch, index, column, cells[:, index]) for index, column in enumerate(columns)]
