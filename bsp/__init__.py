@@ -5,9 +5,20 @@ from typing import TYPE_CHECKING, Any
 from bsp.errors import Error, InputError, UsageError
 
 if TYPE_CHECKING:
-    from bsp.api import generate_tree, jsonpath, per_node, reduce, xpath
+    from bsp.api import generate_tree, jsonpath, per_node, reduce, schema, tables, xpath
 
-__all__ = ["Error", "InputError", "UsageError", "generate_tree", "jsonpath", "per_node", "reduce", "xpath"]
+__all__ = [
+    "Error",
+    "InputError",
+    "UsageError",
+    "generate_tree",
+    "jsonpath",
+    "per_node",
+    "reduce",
+    "schema",
+    "tables",
+    "xpath",
+]
 
 
 def __getattr__(name: str) -> Any:

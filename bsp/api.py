@@ -3,18 +3,19 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, NamedTuple, ParamSpec
 
 from bsp import supersteps
 from bsp.driver.report import Outcome
-from bsp.driver.request import Inputs, Request, paths_of
+from bsp.driver.request import Inputs, Request, first_output, paths_of
 from bsp.driver.scratch import removed_on_abort
 from bsp.errors import ReaderLeft, UsageError
 from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name
 from bsp.jobs.queries import QueryJob
+from bsp.jobs.selection import columns_of, mapping_of, selection_of, sets_of, text_of, texts_of, types_of
 from bsp.native.cache import noting
 from bsp.rows.destination import Destination, RowCount
 from bsp.team.team import Team, joined
@@ -29,7 +30,7 @@ class Call(NamedTuple):
     request: Request
     comm: Any
     workers: int | None
-    is_stream: bool = False
+    destination: Destination = Destination()
 
     def run(self, driver: Callable[[Request, Team], Outcome]) -> Any:
         # One rank alone is never killed by another, and its other threads may have runs of their own.
@@ -41,7 +42,8 @@ class Call(NamedTuple):
             outcome = driver(self.request, team)
         for message in outcome.warnings if team.rank == 0 else ():
             warnings.warn(message, stacklevel=3)
-        return int(outcome.answer) if isinstance(outcome.answer, RowCount) else outcome.answer
+        answer = outcome.answer
+        return answer.by_table or int(answer) if isinstance(answer, RowCount) else answer
 
     def stream(self, driver: Callable[[Request, Team], Outcome]) -> Any:
         """Return a reader of the rows on the root. Other ranks help to the end, and get None."""
@@ -65,21 +67,40 @@ def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
         call = describe(*arguments, **options)
         workers = 1 if call.workers is None and call.comm is not None else call.workers
         driver = partial(supersteps.run, workers=workers)
-        return call.stream(driver) if call.is_stream else call.run(driver)
+        if not call.destination.is_stream:
+            return call.run(driver)
+        return call.stream(driver) if call.destination.flows else call.run(driver).to_reader()
 
     return run
 
 
-def _destination(output: Any, verbatim: bool, limit: int | None, stream: bool) -> Destination:
+def _destination(output: Any, verbatim: bool, limit: int | None, stream: bool, sql: str | None) -> Destination:
     if stream and output is not None:
         raise UsageError("rows go to a stream or to an output, not to both")
     destination = Destination.of(output, not verbatim) if output is not None else Destination(kind="arrow")
-    return replace(destination, limit=limit, is_stream=bool(stream))
+    return replace(destination, limit=limit, is_stream=bool(stream), sql=sql)
+
+
+def _query_job(language: str, expression: Any, destination: Destination, given: Mapping[str, Any]) -> QueryJob:
+    """`given` has the caller's arguments, by name."""
+    return QueryJob(
+        language,
+        text_of("a query", expression),
+        columns_of(given["columns"]),
+        given["aggregate"],
+        texts_of("namespaces", given.get("namespaces")),
+        destination,
+        bool(given["all_columns"]),
+        types_of(given["types"]),
+        text_of("where", given["where"]),
+        sets_of(given["sets"]),
+        prunes=bool(given["prune"]),
+    )
 
 
 def _rows_call(job: Any, inputs: Inputs, comm: Any, workers: int | None, *options: Any) -> Call:
-    request = replace(Request(job, paths_of(inputs), *options), output=job.destination.path)
-    return Call(request, comm, workers, job.destination.is_stream)
+    request = replace(Request(job, paths_of(inputs), *options), output=first_output(job))
+    return Call(request, comm, workers, job.destination)
 
 
 @_in_supersteps
@@ -116,6 +137,7 @@ def per_node(
     verbatim: bool = False,
     limit: int | None = None,
     stream: bool = False,
+    sql: str | None = None,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -127,24 +149,32 @@ def per_node(
     With `output`, write the rows there and return how many there are.
     """
     names = columns.split(",") if isinstance(columns, str) else columns
+    if not isinstance(names, Iterable):
+        raise UsageError(f"columns must be names or a dictionary, not {columns!r}")
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
-    destination = _destination(output, verbatim, limit, stream).for_nodes()
+    destination = _destination(output, verbatim, limit, stream, sql).for_nodes()
     job = PerNodeJob(named, nodes, value, check, destination)
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
 
 
 @_in_supersteps
 def xpath(
-    expression: str,
+    expression: str | None,
     inputs: Inputs,
     *,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str] | Sequence[str] | None = None,
+    all_columns: bool = False,
+    types: Mapping[str, Any] | None = None,
+    where: str | None = None,
+    sets: Mapping[str, Any] | None = None,
+    prune: bool = False,
     aggregate: str | None = None,
     namespaces: Mapping[str, str] | None = None,
     output: str | os.PathLike[str] | None = None,
     verbatim: bool = False,
     limit: int | None = None,
     stream: bool = False,
+    sql: str | None = None,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -155,24 +185,30 @@ def xpath(
 
     Return a number, a string or a boolean; or, for selected nodes, a `pyarrow.Table` of the columns,
     or of one column `value`. With `output`, write the rows there and return how many there are.
+    With no expression, `all_columns` selects the records.
     With `stream`, return a `pyarrow.RecordBatchReader`; closing it stops the run.
     """
-    destination = _destination(output, verbatim, limit, stream).for_query(columns)
-    job = QueryJob("xpath", expression, dict(columns or {}), aggregate, dict(namespaces or {}), destination)
+    job = _query_job("xpath", expression, _destination(output, verbatim, limit, stream, sql), locals())
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
 
 
 @_in_supersteps
 def jsonpath(
-    expression: str,
+    expression: str | None,
     inputs: Inputs,
     *,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str] | Sequence[str] | None = None,
+    all_columns: bool = False,
+    types: Mapping[str, Any] | None = None,
+    where: str | None = None,
+    sets: Mapping[str, Any] | None = None,
+    prune: bool = False,
     aggregate: str | None = None,
     output: str | os.PathLike[str] | None = None,
     verbatim: bool = False,
     limit: int | None = None,
     stream: bool = False,
+    sql: str | None = None,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -180,8 +216,66 @@ def jsonpath(
     comm: Any = None,
 ) -> Any:
     """Answer a JSONPath query, as `xpath` does an XPath query."""
-    destination = _destination(output, verbatim, limit, stream).for_query(columns)
-    job = QueryJob("jsonpath", expression, dict(columns or {}), aggregate, {}, destination)
+    job = _query_job("jsonpath", expression, _destination(output, verbatim, limit, stream, sql), locals())
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
+
+
+@_in_supersteps
+def tables(
+    tables: Mapping[str, Any],
+    inputs: Inputs,
+    *,
+    types: Mapping[str, Mapping[str, Any]] | None = None,
+    where: Mapping[str, str] | None = None,
+    sets: Mapping[str, Any] | None = None,
+    namespaces: Mapping[str, str] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    verbatim: bool = False,
+    limit: int | None = None,
+    sql: str | None = None,
+    format: str | None = None,
+    algorithm: str = "hybrid",
+    chunks: int | None = None,
+    workers: int | None = None,
+    comm: Any = None,
+) -> Any:
+    """Make several tables in one pass, and return them by name. Collective, as `reduce` is.
+
+    Each is `(query, columns)`, or a query alone for all its columns. `types` and `where` are by table.
+    With an `output` that holds `{}` for the name, write them and return how many rows each has.
+    """
+    given, types, where = mapping_of("tables", tables), mapping_of("types", types), texts_of("where", where)
+    if not given or (types.keys() | where.keys()) - given.keys():
+        raise UsageError("give one table or more, and `types` and `where` by the names of the tables")
+    selections = {name: selection_of(name, each, types.get(name), where.get(name)) for name, each in given.items()}
+    job = QueryJob.of_tables(
+        selections, texts_of("namespaces", namespaces), sets_of(sets), _destination(output, verbatim, limit, False, sql)
+    )
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
+
+
+@_in_supersteps
+def schema(
+    inputs: Inputs,
+    *,
+    sample: int | str | None = None,
+    output: str | os.PathLike[str] | None = None,
+    verbatim: bool = False,
+    limit: int | None = None,
+    sql: str | None = None,
+    format: str | None = None,
+    algorithm: str = "hybrid",
+    chunks: int | None = None,
+    workers: int | None = None,
+    comm: Any = None,
+) -> Any:
+    """Return a `pyarrow.Table` with a row for each distinct path in XML or JSON. Collective, as `reduce` is.
+
+    `sample` is how many bytes to read from the start, such as "50MB".
+    """
+    from bsp.jobs.schema import SchemaJob, size_of
+
+    job = SchemaJob(size_of(sample), _destination(output, verbatim, limit, False, sql))
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
 
 

@@ -18,12 +18,13 @@ def run(request: Request, team: Team, workers: int | None = 1) -> Outcome:
     """Run on the team's ranks. A team of one grows to `workers`, or with None to as many as would gain."""
     outlet = request.outlet or StandardOutlet()
     try:
-        return until_settled(lambda each: _attempt(each, team, workers, outlet), request, team)
+        return until_settled(lambda each: attempt(each, team, workers, outlet), request, team)
     finally:
         forget_pipes()
 
 
-def _attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -> Outcome:
+def attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -> Outcome:
+    """Make one pass over the input."""
     with ExitStack() as cleanup:
         chunks, ranks = team.on_root(lambda: request.cut(team, workers))
         sources = sources_of(chunks)

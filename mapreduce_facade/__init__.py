@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mapreduce_facade.api import compare_models, jsonpath, per_node, reduce, run_app, run_job, xpath
+    from mapreduce_facade.api import compare_models, jsonpath, per_node, reduce, run_app, run_job, schema, tables, xpath
     from mapreduce_facade.job import Iteration, Job
     from mapreduce_facade.text import TextSplit, text_splits
 
@@ -18,6 +18,8 @@ __all__ = [
     "reduce",
     "run_app",
     "run_job",
+    "schema",
+    "tables",
     "text_splits",
     "xpath",
 ]

@@ -84,6 +84,8 @@ reduce = _as_rounds(bsp.api.reduce)
 per_node = _as_rounds(bsp.api.per_node)
 jsonpath = _as_rounds(bsp.api.jsonpath)
 xpath = _as_rounds(bsp.api.xpath)
+schema = _as_rounds(bsp.api.schema)
+tables = _as_rounds(bsp.api.tables)
 
 
 def compare_models(

@@ -9,8 +9,9 @@ from itertools import permutations
 from bsp.base.files import check_destination, outputs_together, print_whole, whole_file
 from bsp.base.packing import packing
 from bsp.cli import command
-from bsp.cli.arguments import job_parser, request_of
+from bsp.cli.arguments import job_parser
 from bsp.cli.present import inputs_or_sample
+from bsp.cli.recipes import request_of
 from bsp.team.team import Team
 from mapreduce_facade import comparison
 from mapreduce_facade.arguments import add_engine_options, engine_of

@@ -36,6 +36,10 @@ def run_all(folder: Path) -> None:
     bsp.jsonpath("$..n", json, aggregate="sum", chunks=3)
     bsp.jsonpath("$.r[*]", json, columns={"n": "@.n", "s": "@.s"}, chunks=3)
 
+    for function, path in ((bsp.xpath, xml), (bsp.jsonpath, json)):
+        function(None, path, all_columns=True, sets={"s": ["x"]})
+        function(None, path, prune=True)
+
     for name, built_in in BUILT_INS.items():
         if isinstance(built_in.definition, homs.Homomorphism):
             bsp.reduce(name, tokens)

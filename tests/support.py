@@ -14,7 +14,7 @@ from bsp import run, supersteps
 from bsp.cli import command
 from bsp.driver.request import Request
 from bsp.formats.registry import identify
-from bsp.inputs.chunks import Chunk
+from bsp.inputs.chunks import Chunk, Pace
 from bsp.jobs.homomorphisms import HomJob
 from bsp.team.team import Team
 
@@ -30,7 +30,7 @@ class CutRequest(Request):
 
     def cut(self, team, workers):
         source = identify(self.paths[0], self.format)
-        bounds = pairwise([0, *(() if source.stream else sorted(self.cuts)), source.size])
+        bounds = pairwise([0, *(() if source.stream or self.pace == Pace.IN_TURN else sorted(self.cuts)), source.size])
         return [Chunk(number, source, begin, end, number == 0) for number, (begin, end) in enumerate(bounds)], workers
 
 

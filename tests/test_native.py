@@ -1,8 +1,11 @@
 """The primitives, the linker and the finding of kernels, which rest on what numba does not promise."""
 
 import functools
+import gc
+import importlib
 import math
 import os
+import pkgutil
 import random
 import struct
 import sys
@@ -12,11 +15,13 @@ import numpy as np
 import pytest
 from support import python
 
+import bsp
 import homs
 from bsp.native import cache, elf, levels, linker, shipped
 from bsp.native import primitives as p
 from bsp.native.fingerprint import Reach
 from bsp.native.structs import Bytes, Floats, Int32s, Ints, Struct
+from bsp.native.together import Together
 from bsp.text.name_table import index_names
 
 pytestmark = pytest.mark.kernels
@@ -283,3 +288,10 @@ def test_compiling_is_noted_once(tmp_path, monkeypatch, capsys, is_shown):
         with cache.noting(is_shown):
             cache._fetch("one", None), cache._fetch("other", None)
         assert capsys.readouterr().err == expected
+
+
+def test_each_of_our_kernels_can_be_cached():
+    modules = [importlib.import_module(each.name) for each in pkgutil.walk_packages(bsp.__path__, "bsp.")]
+    groups = [each for each in gc.get_objects() if isinstance(each, Together)]
+    assert len(modules) > len(groups) > 10
+    assert [group._functions for group in groups if Reach(*group._functions).fingerprint is None] == []

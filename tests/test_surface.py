@@ -15,14 +15,17 @@ from mapreduce_facade import run as rounds
 from mapreduce_facade.apps import __main__ as apps
 
 INPUT = "format algorithm chunks workers comm"
-ROWS = f"output verbatim limit stream {INPUT}"
+ROWS = f"output verbatim limit sql {INPUT}"
+QUERY = f"columns all_columns types where sets prune aggregate stream {ROWS}"
 ENGINE = "engine workers master workdir"
 #: Before the star come the arguments that may go by position, in order.
 TREE_FUNCTIONS = {
     "reduce": f"hom inputs * value check {INPUT}",
-    "per_node": f"columns inputs * nodes value check {ROWS}",
-    "xpath": f"expression inputs * columns aggregate namespaces {ROWS}",
-    "jsonpath": f"expression inputs * columns aggregate {ROWS}",
+    "per_node": f"columns inputs * nodes value check stream {ROWS}",
+    "xpath": f"expression inputs * namespaces {QUERY}",
+    "jsonpath": f"expression inputs * {QUERY}",
+    "tables": f"tables inputs * types where sets namespaces {ROWS}",
+    "schema": f"inputs * sample {ROWS}",
 }
 CALLABLES = {
     bsp: TREE_FUNCTIONS | {"generate_tree": "shape nodes output * seed format comm"},
@@ -53,9 +56,10 @@ OTHER_NAMES = {
 
 JOB_FLAGS = (
     "--hom --xpath --jsonpath --per-node --nodes --column --aggregate --ns --value --no-check --list "
+    "--schema --sample --all-columns --type --where --set --table "
     "--format --chunks --quiet --report --version"
 )
-RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --output --verbatim --explain"
+RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --sql --prune --output --verbatim --explain"
 ENGINE_FLAGS = "--engine --workers --master"
 FLAGS = {
     run: f"{RUN_FLAGS} --workers",

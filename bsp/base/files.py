@@ -1,15 +1,18 @@
 """Write a file so that it appears whole or not at all."""
 
 import contextlib
+import io
 import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from bsp.base import leftovers, packing
 from bsp.errors import Error, ReaderLeft, UsageError
+
+CONTROLS = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 
 _waiting: ContextVar[list[tuple[str, str]] | None] = ContextVar("waiting", default=None)
 
@@ -30,6 +33,18 @@ def print_whole(text: str, end: str = "\n") -> None:
         print(text, end=end, flush=True)
 
 
+class _Terminal(io.BufferedWriter):
+    """Shows the control characters in users' text, which a terminal would obey."""
+
+    def write(self, data: Any) -> int:
+        super().write(CONTROLS.sub(lambda found: b"\\u%04x" % found[0][-1], data))
+        return len(data)
+
+
+def standard_output() -> BinaryIO:
+    return _Terminal(io.FileIO(1, "wb", closefd=False)) if os.isatty(1) else open(1, "wb", closefd=False)
+
+
 def _is_same(one: str, other: str) -> bool:
     both_exist = os.path.exists(one) and os.path.exists(other)
     return os.path.samefile(one, other) if both_exist else os.path.realpath(one) == os.path.realpath(other)
@@ -42,7 +57,7 @@ def would_replace(path: str, inputs: Iterable[str]) -> bool:
 
 def _check_compression(path: str) -> None:
     stem, extension = packing.split_extension(path)
-    if extension and stem.lower().endswith((".parquet", ".npy")):
+    if extension and stem.lower().endswith((".parquet", ".arrow", ".feather", ".npy")):
         raise UsageError(f"cannot write {path}: only text is compressed, as its readers expect; leave out {extension}")
     if extension and (extension not in packing.WRITTEN or packing.split_extension(stem)[1]):
         raise UsageError(f"cannot write {path}: end its name in just one of .gz, .bz2, .xz and .zst")
@@ -115,6 +130,9 @@ def whole_file(path: str, is_output: bool = False) -> Iterator[BinaryIO]:
 @contextlib.contextmanager
 def outputs_together() -> Iterator[Callable[[], None]]:
     """Hold outputs back, and yield the function that puts them in place. Without a call of it, none appears."""
+    if _waiting.get() is not None:
+        yield lambda: None  # whoever holds them already will publish them
+        return
     waiting: list[tuple[str, str]] = []
 
     def publish() -> None:

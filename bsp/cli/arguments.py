@@ -2,21 +2,19 @@
 
 import argparse
 from collections import Counter
-from dataclasses import replace
 from typing import Any, NoReturn
 
 from bsp.base.files import print_whole
-from bsp.driver.request import Recipe, Request
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
-from bsp.jobs.queries import AGGREGATES, QueryJob
-from bsp.rows.destination import Destination
+from bsp.jobs.queries import AGGREGATES
 from bsp.steps.schedule import ALGORITHMS
 
 VERBATIM = "put no apostrophe before CSV and TSV text that looks like a formula"
 EXAMPLES = (
-    "dump.xml.bz2 --xpath 'count(//page)'",
-    "dump.xml --xpath //page --column title=title --output pages.parquet",
+    "dump.xml.bz2 --schema",
+    "dump.xml.bz2 --all-columns --output dump.parquet",
+    "dump.xml --xpath //page --column title=title --where 'ns = 0' --limit 5",
     "shop.json --jsonpath '$.items[*].price' --aggregate sum",
     "tree.nwk --hom leaves,height,diameter",
 )
@@ -29,6 +27,27 @@ class StoreLast(argparse.Action):
         setattr(namespace, self.dest, values)
         if flag:
             vars(namespace).setdefault("flags_given", []).append(self.option_strings[-1])
+
+
+class StartTable(argparse.Action):
+    """Each table has a namespace of its own, for the flags that follow it."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        namespace.table = [
+            *(namespace.table or ()),
+            argparse.Namespace(table=values, column=None, type=None, where=None),
+        ]
+
+
+class OfTable(argparse.Action):
+    """Gives a value to the latest table, if there is one."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        owner = namespace.table[-1] if namespace.table else namespace
+        earlier = getattr(owner, self.dest)
+        setattr(owner, self.dest, values if self.dest == "where" else [*(earlier or ()), values])
+        if self.dest == "where" and earlier is not None:
+            vars(namespace).setdefault("flags_given", []).extend([flag] * 2)
 
 
 def repeated_flags(arguments: argparse.Namespace) -> list[str]:
@@ -92,15 +111,41 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     )
     job("--xpath", metavar="EXPR", help="print a value, or write the selected nodes")
     job("--jsonpath", metavar="EXPR", help="write the selected values as JSON Lines")
+    job(
+        "--schema", action="store_true", default=None, help="list the paths in XML or JSON, with their counts and types"
+    )
+    job(
+        "--table",
+        action=StartTable,
+        metavar="NAME=QUERY",
+        help="one of several tables, made in one pass; the --column, --type and --where after it are its own",
+    )
     job("--per-node", metavar="A,B,...", help="give a row for each node, with these values")
     detail("--nodes", metavar="{all,leaves,roots}", help="which nodes get a row (default: all)")
-    detail("--column", action="append", metavar="NAME=EXPR", help="give a row for each selected node; repeatable")
+    detail("--column", action=OfTable, metavar="NAME=EXPR", help="give a row for each selected node; repeatable")
+    detail(
+        "--all-columns",
+        action="store_true",
+        default=None,
+        help="a column for each field; with no query, of the records",
+    )
+    detail(
+        "--type", action=OfTable, metavar="NAME=TYPE", help="int64, float64, string, date, timestamp, ...; repeatable"
+    )
+    detail("--where", action=OfTable, metavar="CONDITION", help="keep the selected nodes for which it holds")
+    detail(
+        "--set",
+        action="append",
+        metavar="NAME=FILE",
+        help="values, one to a line, for member(path, 'NAME'); repeatable",
+    )
+    detail("--sample", metavar="SIZE", help="make the schema from the start of the input alone, such as 50MB")
     detail("--aggregate", choices=AGGREGATES, help="give one number over the selected nodes")
     detail("--ns", action="append", metavar="PREFIX=URI", help="match a prefix by its namespace; repeatable")
     detail("--value", metavar="@ATTR", help="the attribute that holds an XML element's number")
     detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
-    parser.set_defaults(output=None, report=None, limit=None, verbatim=False)
+    parser.set_defaults(output=None, report=None, limit=None, sql=None, prune=None, verbatim=False)
     _group(parser, "output").add_argument(
         "--quiet", action="store_true", help="print only the answer, warnings and errors"
     )
@@ -117,10 +162,17 @@ def run_parser(command: str, description: str, has_sample: bool = True) -> Parse
     add(
         "--output",
         metavar="FILE",
-        help="write rows to .csv, .tsv, .jsonl or .parquet; add .gz, .bz2, .xz or .zst to compress text "
-        "(default: CSV to standard output)",
+        help="write rows to .csv, .tsv, .jsonl, .parquet or .arrow, with {} for a table's name; "
+        "add .gz, .bz2, .xz or .zst to compress text (default: CSV to standard output)",
     )
     add("--limit", type=int, metavar="N", help="give the first N rows; a query stops reading once they are known")
+    add("--sql", metavar="QUERY", help="run DuckDB over the table `rows`, or the named tables, and give its result")
+    add(
+        "--prune",
+        action="store_true",
+        default=None,
+        help="write a document of the selected nodes, inside their ancestors",
+    )
     add("--verbatim", action="store_true", help=VERBATIM)
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
     add = _group(parser, "running").add_argument
@@ -132,51 +184,3 @@ def run_parser(command: str, description: str, has_sample: bool = True) -> Parse
 def add_workers(parser: Parser, default: int | None) -> None:
     meaning = f"run N ranks on this host (default: {default or 'one for each core, unless the input is small'})"
     _group(parser, "running").add_argument("--workers", type=int, default=default, metavar="N", help=meaning)
-
-
-def _assignments(words: list[str] | None, flag: str) -> dict[str, str]:
-    assigned: dict[str, str] = {}
-    for word in words or ():
-        name, _, value = (part.strip() for part in word.partition("="))
-        if not name or not value or name in assigned:
-            raise UsageError(f"{flag} {word!r} " + ("repeats a name" if name in assigned else "must be NAME=VALUE"))
-        assigned[name] = value
-    return assigned
-
-
-def _refuse(arguments: argparse.Namespace, names: str, job: str) -> None:
-    for name in names.split():
-        if getattr(arguments, name) is not None:
-            raise UsageError(f"--{name} does not go with {job}")
-
-
-def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe:
-    if language := next((name for name in ("xpath", "jsonpath") if getattr(arguments, name) is not None), None):
-        _refuse(arguments, "value nodes" + " ns" * (language == "jsonpath"), f"--{language}")
-        columns, namespaces = _assignments(arguments.column, "--column"), _assignments(arguments.ns, "--ns")
-        destination = destination.for_query(columns)
-        return QueryJob(language, getattr(arguments, language), columns, arguments.aggregate, namespaces, destination)
-    from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name  # which a query need not wait for
-
-    if arguments.per_node is not None:
-        _refuse(arguments, "column aggregate ns", "--per-node")
-        values = by_short_name(arguments.per_node.split(","))
-        destination = destination.for_nodes()
-        nodes = "all" if arguments.nodes is None else arguments.nodes
-        return PerNodeJob(values, nodes, arguments.value, not arguments.no_check, destination)
-    _refuse(arguments, "column aggregate ns nodes output limit", "a homomorphism, which gives one value")
-    return HomJob(arguments.hom, arguments.value, not arguments.no_check)
-
-
-def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:
-    destination = Destination.of(arguments.output, not arguments.verbatim) if keeps_rows else Destination(kind="none")
-    return Request(
-        recipe_of(arguments, replace(destination, limit=arguments.limit)),
-        tuple(paths),
-        arguments.format,
-        algorithm,
-        arguments.chunks,
-        shows_progress=not arguments.quiet,
-        output=arguments.output,
-        report=arguments.report,
-    )

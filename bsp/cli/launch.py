@@ -11,11 +11,13 @@ from argparse import Namespace
 from typing import NoReturn
 
 from bsp import supersteps
-from bsp.base.files import print_whole
+from bsp.base.files import STANDARD_INPUT, print_whole
 from bsp.cli import command
 from bsp.cli.arguments import add_workers, examples, run_parser
 from bsp.cli.present import run_and_present
+from bsp.cli.recipes import FOR_QUERIES, FOR_ROWS, JOBS, given_among
 from bsp.errors import UsageError
+from bsp.formats.registry import identify
 from bsp.team.team import Team
 
 PURPOSE = "Query or fold one huge XML, JSON or Newick file, on every core."
@@ -26,8 +28,24 @@ PARSER = run_parser("hillfold", PURPOSE, has_sample=False)
 add_workers(PARSER, default=None)
 
 
+def _choose_job(arguments: Namespace, team: Team) -> None:
+    """For XML or JSON with no job, list what is in it; or give its records, if an option asks for rows."""
+    path = arguments.inputs[0]
+    if given_among(arguments, f"{JOBS} all_columns prune aggregate value") or (
+        path == STANDARD_INPUT and team.size > 1
+    ):
+        return
+    if team.on_root(lambda: identify(path, arguments.format).format) not in ("xml", "json"):
+        return
+    if given_among(arguments, f"{FOR_QUERIES} {FOR_ROWS}") and arguments.sample is None:
+        arguments.all_columns = True
+    else:
+        arguments.schema = True
+
+
 def work(arguments: Namespace, team: Team) -> None:
     if arguments.inputs:
+        _choose_job(arguments, team)
         run_and_present(arguments, team, lambda request: supersteps.run(request, team, arguments.workers))
     elif arguments == PARSER.parse_args([]):
         team.on_root(lambda: print_whole(SHORT_HELP))

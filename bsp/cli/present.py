@@ -10,8 +10,8 @@ from bsp.base.answers import spell
 from bsp.base.files import check_destination, outputs_together, print_whole, whole_file
 from bsp.base.leftovers import temporary_folder
 from bsp.base.packing import packing
-from bsp.cli.arguments import request_of
 from bsp.cli.command import say
+from bsp.cli.recipes import request_of
 from bsp.driver.report import Outcome, explanation, report_text, summary
 from bsp.driver.request import Request
 from bsp.errors import ReaderLeft, UsageError

@@ -1,9 +1,11 @@
 """A run from its inputs and options up to the first superstep."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -43,6 +45,7 @@ class Request:
     output: str | None = None
     report: str | None = None
     outlet: Outlet | None = None  # for rows that do not go to standard output
+    known_sources: Sequence[Source] = ()  # from before an earlier pass
 
     def __post_init__(self) -> None:
         if not self.paths:
@@ -61,10 +64,13 @@ class Request:
         return self.recipe.pace if isinstance(self.recipe, Learning) else Pace.AT_ONCE
 
     def sources(self) -> list[Source]:
-        if self.output is not None:
-            check_destination(self.output, self.paths)
+        if self.known_sources:
+            return list(self.known_sources)
+        outputs = (self.recipe.outputs if isinstance(self.recipe, Learning) else ()) or [self.output]
+        for output in (output for output in outputs if output is not None):
+            check_destination(output, [*self.paths, *([self.report] if self.report else [])])
         sources = [identify(path, self.format) for path in self.paths]
-        for path in (self.output, self.report):
+        for path in (*outputs, self.report):
             if path and os.path.isfile(path) and would_replace(path, _dtds_of(sources)):
                 raise UsageError(f"{path} is the DTD of an input, and would be overwritten")
         return sources
@@ -95,17 +101,20 @@ class Request:
 
 
 def until_settled(attempt: Callable[[Request], T], request: Request, team: Team) -> T:
-    """Let a job look at the head of its input, and then run it until it learns nothing new. Collective."""
+    """Let a job look at the head of its input, and run it until it learns nothing new. Collective."""
     recipe: Any = request.recipe
     if not isinstance(recipe, Learning):
         return attempt(request)
-    changes = team.on_root(lambda: recipe.look_ahead(request.readable_sources(team)))
+    request = replace(request, known_sources=team.on_root(lambda: request.readable_sources(team)))
     while True:
-        recipe = replace(recipe, **changes)
+        recipe = replace(recipe, **team.on_root(partial(recipe.look_ahead, request.known_sources)))
         try:
             return attempt(replace(request, recipe=recipe))
         except Again as again:
-            [changes] = again.args
+            changes = dict(again.args[0])
+        if (notice := changes.pop("notice", "")) and request.shows_progress and team.rank == 0:
+            print(f"note: {notice}", file=sys.stderr, flush=True)
+        recipe = replace(recipe, **changes)
 
 
 def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
@@ -119,8 +128,18 @@ def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
             yield from map(str, Path(source.path).parent.glob("*.[dD][tT][dD]"))
 
 
+def first_output(job: Any) -> str | None:
+    """A table's name takes the place of `{}` in an output."""
+    return job.outputs[0] if isinstance(job, Learning) and job.outputs else job.destination.path
+
+
 def paths_of(inputs: Inputs) -> tuple[str, ...]:
-    return tuple(map(os.fsdecode, [inputs] if isinstance(inputs, str | bytes | os.PathLike) else inputs))
+    paths = (
+        list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes | io.IOBase) else [inputs]
+    )
+    if wrong := [path for path in paths if not isinstance(path, str | bytes | os.PathLike)]:
+        raise UsageError(f"an input must be the path of a file, not {wrong[0]!r}")
+    return tuple(map(os.fsdecode, paths))
 
 
 def sources_of(chunks: Sequence[Chunk]) -> list[Source]:

@@ -190,6 +190,18 @@ def peeking(source: Source) -> Iterator[Opened]:
         yield _peeked[source.path]
 
 
+class InMemory(Opened):
+    """Some UTF-8 that was taken from an input."""
+
+    def __init__(self, source: Source, data: memoryview) -> None:
+        self.source, self.encoding, self.warnings, self._data = source, "utf-8", set(), data
+
+    def read_into(self, buffer: memoryview, offset: int) -> int:
+        data = self._data[offset : offset + len(buffer)]
+        buffer[: len(data)] = data
+        return len(data)
+
+
 class _Head(Opened):
     """Reads a pipe without using it up."""
 

@@ -50,7 +50,7 @@ def numeric_cells(floats: Array, remainders: Array) -> Any:
     return pa.StructArray.from_arrays([from_numbers(floats), from_numbers(remainders)], ["rounded", "remainder"])
 
 
-def parts_of(cells: Any) -> tuple[Array, Array]:
+def numbers_in(cells: Any) -> tuple[Array, Array]:
     """Return a numeric column's floats, and what each lacks of an integer."""
     floats, remainders = (
         np.frombuffer(cells.field(index).buffers()[1], dtype)[cells.offset :][: len(cells)]

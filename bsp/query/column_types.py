@@ -7,26 +7,32 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bsp.query.cells import NUMERIC, parts_of
+from bsp.errors import Error
+from bsp.query import casts
+from bsp.query.cells import NUMERIC, numbers_in
 from bsp.query.json import types as json_cells
 from bsp.rows.destination import Destination, Types
 from bsp.text.integers import FRACTIONAL, ROUNDING, is_rounded
-from bsp.text.kinds import CONTAINER, FRACTION, LARGE_INTEGER, UNFIT, type_for
+from bsp.text.kinds import CONTAINER, FRACTION, LARGE_INTEGER, TYPES, UNFIT, type_for
+from homs.query.columns import NESTED, field_address, parts_of
 from homs.query.form import Column, Query
 
 #: The kinds of JSON value that each column holds, as bits.
 Kinds: TypeAlias = Mapping[str, int]
-NO_ONE_TYPE = "no one type holds every value of the column {!r}, so it holds their JSON text"
+INTEGERS = ("count", "position", "offset", "parent-offset")
+NO_ONE_TYPE = (
+    "no one type holds every value of the column {0!r}, so it holds their JSON text; "
+    "--type NAME=string would drop the quotes"
+)
 
 
-def load_kernels(query: Query) -> None:
-    if query.format == "json":
-        json_cells.KERNELS.load()
+def load_kernels(format: str) -> None:
+    (json_cells.KERNELS if format == "json" else casts.KERNELS).load()
 
 
-def as_gathered(column: Column, query: Query) -> Column:
+def as_gathered(column: Column, format: str) -> Column:
     """JSON's values are joined twice: first as they are written, and then decoded."""
-    return replace(column, separator=json_cells.PARTING) if query.format == "json" else column
+    return replace(column, separator=json_cells.PARTING) if format == "json" else column
 
 
 def joined_kinds(*all_kinds: Kinds) -> Kinds:
@@ -37,7 +43,7 @@ def joined_kinds(*all_kinds: Kinds) -> Kinds:
 
 
 def _kinds_of_totals(cells: Any) -> int:
-    floats, remainders = parts_of(cells)
+    floats, remainders = numbers_in(cells)
     is_whole, size = remainders > FRACTIONAL, np.abs(floats)
     return (
         FRACTION * bool((~is_whole & ~np.isnan(floats)).any())
@@ -52,11 +58,15 @@ def _spelled_totals(cells: Any) -> Any:
 
     from bsp.rows.text import as_json
 
-    floats, remainders = parts_of(cells)
+    floats, remainders = numbers_in(cells)
     texts = as_json(cells.field(0)).to_pylist()
     for row in np.flatnonzero((remainders > FRACTIONAL) & np.isfinite(floats)).tolist():
         texts[row] = str(int(floats[row]) + int(remainders[row]))
     return pa.array(texts, pa.large_string())
+
+
+class Surprise(Error):
+    """The input holds what the sample, from which the columns come, did not. Its argument is the column's address."""
 
 
 class ColumnTypes:
@@ -69,67 +79,110 @@ class ColumnTypes:
         self._columns, self._is_json, self._destination = query.columns, query.format == "json", destination
         self._assumed, self.kinds, self._warnings = kinds, dict(kinds), warnings
         self.inferred = {
-            name: column
-            for name, column in query.columns.items()
-            if self._is_json and not destination.is_text and column.kind in ("node", *NUMERIC)
+            address: column
+            for item in (query.columns.items() if self._is_json and not destination.is_text else ())
+            for address, column in parts_of(*item)
+            if column.kind in ("node", *NUMERIC) and not column.type
         }
 
-    def _type_of(self, name: str, column: Column, all_kinds: Kinds) -> str:
-        kinds = all_kinds.get(name, 0)
+    def _type_of(self, address: str, column: Column, all_kinds: Kinds) -> str:
+        kinds = all_kinds.get(address, 0)
         if column.kind == "node" or (column.kind in NUMERIC and kinds & LARGE_INTEGER):
             return type_for(kinds, "json")
-        if column.kind == "count" or "length" in column.afterwards:
+        if column.kind in INTEGERS or "length" in column.afterwards:
             return "int64"
         return "bool" if column.kind == "boolean" else "float64" if column.kind in NUMERIC else "large_string"
 
+    def arrow_type(self, address: str, column: Column) -> Any:
+        import pyarrow as pa
+
+        if column.kind not in NESTED:
+            return casts.arrow_type(column.type or self._type_of(address, column, self._assumed))
+        types = [(name, self.arrow_type(field_address(address, column, name), field)) for name, field in column.fields]
+        if column.kind == "struct":
+            return pa.struct(types)
+        return pa.list_(types[0][1]) if column.kind == "list" else pa.map_(types[0][1], types[1][1])
+
     @property
     def types(self) -> Types:
-        types = {name: self._type_of(name, column, self._assumed) for name, column in self._columns.items()}
-        return {name: "large_string" if type == "json" else type for name, type in types.items()}
+        return {name: self.arrow_type(name, column) for name, column in self._columns.items()}
 
     def changed(self, kinds: Kinds) -> list[str]:
         """Name the columns to which these kinds give another type."""
         return [
-            name
-            for name, column in self.inferred.items()
-            if self._type_of(name, column, kinds) != self._type_of(name, column, self._assumed)
+            address
+            for address, column in self.inferred.items()
+            if self._type_of(address, column, kinds) != self._type_of(address, column, self._assumed)
         ]
 
     def warn_of_json_text(self, kinds: Kinds) -> None:
-        for name, column in self.inferred.items():
-            if self._type_of(name, column, kinds) == "json" and kinds[name] & ~CONTAINER:
-                self._warnings.add(NO_ONE_TYPE.format(name))
+        for address, column in self.inferred.items():
+            if self._type_of(address, column, kinds) == "json" and kinds[address] & ~CONTAINER:
+                self._warnings.add(NO_ONE_TYPE.format(address))
 
-    def _meet(self, name: str, kinds: int) -> None:
-        self.kinds[name] = self.kinds.get(name, 0) | kinds
+    def _meet(self, address: str, kinds: int) -> None:
+        self.kinds[address] = self.kinds.get(address, 0) | kinds
 
-    def _totals(self, name: str, column: Column, cells: Any) -> Any:
-        import pyarrow as pa
-
-        floats, remainders = parts_of(cells)
-        kinds, type = _kinds_of_totals(cells) if self._is_json else 0, self._type_of(name, column, self._assumed)
-        self._meet(name, kinds)
-        is_exact = kinds & LARGE_INTEGER if self._destination.is_text else type != "float64"
+    def _totals(self, address: str, column: Column, cells: Any) -> Any:
+        floats, remainders = numbers_in(cells)
+        is_text = self._destination.is_text or column.is_declared
+        kinds, type = _kinds_of_totals(cells) if self._is_json else 0, self._type_of(address, column, self._assumed)
+        self._meet(address, kinds)
+        is_exact = kinds & LARGE_INTEGER if is_text else type != "float64"
         if (is_rounded(floats, remainders) & ((remainders <= FRACTIONAL) | (not is_exact))).any():
             self._warnings.add(ROUNDING)
-        if not is_exact or (self._type_of(name, column, self.kinds) != type and not self._destination.is_text):
+        if not is_exact or (self._type_of(address, column, self.kinds) != type and not is_text):
             return cells.field(0)
-        if self._destination.is_text:
-            return _spelled_totals(cells).view(pa.large_binary())
-        return _spelled_totals(cells).cast("large_string" if type == "json" else type)
+        spelled = _spelled_totals(cells)
+        return (
+            spelled
+            if column.is_declared
+            else spelled.view("large_binary")
+            if is_text
+            else spelled.cast(casts.arrow_type(type))
+        )
 
-    def finished(self, name: str, column: Column, cells: Any) -> Any:
-        if column.kind in NUMERIC:
-            return self._totals(name, column, cells)
-        if not self._is_json or column.kind not in ("node", "name", "join"):
-            return cells
-        spans = json_cells.Spans.of(cells)
+    def _from_json(self, address: str, column: Column, spans: json_cells.Spans, is_nested: bool) -> Any:
         if column.kind == "join":
             return json_cells.spelled(spans, json_cells.JOINED, self._warnings, column.separator)[0]
-        if column.kind == "name" or self._destination.kind in ("csv", "tsv"):
+        if column.kind == "name" or column.is_declared:
             return json_cells.spelled(spans, json_cells.UNQUOTED, self._warnings)[0]
         if self._destination.is_text:
-            return json_cells.spelled(spans, json_cells.AS_WRITTEN, self._warnings)[0].view("large_binary")
-        cells, kinds = json_cells.typed(spans, self._type_of(name, column, self._assumed), self._warnings)
-        self._meet(name, kinds)
+            is_bare = self._destination.kind in ("csv", "tsv") and not is_nested
+            cells, kinds = json_cells.spelled(
+                spans, json_cells.UNQUOTED if is_bare else json_cells.AS_WRITTEN, self._warnings
+            )
+            cells, kinds = cells if is_bare else cells.view("large_binary"), kinds & CONTAINER
+        else:
+            type = column.type or self._type_of(address, column, self._assumed)
+            cells, kinds = json_cells.typed(spans, "large_string" if type == "null" else type, self._warnings)
+            self._meet(address, kinds)
+        if column.type not in ("", "json") and kinds & ~TYPES.get(column.type, 0):
+            raise Surprise(address)
         return cells
+
+    def _from_xml(self, address: str, column: Column, strings: Any) -> Any:
+        """Give text the type that the summary found. A text file gets it as it was written."""
+        if column.type in ("large_string", "json"):
+            return strings
+        if column.strangers is not None and casts.kinds_in(strings) & ~TYPES.get(column.type, 0):
+            raise Surprise(address)
+        if column.type == "null":
+            return strings
+        strings = casts.without_empties(strings)
+        if not self._destination.is_text:
+            return strings.cast(casts.arrow_type(column.type))
+        return strings.view("large_binary") if column.type in ("bool", "int64", "float64") else strings
+
+    def finished(self, address: str, column: Column, cells: Any, is_nested: bool = False) -> Any:
+        """It may raise `Surprise`, or `casts.Misfit`."""
+        if column.kind in NUMERIC:
+            cells = self._totals(address, column, cells)
+        elif self._is_json and column.kind in ("node", "name", "join"):
+            cells = self._from_json(address, column, json_cells.Spans.of(cells), is_nested)
+        elif column.type and not column.is_declared:
+            cells = self._from_xml(address, column, cells)
+        if not column.is_declared:
+            return cells
+        is_text = self._destination.is_text and "binary" in column.type
+        return casts.declared(cells, "large_string" if is_text else column.type)

@@ -23,9 +23,10 @@ def from_strings(bounds: Array, text: Array, is_valid: Array | None = None) -> A
     return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, [validity, *map(pa.py_buffer, (bounds, text))])
 
 
-def from_texts(texts: Sequence[str]) -> Any:
-    spelled = [text.encode(errors="replace") for text in texts]
-    return from_strings(np.cumsum([0, *map(len, spelled)]), np.frombuffer(b"".join(spelled), np.uint8))
+def from_texts(texts: Sequence[str | None]) -> Any:
+    spelled = [(text or "").encode(errors="replace") for text in texts]
+    is_valid = np.array([text is not None for text in texts]) if None in texts else None
+    return from_strings(np.cumsum([0, *map(len, spelled)]), np.frombuffer(b"".join(spelled), np.uint8), is_valid)
 
 
 def lengths_of(cells: Any) -> Array:

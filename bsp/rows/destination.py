@@ -2,19 +2,20 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
 from typing import Any, BinaryIO, NamedTuple
 
-from bsp.base.files import copy_range, is_special, whole_file, writing
+from bsp.base.files import copy_range, is_special, outputs_together, standard_output, whole_file, writing
 from bsp.base.packing import packing, split_extension
 from bsp.base.spool import Spool
 from bsp.errors import UsageError
-from bsp.rows.writer import NO_ROWS, TableWriter, Tally, TextWriter, Types, Writer
+from bsp.rows.writer import NO_ROWS, TableWriter, Tally, TextWriter, Types, Writer, schema_of
 
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+TABLES |= {".arrow": "arrow", ".feather": "arrow"}
 ALL_NULL = (
     "the column {!r} is null in every row. If it is a path, check its spelling, its namespace, and that it starts "
     "from the selected node; if it is a number, check that its values are numbers"
@@ -41,24 +42,33 @@ class Part(NamedTuple):
 class RowCount(int):
     """The answer of a job whose rows have been written."""
 
+    by_table: dict[str, int] | None = None
+
 
 @dataclass(frozen=True)
 class Destination:
-    """A file, or standard output if there is no path, or an Arrow table if the kind is "arrow"."""
+    """A file, or standard output if there is no path, or with no path and the kind "arrow" a table in memory."""
 
     path: str | None = None
-    kind: str = ""  # csv, tsv, jsonl, parquet or arrow; lines, for one column with no quoting; or none, to count
+    kind: str = ""  # csv, tsv, jsonl, parquet or arrow; lines, for one column with no quoting; tree; or none, to count
     guards_formulas: bool = True
     may_be_null: tuple[str, ...] = ()  # columns that nobody asked for, so that it is no surprise if they are empty
     limit: int | None = None
     is_stream: bool = False  # whether the Arrow table is read while the run goes on
+    sql: str | None = None  # whose result goes there in place of the rows, which wait for it as Parquet
 
     def __post_init__(self) -> None:
         if self.limit is not None and (not isinstance(self.limit, Integral) or self.limit < 0):
             raise UsageError(f"the limit must be an integer, 0 or more, not {self.limit!r}")
+        if self.sql is not None:
+            from bsp.rows.sql import check_sql
+
+            check_sql(self.sql)
 
     @classmethod
     def of(cls, path: Any, guards_formulas: bool = True) -> "Destination":
+        if not isinstance(path, str | bytes | os.PathLike | None):
+            raise UsageError(f"an output must be the path of a file, not {path!r}")
         path = path and os.fsdecode(path)
         return cls(path, TABLES.get(os.path.splitext(split_extension(path or "")[0])[1].lower(), ""), guards_formulas)
 
@@ -68,32 +78,38 @@ class Destination:
 
     @property
     def is_text(self) -> bool:
-        return self.kind not in ("parquet", "arrow")
+        return self.kind not in ("parquet", "arrow") and not self.sql
 
     @property
     def flows(self) -> bool:
         """Whether rows can leave before the run ends."""
-        return self.is_stream or (self.path is None and self.kind not in ("arrow", "none"))
+        return not self.sql and (self.is_stream or (self.path is None and self.kind not in ("arrow", "none")))
 
     @property
     def needs_rows(self) -> str:
         """Name what was asked for that one value cannot give."""
-        return "an output file" if self.path else "a stream" if self.is_stream else "a limit" * (self.limit is not None)
+        wishes = {
+            "an output file": self.path,
+            "a stream": self.is_stream,
+            "a limit": self.limit is not None,
+            "SQL": self.sql,
+        }
+        return next((wish for wish, is_asked in wishes.items() if is_asked), "")
+
+    def of_table(self, name: str) -> "Destination":
+        return self if self.sql or not self.path else replace(self, path=self.path.replace("{}", name))
 
     def for_table(self) -> "Destination":
         if self.path and not self.kind and not is_special(self.path):
-            raise UsageError(f"cannot tell what to write to {self.path}: use .csv, .tsv, .jsonl or .parquet")
+            raise UsageError(f"cannot tell what to write to {self.path}: use .csv, .tsv, .jsonl, .parquet or .arrow")
         return replace(self, kind=self.kind or "csv")
 
     def for_nodes(self) -> "Destination":
         return replace(self, may_be_null=("parent", "name"))
 
-    def for_query(self, columns: Any) -> "Destination":
-        return self if columns else replace(self, may_be_null=("value",))
-
     def _writer(self, types: Types, file: BinaryIO) -> Writer:
         if not self.is_text:
-            return TableWriter(types, file, self.kind)
+            return TableWriter(types, file, "parquet" if self.sql else self.kind)
         return Writer(types) if self.kind == "none" else TextWriter(types, file, self.kind, self.guards_formulas)
 
     @contextlib.contextmanager
@@ -101,7 +117,7 @@ class Destination:
         with (
             writing(self.path or os.path.dirname(path)),
             open(path, "wb") as file,
-            packing(file, self.path) as packed,
+            packing(file, None if self.sql else self.path) as packed,
             self._writer(types, packed) as writer,
         ):
             yield writer
@@ -132,31 +148,90 @@ class Destination:
             with packing(output, self.path) as packed:
                 writer = TextWriter(types, packed, self.kind, self.guards_formulas)
                 writer.write_header()
+                packed.write(b"")
                 header = writer.tally
         for part in parts:
             copy_range(part.path, 0, os.path.getsize(part.path), output)
         return header
 
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        with (
+            writing(self.path or "standard output"),
+            whole_file(self.path, is_output=True) if self.path else standard_output() as output,
+        ):
+            yield output
+
     def join(self, types: Types, parts: Sequence[Part], warnings: set[str]) -> Any:
         """Put the parts together. Return the table, or the number of rows written."""
-        tally = reduce(Tally.plus, (part.tally for part in parts), NO_ROWS)
-        if self.kind == "arrow":
+        if self.sql:
+            return join_tables({"rows": (self, types, parts)}, os.path.dirname(parts[0].path), warnings)
+        tally = _tally_of(parts)
+        if self.kind == "arrow" and not self.path:
             import pyarrow as pa
 
             warnings.update(self.warnings_about(types, tally))
-            with contextlib.ExitStack() as stack:
-                return pa.concat_tables(
-                    pa.ipc.open_stream(stack.enter_context(pa.OSFile(part.path))).read_all() for part in parts
-                )
-        with (
-            writing(self.path or "standard output"),
-            whole_file(self.path, is_output=True) if self.path else open(1, "wb", closefd=False) as output,
-        ):
+            return pa.Table.from_batches(_arrow_batches(parts), schema_of(types))
+        with self.opened() as output:
             if self.kind == "parquet":
                 from bsp.rows import parquet_footer
 
                 parquet_footer.join([part.path for part in parts], output)
+            elif self.kind == "arrow":
+                import pyarrow.ipc
+
+                with pyarrow.ipc.new_file(output, schema_of(types)) as writer:
+                    for batch in _arrow_batches(parts):
+                        writer.write_batch(batch)
             else:
                 tally = tally.plus(self._join_text(types, parts, output))
         warnings.update(self.warnings_about(types, tally))
         return RowCount(tally.rows)
+
+
+def _tally_of(parts: Sequence[Part]) -> Tally:
+    return reduce(Tally.plus, (part.tally for part in parts), NO_ROWS)
+
+
+def _arrow_batches(parts: Sequence[Part]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    for part in parts:
+        with pa.OSFile(part.path) as file:
+            yield from pa.ipc.open_stream(file)
+
+
+def _write_result(
+    destination: Destination, paths: Mapping[str, Sequence[str]], scratch: str, warnings: set[str]
+) -> Any:
+    from bsp.rows.sql import result_of
+
+    with result_of(str(destination.sql), paths, scratch) as result:
+        types = dict(zip(result.schema.names, result.schema.types, strict=True))
+        if len(types) < len(result.schema):
+            raise UsageError("two columns of the SQL's result have one name; rename one with AS")
+        destination = replace(destination, sql=None, limit=None, may_be_null=tuple(types)).for_table()
+        part = destination.write_part(scratch, types, (batch.columns for batch in result))
+    return destination.join(types, [part], warnings)
+
+
+def join_tables(
+    tables: Mapping[str, tuple[Destination, Types, Sequence[Part]]], scratch: str, warnings: set[str]
+) -> Any:
+    """Return the tables by name, or the numbers of their rows, or the SQL's result. All files appear, or none."""
+    [(first, _, _), *_] = tables.values()
+    if first.sql:
+        for destination, types, parts in tables.values():
+            warnings.update(destination.warnings_about(types, _tally_of(parts)))
+        paths = {name: [part.path for part in parts] for name, (_, _, parts) in tables.items()}
+        return _write_result(first, paths, scratch, warnings)
+    with outputs_together() as publish:
+        joined = {
+            name: destination.join(types, parts, warnings) for name, (destination, types, parts) in tables.items()
+        }
+        publish()
+    if first.kind == "arrow" and not first.path:
+        return joined
+    count = RowCount(sum(joined.values()))
+    count.by_table = {name: int(rows) for name, rows in joined.items()}
+    return count

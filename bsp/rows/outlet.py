@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from bsp.base.files import copy_range, writing
+from bsp.base.files import copy_range, standard_output, writing
 from bsp.rows.destination import Destination, Part, RowCount
 from bsp.rows.writer import NO_ROWS, Tally, TextWriter, Types, Writer
 
@@ -60,7 +60,7 @@ class _HeldOutput(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         if self._held is None:
-            with writing("standard output"), open(1, "wb", closefd=False) as output:
+            with writing("standard output"), standard_output() as output:
                 return output.write(data)
         self._held += data
         if len(self._held) > HELD_BYTES:

@@ -1,19 +1,25 @@
 """How we ask pyarrow for Parquet."""
 
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet
 
 
-class ParquetWriter:
-    def __init__(self, file: BinaryIO, schema: Any) -> None:
-        # Dictionaries for text alone: trying them on numbers costs more than it saves.
-        strings = [field.name for field in schema if field.type == pa.large_string()]
-        self._writer = pyarrow.parquet.ParquetWriter(file, schema, store_schema=False, use_dictionary=strings)
+def _text_columns(path: str, type: Any) -> Iterator[str]:
+    if pa.types.is_struct(type):
+        for field in type:
+            yield from _text_columns(f"{path}.{field.name}", field.type)
+    elif pa.types.is_map(type):
+        yield from _text_columns(f"{path}.key_value", pa.struct([("key", type.key_type), ("value", type.item_type)]))
+    elif pa.types.is_list(type):
+        yield from _text_columns(f"{path}.list.element", type.value_type)
+    elif type in (pa.large_string(), pa.string()):
+        yield path
 
-    def write_table(self, table: Any) -> None:
-        self._writer.write_table(table)
 
-    def close(self) -> None:
-        self._writer.close()
+def parquet_writer(file: BinaryIO, schema: Any) -> Any:
+    # Dictionaries for text alone: trying them on numbers costs more than it saves.
+    strings = [path for field in schema for path in _text_columns(field.name, field.type)]
+    return pyarrow.parquet.ParquetWriter(file, schema, store_schema=False, use_dictionary=strings)

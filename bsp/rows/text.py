@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bsp.errors import Error
 from bsp.rows.arrays import scalar
 from homs.numerals import DECIMAL
 
@@ -47,9 +48,22 @@ def _numbers(values: Any) -> Any:
     return pc.if_else(is_whole, pc.cast(pc.cast(values, pa.int64(), safe=False), pa.large_string()), spelled)
 
 
+def _plain(values: Any) -> Any:
+    """Leave numbers and booleans as they are, and make any other value a string. Times are ISO 8601."""
+    type = values.type
+    if pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type) or type == pa.bool_():
+        return values
+    if pa.types.is_timestamp(type):
+        spelled = pc.replace_substring(values.cast(pa.large_string()), " ", "T", max_replacements=1)
+        return pc.replace_substring_regex(spelled, r"\.0+(Z?)$", r"\1")
+    try:
+        return values.cast(pa.large_string())
+    except pa.ArrowException:
+        raise Error(f"values of the type {type} cannot be written as text; cast them, or write Parquet") from None
+
+
 def _delimited(values: Any, delimiter: str, guards: bool) -> tuple[Any, int]:
-    if values.type == pa.large_binary():
-        values = as_json(values)
+    values = as_json(values) if values.type == pa.large_binary() or pa.types.is_nested(values.type) else _plain(values)
     if values.type != pa.large_string():
         return _numbers(values), 0
     guarded = 0
@@ -72,9 +86,40 @@ def delimited_rows(columns: Sequence[Any], kind: str, guards: bool) -> tuple[mem
     return bytes_of(_joined(*parts[:-1], "\n")), sum(guarded)
 
 
+def _or_null(values: Any) -> Any:
+    return as_json(values).fill_null(scalar("null"))
+
+
+def _members(names: Sequence[str], columns: Sequence[Any]) -> list[Any]:
+    parts = []
+    for index, (name, column) in enumerate(zip(names, columns, strict=True)):
+        parts += [("," if index else "{") + json.dumps(name, ensure_ascii=False) + ":", _or_null(column)]
+    return parts
+
+
+def _nested(values: Any) -> Any:
+    """A map is an object."""
+    if pa.types.is_struct(values.type):
+        spelled = _joined(*_members([field.name for field in values.type], values.flatten()), "}")
+    else:
+        if pa.types.is_map(values.type):
+            keys, items = values.values.flatten()
+            inner, brackets = _joined(as_json(_plain(keys).cast(pa.large_string())), ":", _or_null(items)), "{}"
+        else:
+            values = values.cast(pa.list_(values.type.value_type))
+            inner, brackets = _or_null(values.values), "[]"
+        spelled = _joined(
+            brackets[0], pc.binary_join(pa.ListArray.from_arrays(values.offsets, inner), scalar(",")), brackets[1]
+        )
+    return pc.if_else(values.is_valid(), spelled, pa.nulls(1, spelled.type)[0]) if values.null_count else spelled
+
+
 def as_json(values: Any) -> Any:
     if values.type == pa.large_binary():
         return values.view(pa.large_string())
+    if pa.types.is_nested(values.type):
+        return _nested(values)
+    values = _plain(values)
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_finite(values), values, pa.nulls(1, values.type)[0])
     if values.type != pa.large_string():
@@ -85,13 +130,9 @@ def as_json(values: Any) -> Any:
 
 
 def json_rows(columns: Sequence[Any], names: Sequence[str]) -> memoryview:
-    parts = []
-    for index, (name, column) in enumerate(zip(names, columns, strict=True)):
-        key = ("," if index else "{") + json.dumps(name, ensure_ascii=False) + ":"
-        parts += [key, as_json(column).fill_null(scalar("null"))]
-    return bytes_of(_joined(*parts, "}\n"))
+    return bytes_of(_joined(*_members(names, columns), "}\n"))
 
 
 def lines(strings: Any) -> memoryview:
     is_json = strings.type == pa.large_binary()
-    return bytes_of(_joined(as_json(strings).fill_null(scalar("null")) if is_json else strings, "\n"))
+    return bytes_of(_joined(_or_null(strings) if is_json else strings, "\n"))

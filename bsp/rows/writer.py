@@ -82,9 +82,9 @@ class TableWriter(Writer):
         super().__init__(types)
         self._schema, self._held, self._held_bytes = schema_of(types), list[Any](), 0
         if kind == "parquet":
-            from bsp.rows.parquet import ParquetWriter
+            from bsp.rows.parquet import parquet_writer
 
-            self._writer: Any = ParquetWriter(file, self._schema)
+            self._writer: Any = parquet_writer(file, self._schema)
         else:
             import pyarrow.ipc
 

@@ -11,7 +11,7 @@ from bsp.formats.format import Format
 from bsp.formats.reader import FAR, Abandoned, Boundary, Reader, guess_start, starts_deep
 from bsp.formats.tags import TagList
 from bsp.inputs.chunks import Chunk
-from bsp.inputs.sources import Opened, open_source
+from bsp.inputs.sources import Opened, head_of, open_source
 from bsp.steps.reduction import Forest, Reduction, Slope
 
 
@@ -104,11 +104,12 @@ def build_hill(
     """Fold a chunk from `start`, or else from a guess. An error is returned in the shape."""
     shape = Shape(start=start and start.boundary, is_certain=chunk.is_first or bool(start and start.depth is not None))
     try:
-        with open_source(chunk.source) as opened:
+        with (head_of if reduction.is_peek else open_source)(chunk.source) as opened:
             format = reduction.format_of(opened)
             # The first chunk takes the first token, however long the prolog before it.
             begin, end = (max(offset, format.body + 1) for offset in (chunk.begin, chunk.end))
             end = FAR if chunk.source.stream else end
+            end = end if reduction.sample is None else min(end, format.body + reduction.sample)
             if chunk.is_first:
                 start = Start(Boundary(format.body, format.first_state), 0)
             elif start and start.boundary.offset >= end:  # an earlier token covers it

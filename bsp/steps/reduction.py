@@ -74,6 +74,8 @@ class Reduction:
     destination = Destination()
     outlet: Outlet | None = None  # on the root, if the destination flows
     pace = Pace.AT_ONCE
+    sample: int | None = None  # how many more bytes to read, if it reads only the start, in turn
+    is_peek = False  # whether a later run will read those bytes again, even from a pipe
 
     def __init__(self) -> None:
         self.warnings: set[str] = set()  # whoever runs a step carries these to the user
@@ -105,7 +107,13 @@ class Reduction:
 
     def pour(self, shapes: Sequence[Any]) -> bool:
         """If it has a `pace`, let the rows of a confirmed wave leave, and tell whether more are wanted. On the root."""
-        raise NotImplementedError
+        if self.sample is not None:
+            self.sample -= sum(shape.stop.offset - shape.start.offset for shape in shapes)
+        return self.has_read_all
+
+    @property
+    def has_read_all(self) -> bool:
+        return self.sample is None or self.sample > 0
 
     def merge(self, left: Forest, right: Forest) -> Forest:
         """Join two forests that are not empty."""
@@ -165,6 +173,11 @@ class Learning:
     def pace(self) -> Pace:
         raise NotImplementedError
 
+    @property
+    def outputs(self) -> Sequence[str]:
+        """The files that it writes, if they are not just the request's one."""
+        return ()
+
     def look_ahead(self, sources: Sequence[Source]) -> dict[str, Any]:
-        """Return new fields. Called on the root."""
+        """Return new fields. Called on the root before each run."""
         raise NotImplementedError

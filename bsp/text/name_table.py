@@ -29,11 +29,17 @@ class Names(Struct):
 
 
 @inline
-def _slot(names: Names, data: Array, begin: int, end: int) -> int:
+def hash_of(data: Array, begin: int, end: int) -> int:
+    """Use its upper bits."""
     length = end - begin
     head = word_at(data, begin) << 64 - 8 * min(length, 8) if length else 0
     tail = word_at(data, max(begin, end - 8)) if length > 8 else 0
-    return shift_right((head + shift_right(head, 29) + 31 * tail + length) * -0x61C8864680B583EB, names.shift)
+    return (head + shift_right(head, 29) + 31 * tail + length) * -0x61C8864680B583EB
+
+
+@inline
+def _slot(names: Names, data: Array, begin: int, end: int) -> int:
+    return shift_right(hash_of(data, begin, end), names.shift)
 
 
 def index_names(names: Names) -> int:

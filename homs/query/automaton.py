@@ -26,7 +26,7 @@ class Automaton:
     """`moves[state]` has a child's state for each symbol that leads anywhere."""
 
     def __init__(self, plan: Plan, symbols: Sequence[Symbol], document: Symbol) -> None:
-        self._sites, self._symbols = plan.sites, symbols
+        self.plan, self._sites, self._symbols = plan, plan.sites, symbols
         self._passing: dict[Test, list[int]] = defaultdict(list)
         for number, symbol in enumerate(symbols):
             for test in symbol:
@@ -73,6 +73,8 @@ class Automaton:
         }
         taken: dict[int, set[int]] = {symbol: set() for symbol in range(len(self._symbols) if state.inherited else 0)}
         for site in sorted(children | state.inherited):
+            excepted = {symbol for test in self._sites[site].excepts for symbol in self._passing[test]}
             for symbol in (symbol for test in self._sites[site].tests for symbol in self._passing[test]):
-                taken.setdefault(symbol, set()).add(site)
+                if symbol not in excepted:
+                    taken.setdefault(symbol, set()).add(site)
         return {symbol: self._number(sites, state.inherited, self._symbols[symbol]) for symbol, sites in taken.items()}

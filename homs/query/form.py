@@ -3,8 +3,8 @@
 import math
 import operator
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, is_dataclass, replace
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,6 +20,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 NUMBER = re.compile(rf"[ \t\r\n]*-?{DECIMAL}[ \t\r\n]*")
+AS_WRITTEN = "="  # before a name, whose prefix is then not looked up
 POSITION_LIMIT = 1_000_000
 
 
@@ -62,7 +63,7 @@ ANY_NODE = tuple(map(Test, Kind))
 class Check(NamedTuple):
     """A test of a node's own string, or of its name."""
 
-    operation: str  # compare, number, length, contains, starts-with, or json
+    operation: str  # compare, number, length, contains, starts-with, json, matches or member
     comparison: str = "="
     literal: Any = ""
     subject: str = "text"  # or name, or local-name
@@ -93,6 +94,7 @@ class Step:
     conditions: tuple["Condition", ...] = ()
     position: Position | None = None
     site: int = -1  # its number in a plan
+    excepts: tuple[Test, ...] = ()  # that a node must fail
 
 
 Path: TypeAlias = tuple[Step, ...]
@@ -131,13 +133,26 @@ TRUE, FALSE = Logic("and", ()), Logic("or", ())
 class Column:
     """One value, relative to a selected node or to its ancestor `climbs` levels up."""
 
-    # count, sum, min, max, number, boolean; string, name, join; node for JSON text, and markup for XML
+    # count, sum, min, max, number, boolean; string, name, join; node for JSON text, and markup for XML;
+    # list, map, struct; position, offset, parent-offset, file-name
     kind: str
     paths: Paths = ()
     condition: Condition = TRUE
     climbs: int = 0
     separator: str = ""
     afterwards: tuple[str, ...] = ()  # string functions to apply to the result
+    fields: tuple[tuple[str, "Column"], ...] = ()  # a struct's; a list's item; a map's key and value
+    holder: Paths = ()  # its first match is the context of a list, a map or a struct, which is null without one
+    type: str = ""  # of its values, or the bracket of a JSON holder
+    is_declared: bool = False  # whether the user gave that type, or the summary found it
+    strangers: Paths | None = None  # if it comes from a sample: what its one match must not have
+
+    def has(self, *kinds: str) -> bool:
+        return self.kind in kinds or any(field.has(*kinds) for _, field in self.fields)
+
+    @property
+    def counts_positions(self) -> bool:
+        return self.has("position")
 
 
 @dataclass(frozen=True)
@@ -148,6 +163,29 @@ class Query:
     columns: dict[str, Column]
     format: str = "xml"
     warnings: frozenset[str] = frozenset()
+    guard: Column | None = None  # a struct of no fields, that says what the selected nodes must not have
+
+    @property
+    def counts_positions(self) -> bool:
+        return any(column.counts_positions for column in self.columns.values())
+
+    @property
+    def needs_parents(self) -> bool:
+        return any(column.has("position", "parent-offset") for column in self.columns.values())
+
+    @property
+    def selected_kinds(self) -> set[Kind]:
+        lasts = (next((step for step in path[::-1] if step.tests != ANY_NODE), None) for path in self.selects or ())
+        return {test.kind for last in lasts for test in (last.tests if last else (Test(Kind.ELEMENT),))}
+
+
+def checks_in(part: Any) -> Iterator[Check]:
+    """Yield the tests of text in a query, or in any part of one."""
+    if isinstance(part, Check):
+        yield part
+    elif is_dataclass(part) or isinstance(part, tuple | dict):
+        for each in part if isinstance(part, tuple) else (part if isinstance(part, dict) else vars(part)).values():
+            yield from checks_in(each)
 
 
 def never_holds(comparison: str, literal: str, cause: str) -> str:

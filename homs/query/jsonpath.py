@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
+from homs.query.columns import ColumnReader
 from homs.query.form import (
     ANY_NODE,
     MIRRORED,
@@ -32,7 +33,7 @@ from homs.query.parsing import parse_with
 _FIRST = r"[^\x00-@\[-^`{-\x7f]"
 _NAME = rf"{_FIRST}[^\x00-\/:-@\[-^`{{-\x7f]*"
 
-# The whole language, so that what we cannot evaluate is refused by name. `^` and `string-join` are for columns.
+# The whole language, so that what we cannot evaluate is refused by name. `^` and some functions are ours.
 GRAMMAR = rf"""
 ?any: all ("||" all)*
 ?all: test ("&&" test)*
@@ -59,6 +60,7 @@ BRANCH_LIMIT = 64
 _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 TOKENS = re.compile(rf"(?s){_STRING}|[a-z][-a-z0-9_]*\(|-?[0-9][-+.0-9eE]*|{_NAME}|.")
 LITERAL = re.compile("true|false|null")
+TESTS = ("matches(", "member(")
 TOTALS = ("count", "sum", "min", "max")
 
 
@@ -173,6 +175,12 @@ def _condition(tree: Any) -> Condition:
         return _comparison(left, "=" if comparison == "==" else str(comparison), right)
     if operator := {"any": "or", "all": "and", "group": "and", "negation": "not"}.get(tree.data):
         return Logic(operator, tuple(map(_condition, tree.children)))
+    if tree.data == "call" and tree.children[0] in TESTS:
+        function, *arguments = tree.children
+        if [argument.data for argument in arguments] != ["path", "string"]:
+            raise QueryError(f"{function}) takes a path and a quoted string")
+        test = Step("self", ANY_NODE, (Check(function[:-1], "=", _string(arguments[1].children[0])),))
+        return Total(tuple((*path, test) for path in _relative(arguments[0])))
     return Total(_relative(tree))
 
 
@@ -192,7 +200,7 @@ def _with_starts(text: str) -> str:
 
 def _column(tree: Any) -> Column:
     """A column starts at the selected value, which `@` and `$` both name, and which may be left out."""
-    function, *arguments = tree.children if tree.data == "call" else ("", tree)
+    function, *arguments = tree.children if tree.data == "call" and tree.children[0] not in TESTS else ("", tree)
     kind = {"": "node", "name(": "name", "string-join(": "join", **{f"{of}(": of for of in TOTALS}}.get(function)
     if kind is None:
         raise refuse(f"the function {function})")
@@ -212,16 +220,24 @@ def _hopeless(tree: Any) -> Iterator[str]:
             yield never_holds(comparison, side.children[0], "only numbers and strings have an order")
 
 
-def read_jsonpath(text: str, columns: Mapping[str, str], aggregate: str | None) -> Query:
+def read_jsonpath(text: str, columns: Mapping[str, str], aggregate: str | None, where: str | None = None) -> Query:
     if not text.startswith("$"):
         raise syntax_error(text, 0, "a query starts with '$'")
     if text != text.rstrip(" \t\r\n"):
         raise syntax_error(text, len(text) - 1, "a query cannot end in white space")
-    tree = parse_with(GRAMMAR, "path", text)
-    paths = _paths(tree, Step("child", (Test(Kind.ITEM),)))
-    trees = {name: parse_with(GRAMMAR, "any", _with_starts(column.strip())) for name, column in columns.items()}
-    warnings = frozenset(warning for each in (tree, *trees.values()) for warning in _hopeless(each))
+    trees = [parse_with(GRAMMAR, "path", text)]
+
+    def parse_column(column: str) -> Any:
+        trees.append(parse_with(GRAMMAR, "any", _with_starts(column.strip())))
+        return trees[-1]
+
+    paths = _paths(trees[0], Step("child", (Test(Kind.ITEM),)))
+    if where is not None:
+        kept = Step("self", ANY_NODE, (_condition(parse_column(where)),))
+        paths = tuple((*path, kept) for path in paths)
+    reader = ColumnReader("json", lambda column: _column(parse_column(column)))
+    named = {name: reader.read(column) for name, column in columns.items()}
+    warnings = frozenset(warning for tree in trees for warning in _hopeless(tree))
     if aggregate:
         return Query(None, {"value": Column(aggregate, paths)}, "json", warnings)
-    named = {name: _column(column) for name, column in trees.items()}
     return Query(paths, named or {"value": Column("node", ((ITSELF,),))}, "json", warnings)

@@ -5,7 +5,7 @@ node's names alone which steps it could take. A node is *kept* if it is at a sit
 gathered, and a *record* is a kept node that lies inside no other.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from homs.query.form import (
@@ -26,7 +26,8 @@ from homs.query.form import (
 
 # What must be read of a site's nodes. NUMBER leaves out JSON's strings, and TEXT its containers.
 KEPT, NUMBER, TEXT, MARKUP, NAME = (1 << bit for bit in range(5))
-READ = {"count": 0, "string": TEXT, "join": TEXT | MARKUP, "node": TEXT | MARKUP, "markup": MARKUP, "name": NAME}
+READ = dict.fromkeys(("count", "list", "map", "offset"), 0)
+READ |= {"string": TEXT, "join": TEXT | MARKUP, "node": TEXT | MARKUP, "markup": MARKUP, "name": NAME}
 INNER = (Test(Kind.ELEMENT), Test(Kind.ITEM), Test(Kind.DOCUMENT))
 DOCUMENT = 0  # the site
 
@@ -37,38 +38,44 @@ class Site:
     tests: tuple[Test, ...]
     needs: int = KEPT
     onward: list[int] = field(default_factory=list)
+    excepts: tuple[Test, ...] = ()
 
 
 class Plan:
-    """`selects` and `columns` are the query's, with sites. Each selection starts at its first kept step."""
+    """`queries` have sites, and each selection starts at its first kept step. A total selects what it adds up.
 
-    def __init__(self, query: Query) -> None:
-        self.query, self.sites = query, [Site("child", (Test(Kind.DOCUMENT),), 0)]
-        [value, *_] = query.columns.values()
-        needs = self._needs_of(value) if query.selects is None else 0
-        paths = self._paths(value.paths if query.selects is None else query.selects, [DOCUMENT], needs)
+    A node's position and its parent's offset need the parent kept, unless one reader has seen every node open.
+    """
+
+    def __init__(self, queries: Mapping[str, Query], knows_parents: bool = False) -> None:
+        self.format, self._knows_parents = next(iter(queries.values())).format, knows_parents
+        self.sites = [Site("child", (Test(Kind.DOCUMENT),), 0)]
+        self.needs_parents = any(query.needs_parents for query in queries.values())
+        self.queries = {name: self._query(query) for name, query in queries.items()}
+
+    def _query(self, query: Query) -> Query:
+        if query.selects is None:
+            paths = self._paths(query.columns["value"].paths, [DOCUMENT], self._needs_of(query.columns["value"]))
+        else:
+            paths = self._paths(query.selects, [DOCUMENT], 0)
         paths = tuple((Step("self", ANY_NODE, site=DOCUMENT), *path) for path in paths)
         for path in paths:
             for step in path[1 : self._first_tested(path)]:
                 self.sites[step.site].needs &= ~KEPT
-            self.sites[path[self._first_tested(path)].site].needs |= KEPT
-        self.selects = tuple(path[self._first_tested(path) :] for path in paths)
-        columns = {} if query.selects is None else query.columns
-        self.columns = {
-            name: self._column(column, {site for path in paths for site in self._above(path, column.climbs)})
-            for name, column in columns.items()
-        }
         for path in paths:  # siblings are counted under their parent
             first = self._first_tested(path)
-            if path[first].position:
-                self._above(path[: first + 1], 1)
+            self._above(path[: first + 1], bool(path[first].position))
+        if query.selects is not None:
+            columns = {name: self._column(column, paths) for name, column in query.columns.items()}
+            query = replace(query, columns=columns, guard=query.guard and self._column(query.guard, paths))
+        return replace(query, selects=tuple(path[self._first_tested(path) :] for path in paths))
 
     @staticmethod
     def _first_tested(path: Path) -> int:
         return next((index for index, step in enumerate(path) if step.conditions or step.position), len(path) - 1)
 
     def _needs_of(self, column: Column) -> int:
-        is_xml_join = column.kind == "join" and self.query.format == "xml"
+        is_xml_join = column.kind == "join" and self.format == "xml"
         return TEXT if is_xml_join else READ.get(column.kind, NUMBER)
 
     def _add(self, axis: str, tests: tuple[Test, ...], contexts: Iterable[int]) -> int:
@@ -96,6 +103,7 @@ class Plan:
             steps, before = [], contexts
             for step in path:
                 before = [site := self._add(step.axis, step.tests, before)]
+                self.sites[site].excepts = step.excepts
                 conditions = tuple(self._condition(condition, before) for condition in step.conditions)
                 steps.append(replace(step, conditions=conditions, site=site))
             self.sites[site].needs |= needs
@@ -112,9 +120,27 @@ class Plan:
         needs = _read_by(condition.check) if isinstance(condition, First) else READ.get(condition.of, NUMBER)
         return replace(condition, paths=self._paths(condition.paths, contexts, needs))
 
-    def _column(self, column: Column, contexts: Collection[int]) -> Column:
+    def _column(self, column: Column, chains: Paths) -> Column:
+        """`chains` are the paths from the document to the nodes that it is a column of."""
+        if column.kind in ("position", "parent-offset") and not self._knows_parents:
+            for chain in chains:
+                self._above(chain, 1)
+        contexts = {site for chain in chains for site in self._above(chain, column.climbs)}
+        if column.climbs:
+            chains = tuple((Step("self", ANY_NODE, site=site),) for site in contexts)
+        holder = self._paths(column.holder, contexts, 0)
+        if holder:
+            chains, contexts = tuple((*chain, *path) for chain in chains for path in holder), _ends(holder)
         paths = self._paths(column.paths, contexts, self._needs_of(column))
-        return replace(column, paths=paths, condition=self._condition(column.condition, contexts))
+        strangers = column.strangers and self._paths(column.strangers, _ends(holder or paths), 0)
+        chains = tuple((*chain, *path) for chain in chains for path in paths) if paths else chains
+        fields = tuple((name, self._column(field, chains)) for name, field in column.fields)
+        condition = self._condition(column.condition, contexts)
+        return replace(column, paths=paths, condition=condition, fields=fields, holder=holder, strangers=strangers)
+
+
+def _ends(paths: Paths) -> set[int]:
+    return {path[-1].site for path in paths}
 
 
 def _read_by(check: Check) -> int:

@@ -129,6 +129,8 @@ class Tables:
 
     def _column(self, column: Column, is_top: bool) -> tuple[int, int, int, int]:
         """Return its path or -1, its first branch, its paths' contexts, and the checks of the node itself."""
+        if column.type or column.kind not in (*GATHERED, "boolean"):
+            raise refuse("such a column on a spanning node")
         if column.kind == "boolean":
             return -1, *self._condition(column.condition, HOLDS, FAILS, is_top)
         paths = _from_top(column.paths) if is_top else column.paths
@@ -136,6 +138,8 @@ class Tables:
         return path, HOLDS, self.paths[path][2], 0
 
     def _check(self, check: Check) -> int:
+        if check.operation in ("matches", "member"):
+            raise refuse(f"{check.operation}() in a query for a string or a boolean", "count the nodes, or select them")
         if check not in self.checks:
             self.checks.append(check)
         if len(self.checks) > CHECK_LIMIT:

@@ -11,7 +11,9 @@ from bsp import supersteps
 from bsp.driver.report import Outcome
 from bsp.driver.request import Request, prepare, until_settled
 from bsp.driver.scratch import scratch_folder
+from bsp.errors import Again
 from bsp.inputs.chunks import Pace, cut, default_count, sizes_of
+from bsp.rows.outlet import Outlet, StandardOutlet
 from bsp.steps.hill import Start
 from bsp.steps.schedule import Schedule
 from bsp.team.team import Team
@@ -46,18 +48,22 @@ def _one_round(hills: "Hills", tasks: TreeTasks) -> tuple[Schedule, Any]:
 
 
 def drive(request: Request, engine: Engine) -> Outcome:
-    """Run a request from the driver. A limit is met by reading in turn, which leaves nothing to map."""
+    """Run a request from the driver."""
     request.refuse_pipes()
-    if request.pace == Pace.IN_TURN:
-        return supersteps.run(request, Team())
-    return until_settled(partial(_attempt, engine), request, Team())
+    return until_settled(partial(_attempt, engine, StandardOutlet()), request, Team())
 
 
-def _attempt(engine: Engine, request: Request) -> Outcome:
+def _attempt(engine: Engine, outlet: Outlet, request: Request) -> Outcome:
+    if request.pace == Pace.IN_TURN:  # which leaves nothing to map
+        return supersteps.attempt(request, Team(), 1, outlet)
     with _set_up(request, engine) as tasks:
         hills, reduction = Hills(engine, tasks), tasks.reduction
         may_mate = reduction.has_contexts and request.algorithm != "simplified"
-        schedule, answer = _two_rounds(hills, tasks) if may_mate else _one_round(hills, tasks)
+        try:
+            schedule, answer = _two_rounds(hills, tasks) if may_mate else _one_round(hills, tasks)
+        except Again:
+            engine.forget()
+            raise
         engine.meter.lap("finish")
         engine.forget()
         if reduction.goes_down:

@@ -3,11 +3,12 @@
 import string
 
 from bsp.formats.events import Events
-from bsp.native.primitives import all_but, byte_class, inline
+from bsp.native.primitives import all_but, byte_class, inline, word_at
 from bsp.native.structs import Array
 from bsp.text.vectors import finder, same_bytes, skip_white
 
 LESS, GREATER, SLASH, EQUALS, QUOTE, APOSTROPHE, COLON = b"<>/=\"':"
+XMLNS = int.from_bytes(b"xmlns", "little")
 NAME_BYTES = (string.ascii_letters + string.digits + "_:.-").encode() + bytes(range(128, 256))
 
 find_name_end = finder(byte_class(all_but(NAME_BYTES)))
@@ -65,3 +66,8 @@ def next_attribute(events: Events, index: int, at: int) -> Attribute:
     """Return an event's next attribute, or zeros. Start at its `name_end`."""
     defaults = events.defaults[index] if events.has_defaults else 0
     return attribute_after(events.window, events.name_end[index], defaults, at)
+
+
+@inline
+def is_declaration(data: Array, name: int, name_end: int) -> bool:
+    return word_at(data, name) & 0xFFFFFFFFFF == XMLNS and (name_end == name + 5 or data[name + 5] == COLON)

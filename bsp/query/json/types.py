@@ -52,7 +52,7 @@ class Cells(Struct):
     digits: Bytes
     integers: Ints  # and booleans
     floats: Floats
-    spelled: Bytes
+    target: Bytes
     bounds: Ints
     separator: Bytes
     separator_length: int
@@ -90,13 +90,13 @@ def _spell(cells: Cells, begin: int, end: int, size: int, unquotes: bool) -> int
         begin, end = begin + 1, end - 1
         if find_escape(cells.text, begin, end) < end:
             cells.has_halves |= has_half_pair(cells.text, begin, end)
-            return unescape(cells.text, begin, end, cells.spelled, size)
-    copy_bytes(cells.spelled, size, cells.text, begin, end - begin)
+            return unescape(cells.text, begin, end, cells.target, size)
+    copy_bytes(cells.target, size, cells.text, begin, end - begin)
     return size + end - begin
 
 
 def spell_values(cells: Cells, how: int) -> int:
-    """Fill `is_valid`, `spelled` and `bounds`, and return the kinds of value, with every number a fraction."""
+    """Fill `is_valid`, `target` and `bounds`, and return the kinds of value, with every number a fraction."""
     text, size, kinds = cells.text, 0, 0
     for row in range(len(cells.is_valid)):
         begin, last = cells.begins[row], cells.ends[row]
@@ -108,7 +108,7 @@ def spell_values(cells: Cells, how: int) -> int:
                 end += 1
             size, begin = _spell(cells, begin, end, size, how != AS_WRITTEN), end + 1
             if end < last:
-                copy_bytes(cells.spelled, size, cells.separator, 0, cells.separator_length)
+                copy_bytes(cells.target, size, cells.separator, 0, cells.separator_length)
                 size += cells.separator_length
         cells.bounds[row + 1] = size
     return kinds
@@ -122,13 +122,15 @@ def spelled(spans: Spans, how: int, warnings: set[str], separator: str = "") -> 
 
     cells, between = Cells(spans), separator.encode(errors="replace")
     cells.separator, cells.separator_length = np.frombuffer(between + bytes(LANES), np.uint8), len(between)
-    partings = np.count_nonzero(spans.text[spans.begins[0] : spans.ends[-1]] == NEWLINE) if between else 0
-    cells.spelled = np.empty(int((spans.ends - spans.begins).sum()) + partings * len(between) + LANES, np.uint8)
+    partings = (
+        np.count_nonzero(spans.text[spans.begins[0] : spans.ends[-1]] == NEWLINE) if between and len(spans.ends) else 0
+    )
+    cells.target = np.empty(int((spans.ends - spans.begins).sum()) + partings * len(between) + LANES, np.uint8)
     cells.bounds = np.zeros(len(spans.begins) + 1, np.int64)
     kinds = KERNELS[spell_values](cells, how)
     if cells.has_halves:
         warnings.add(HALF_PAIR)
-    return from_strings(cells.bounds, cells.spelled[: cells.bounds[-1]], cells.is_valid), kinds
+    return from_strings(cells.bounds, cells.target[: cells.bounds[-1]], cells.is_valid), kinds
 
 
 def _read(spans: Spans) -> tuple[Cells, int]:

@@ -12,5 +12,5 @@ One record goes from bytes to a row like this:
 5. `reduction` adds the batch to a total, or writes its rows. Nothing else outlives the table.
 
 So the state is a stack of moves, the table, and the open kept nodes, which are a chain within it.
-A record that is too large, or a tree that is too deep, makes the job begin again on `bsp.query.engine`.
+A record that is too large, or a tree that is too deep, makes the job begin again on `bsp.query.upward`.
 """

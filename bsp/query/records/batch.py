@@ -1,40 +1,49 @@
 """Evaluate a plan on a table of whole records, a step at a time for all its nodes."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from bsp.formats.json.escapes import QUOTE
 from bsp.native.primitives import LANES
 from bsp.native.structs import Array
-from bsp.query.cells import NUMERIC, VALUE_LIMIT, numeric_cells, string_cells
-from bsp.query.column_types import ColumnTypes, as_gathered
+from bsp.query.cells import VALUE_LIMIT
 from bsp.query.records import texts
 from bsp.query.records.relations import Relation, follow, in_order, nodes_by_state
-from bsp.query.records.table import BEGIN, HEAD_BEGIN, MARKUP_BEGIN, NAME_BEGIN, NO_NODE, PARENT, Table
+from bsp.query.records.table import (
+    BEGIN,
+    FIRST_BYTE_SHIFT,
+    HEAD_BEGIN,
+    MARKUP_BEGIN,
+    NAME_BEGIN,
+    NO_NODE,
+    PARENT,
+    STATE,
+    Table,
+)
 from bsp.query.records.texts import EQUAL, Texts, totals_of
+from bsp.query.sets import ValueSet
 from homs.query.form import (
     ANY_NODE,
     COMPARISONS,
     Check,
-    Column,
     Condition,
     First,
     Logic,
     Paths,
     Position,
+    Query,
     Step,
     to_number,
 )
-from homs.query.plan import Plan
 from homs.query.tables import outcomes
 
 # Nested nodes share descendants, so a step can find far more than the table holds. Past these, it overflows.
 FEW_PAIRS, MOST_PAIRS, FEW_BYTES = 1 << 16, 1 << 26, 1 << 24
 
 
-def _firsts(found: Relation, count: int) -> Array:
+def firsts_of(found: Relation, count: int) -> Array:
     if len(found.owners) == count and (found.owners[1:] != found.owners[:-1]).all():
         return found.nodes
     firsts = np.full(count, NO_NODE)
@@ -43,8 +52,8 @@ def _firsts(found: Relation, count: int) -> Array:
 
 
 class Batch:
-    def __init__(self, plan: Plan, table: Table, sharing: int) -> None:
-        self._plan, self._table, self._words = plan, table, table.words
+    def __init__(self, table: Table, sharing: int, sets: Mapping[str, ValueSet]) -> None:
+        self.format, self._table, self._words, self._sets = table.guide.automaton.plan.format, table, table.words, sets
         self._sorted, self._ends = nodes_by_state(table)
         self._most_pairs = min(FEW_PAIRS + sharing * len(self._sorted), MOST_PAIRS)
         self._most_bytes = min(FEW_BYTES + sharing * table.size, VALUE_LIMIT)
@@ -61,9 +70,23 @@ class Batch:
 
     def texts(self, nodes: Array, word: int = BEGIN) -> Texts:
         strings = Texts.of_nodes(*self._text, self._words, nodes, word)
-        if strings.length > self._most_bytes:
-            raise OverflowError
+        self.check_size(strings.length)
         return strings
+
+    def check_size(self, size: int) -> None:
+        if size > self._most_bytes:
+            raise OverflowError
+
+    def word(self, nodes: Array, word: int) -> Array:
+        """Return one of each node's words, or -1 for NO_NODE."""
+        return np.where(nodes == NO_NODE, -1, self._words[np.maximum(nodes, 0) + word])
+
+    def first_bytes(self, nodes: Array) -> Array:
+        return self.word(nodes, STATE) >> FIRST_BYTE_SHIFT
+
+    def open_places(self) -> Array:
+        """Return the offsets of some nodes, among which are all that are still open."""
+        return self._table.places[: self._table.parent_level + 1]
 
     def _candidates(self, step: Step) -> Array:
         """Return the nodes that pass a step's tests, whatever their context."""
@@ -80,17 +103,18 @@ class Batch:
         return nodes[self._are_placed(step.position, nodes)] if step.position and len(nodes) else nodes
 
     def _are_placed(self, position: Position, nodes: Array) -> Array:
-        places, is_last = self.places(nodes)
+        places, is_last = self.places(self._words[nodes + PARENT])
         settles, period = position.settles, position.period
         asked = 2 * np.where(places < settles, places, settles + (places - settles) % period) + is_last
         distinct, inverse = np.unique(asked, return_inverse=True)
         return np.array([position.keeps(each >> 1, bool(each & 1)) for each in distinct.tolist()])[inverse]
 
-    def places(self, nodes: Array) -> tuple[Array, Array]:
+    @staticmethod
+    def places(parents: Array) -> tuple[Array, Array]:
         """Number some nodes from 1 under each parent, and tell which are the last."""
-        order = np.argsort(parents := self._words[nodes + PARENT], kind="stable")
-        starts = np.append(True, np.diff(parents[order]) != 0)[: len(nodes)]
-        places, is_last, counted = np.empty_like(nodes), np.empty(len(nodes), bool), np.arange(len(nodes))
+        order = np.argsort(parents, kind="stable")
+        starts = np.append(True, np.diff(parents[order]) != 0)[: len(parents)]
+        places, is_last, counted = np.empty_like(parents), np.empty(len(parents), bool), np.arange(len(parents))
         places[order], is_last[order] = 1 + counted - np.maximum.accumulate(counted * starts), np.roll(starts, -1)
         return places, is_last
 
@@ -107,11 +131,13 @@ class Batch:
         return parts[0] if len(parts) == 1 else in_order(*map(np.concatenate, zip(none, *parts, strict=True)))
 
     def select(self, paths: Paths, contexts: Array) -> Relation:
-        return self._union([self._along(path, Relation(np.arange(len(contexts)), contexts)) for path in paths])
+        owners = np.flatnonzero(contexts != NO_NODE)
+        start = Relation(owners, contexts if len(owners) == len(contexts) else contexts[owners])
+        return self._union([self._along(path, start) for path in paths])
 
-    def selected(self) -> Array:
+    def selected(self, query: Query) -> Array:
         """Return the nodes that the query selects."""
-        starts = [(self._candidates(path[0]), path[1:]) for path in self._plan.selects]
+        starts = [(self._candidates(path[0]), path[1:]) for path in query.selects or ()]
         return self._union([self._along(rest, Relation(np.zeros_like(nodes), nodes)) for nodes, rest in starts]).nodes
 
     def holds(self, condition: Condition, nodes: Array) -> Array:
@@ -126,7 +152,7 @@ class Batch:
             return self._passes(condition, nodes)
         found = self.select(condition.paths, nodes)
         if isinstance(condition, First):
-            return self._passes(condition.check, _firsts(found, len(nodes)))
+            return self._passes(condition.check, firsts_of(found, len(nodes)))
         totals = (
             np.bincount(found.owners, minlength=len(nodes))
             if condition.of == "count"
@@ -137,62 +163,37 @@ class Batch:
     def totals(self, kind: str, found: Relation, count: int) -> tuple[Array, Array]:
         return totals_of(kind, found.owners, count, *self.texts(found.nodes).numbers())
 
+    def _is_found(self, check: Check, strings: Texts) -> Array:
+        if check.operation == "member":
+            return self._sets[check.literal].holds(*strings.spans)
+        import pyarrow.compute as pc
+
+        from bsp.rows.arrays import from_strings
+
+        bits = pc.match_substring_regex(from_strings(*strings.joined()), check.literal).buffers()[1]
+        return np.unpackbits(np.frombuffer(bits, np.uint8), count=len(strings.begins), bitorder="little").view(bool)
+
     def _passes(self, check: Check, nodes: Array) -> Array:
         strings = self.texts(nodes, BEGIN if check.subject == "text" else NAME_BEGIN)
-        if self._plan.query.format == "json":
+        if self.format == "json" and check.operation in ("matches", "member"):
+            has_text = ~np.isin(self.first_bytes(nodes), list(b"n[{"))
+            return has_text & self._is_found(check, strings.transformed(texts.UNQUOTE))
+        if self.format == "json":
             return _passes_as_json(check, strings)
         strings = strings.transformed(texts.LOCAL_NAME) if check.subject == "local-name" else strings
         strings = strings.transformed(texts.COLLAPSE) if check.collapses else strings
         if check.operation in ("number", "length"):
             numbers = strings.numbers()[0] if check.operation == "number" else strings.measured(texts.LENGTH)
             return COMPARISONS[check.comparison](numbers, check.literal)
+        if check.operation in ("matches", "member"):
+            return self._is_found(check, strings)
         if check.operation == "contains":
             return strings.measured(texts.CONTAINS, check.literal) != 0
         orders = strings.measured(texts.ORDER if check.operation == "compare" else texts.ORDER_OF_START, check.literal)
         return orders & outcomes(check.comparison) != 0
 
-    def cells(self, name: str, column: Column, rows: Array, typing: ColumnTypes) -> Any:
-        """Return a column's cells for some nodes, as an Arrow array."""
-        from bsp.rows.arrays import from_numbers, lengths_of
-
-        if not column.climbs:
-            return typing.finished(name, column, self._cells(column, rows))
-        for _ in range(column.climbs):
-            rows = np.where(rows == NO_NODE, NO_NODE, self._words[np.maximum(rows, 0) + PARENT])
-        ancestors, inverse = np.unique(rows, return_inverse=True)
-        cells = typing.finished(name, column, self._cells(column, ancestors))
-        if len(rows) > 1 and lengths_of(cells)[inverse].sum() > self._most_bytes:
-            raise OverflowError
-        return cells.take(from_numbers(inverse))
-
-    def _cells(self, column: Column, rows: Array) -> Any:
-        from bsp.rows.arrays import from_numbers, from_strings
-
-        if column.kind == "boolean":
-            return from_numbers(self.holds(column.condition, rows))
-        found, count = self.select(column.paths, rows), len(rows)
-        if column.kind == "count":
-            return from_numbers(np.bincount(found.owners, minlength=count))
-        if column.kind in NUMERIC:
-            is_first = column.kind == "number"
-            return numeric_cells(
-                *(self.texts(_firsts(found, count)).numbers() if is_first else self.totals(column.kind, found, count))
-            )
-        if column.kind == "join":
-            return from_strings(
-                *self.texts(found.nodes).joined(found.owners, count, as_gathered(column, self._plan.query).separator)
-            )
-        firsts = _firsts(found, count)
-        if self._plan.query.format == "json":
-            return self.texts(firsts, NAME_BEGIN if column.kind == "name" else BEGIN).spans
-        bounds, data = (
-            self._markup(firsts)
-            if column.kind == "markup"
-            else self.texts(firsts, NAME_BEGIN if column.kind == "name" else BEGIN).joined()
-        )
-        return string_cells(column, bounds, data, firsts != NO_NODE)
-
-    def _markup(self, nodes: Array) -> tuple[Array, Array]:
+    def markup(self, nodes: Array) -> Texts:
+        """Return two strings for each node, which together are its XML."""
         heads, rests = self.texts(nodes, HEAD_BEGIN), self.texts(nodes, MARKUP_BEGIN)
         both = Texts(
             data=heads.data,
@@ -200,7 +201,7 @@ class Batch:
             begins=np.column_stack([heads.begins, rests.begins]).ravel(),
         )
         both.ends = np.column_stack([heads.ends, rests.ends]).ravel()
-        return both.joined(np.arange(2 * len(nodes)) >> 1, len(nodes))
+        return both
 
 
 def _passes_as_json(check: Check, values: Texts) -> Array:

@@ -15,8 +15,8 @@ HEAD = 1 << 23  # bytes; a record that fills half of them is taken for one that 
 
 def look_at_head(reduction: RecordReduction, source: Source, least: int) -> dict[str, Any]:
     """Read `least` bytes, and on until a record is seen to end. Return what the job should know."""
-    typing = reduction.new_typing(set()) if isinstance(reduction, Rows) and reduction.has_inferred_types else None
-    take = reduction.taker(typing, lambda _: None) if isinstance(reduction, Rows) and typing else lambda _: None
+    typings = reduction.new_typings(set()) if isinstance(reduction, Rows) and reduction.has_inferred_types else {}
+    take = reduction.taker(typings, {}, source.path) if isinstance(reduction, Rows) and typings else lambda _: None
     is_unfit = False
     with contextlib.suppress(InputError, Enough), head_of(source) as opened:  # the run will report a fault
         format = reduction.format_of(opened)
@@ -37,4 +37,4 @@ def look_at_head(reduction: RecordReduction, source: Source, least: int) -> dict
             is_unfit = False
         is_unfit |= walk.table.error == TROUBLE and isinstance(walk.table.trouble, OverflowError)
         walk.table.hand_on()
-    return {"has_given_up": is_unfit, "kinds": typing.kinds if typing else {}}
+    return {"has_given_up": is_unfit, "kinds": {name: typing.kinds for name, typing in typings.items()}}

@@ -20,6 +20,7 @@ from bsp.query.records.projection import Ancestors, Label, Projection
 from bsp.query.records.table import (
     BEGIN,
     END,
+    FIRST_BYTE_SHIFT,
     IN_LEAVES,
     NAME_BEGIN,
     NO_NODE,
@@ -107,9 +108,9 @@ def _end_text(projector: JsonProjector, node: int, end: int) -> None:
 
 
 @inline
-def _add_value(projector: JsonProjector, move: int, name: int, name_end: int) -> int:
-    table = projector.table
-    node = add_node(table, move, projector.events.origin + name)
+def _add_value(projector: JsonProjector, move: int, parent_level: int, name: int, name_end: int, at: int) -> int:
+    table, events = projector.table, projector.events
+    node = add_node(table, move | events.window[at] << FIRST_BYTE_SHIFT, events.origin + at, parent_level)
     if move & NAME:
         _check_text(projector, name, name_end)
         set_span(
@@ -120,9 +121,11 @@ def _add_value(projector: JsonProjector, move: int, name: int, name_end: int) ->
 
 
 @inline
-def _keep_scalar(projector: JsonProjector, move: int, name: int, name_end: int, begin: int, end: int) -> None:
+def _keep_scalar(
+    projector: JsonProjector, move: int, level: int, name: int, name_end: int, begin: int, end: int
+) -> None:
     table, data = projector.table, projector.events.window
-    node = _add_value(projector, move, name, name_end)
+    node = _add_value(projector, move, level, name, name_end, begin)
     if move & (TEXT if data[begin] == QUOTE else TEXT | NUMBER):
         if projector.readers:
             _begin_text(projector, node, begin)
@@ -139,9 +142,9 @@ def _keep_scalar(projector: JsonProjector, move: int, name: int, name_end: int, 
 def _open(projector: JsonProjector, level: int, symbol: int, name: int, name_end: int, at: int) -> None:
     table = projector.table
     move = table.stack[level] = move_to(table, table.stack[level - 1], symbol)
-    projector.symbols[level] = symbol
+    projector.symbols[level], table.places[level] = symbol, projector.events.origin + at
     if move & KEPT:
-        table.innermost = _add_value(projector, move, name, name_end)
+        table.innermost = _add_value(projector, move, level - 1, name, name_end, at)
         if move & (TEXT if projector.events.window[at] == QUOTE else MARKUP):
             _begin_text(projector, table.innermost, at)
 
@@ -190,7 +193,7 @@ def _project_marks(projector: JsonProjector) -> None:
         else:
             move = move_to(table, table.stack[level], symbol)
             if move & KEPT:
-                _keep_scalar(projector, move, name, name_end, at, _scalar_end(data, at))
+                _keep_scalar(projector, move, level, name, name_end, at, _scalar_end(data, at))
     table.level = level
 
 
@@ -209,7 +212,7 @@ def _project_events(projector: JsonProjector) -> None:
                 _open(projector, table.level, symbol, name, name_end, events.begin[index])
             elif move_to(table, table.stack[table.level], symbol) & KEPT:
                 move = move_to(table, table.stack[table.level], symbol)
-                _keep_scalar(projector, move, name, name_end, events.begin[index], events.end[index])
+                _keep_scalar(projector, move, table.level, name, name_end, events.begin[index], events.end[index])
 
 
 def skim(projector: JsonProjector, scanner: JsonScanner) -> int:
@@ -233,7 +236,7 @@ def skim(projector: JsonProjector, scanner: JsonScanner) -> int:
 
 
 def open_document(projector: JsonProjector) -> int:
-    projector.table.innermost = add_node(projector.table, projector.table.stack[1], 0)
+    projector.table.innermost = add_node(projector.table, projector.table.stack[1], 0, 0)
     return 0
 
 
@@ -287,7 +290,7 @@ class JsonProjection(Projection):
 
     def _skim(self, scanner: Scanner) -> int:
         table, room = self._projector.table, scanner.until - scanner.position + 2
-        table.reserve("stack", table.level + 1, room)
+        table.make_room_for_levels(room)
         self._projector.reserve("symbols", table.level + 1, room)
         return self.KERNELS[skim](self._projector, scanner)
 

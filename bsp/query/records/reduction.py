@@ -19,6 +19,7 @@ from bsp.query.records.batch import Batch
 from bsp.query.records.projection import Ancestors, Projection
 from bsp.query.records.table import TROUBLE, Table
 from bsp.query.records.walk import UTMOST, Walk
+from bsp.query.sets import Values, ValueSet
 from bsp.steps.reduction import Folded, Forest, Reduction, Slope
 from homs.query.form import Query
 from homs.query.plan import Plan
@@ -30,6 +31,14 @@ PAST_LIMITS = (
 )
 
 
+class Setting(NamedTuple):
+    queries: Mapping[str, Query]  # by table
+    namespaces: Mapping[str, str]
+    sets: Mapping[str, Values]
+    is_last_resort: bool  # whether it must hold records of any size
+    knows_parents: bool  # whether each input is one chunk, if that matters
+
+
 class Note(NamedTuple):
     descent: Descent
     fault: tuple[int, int] | None  # the offset and the cause of the first in the text that was read
@@ -39,12 +48,17 @@ class Note(NamedTuple):
 class RecordReduction(Reduction):
     has_contexts = True
 
-    def __init__(self, query: Query, namespaces: Mapping[str, str], is_last_resort: bool) -> None:
+    def __init__(self, setting: Setting) -> None:
         super().__init__()
-        self.query, self.plan, self.limits = query, Plan(query), UTMOST if is_last_resort else walks.USUAL
+        self.plan = Plan(setting.queries, setting.knows_parents)
+        [self.query, *_], self.limits = self.plan.queries.values(), UTMOST if setting.is_last_resort else walks.USUAL
         self.wants, self.empty = Wants(text=True), np.empty(0, np.int64)
-        self.warnings |= query.warnings
-        self._namespaces, self._projection_class = namespaces, pkgutil.resolve_name(PROJECTIONS[query.format])
+        self.warnings.update(*(query.warnings for query in setting.queries.values()))
+        self._sets = {name: ValueSet(values) for name, values in setting.sets.items()}
+        self._namespaces, self._projection_class = (
+            setting.namespaces,
+            pkgutil.resolve_name(PROJECTIONS[self.plan.format]),
+        )
         self._projections: dict[str, Projection] = {}
         self._landmarks: Landmarks | None = None
         self._projection("utf-8")
@@ -64,10 +78,10 @@ class RecordReduction(Reduction):
 
     def walk(self, reader: Reader, is_first: bool, take: Callable[[Batch], None]) -> Walk:
         ancestors = None if is_first else reader.ancestors or self._guess(reader)
-        plan, sharing = self.plan, self.limits.sharing
+        sharing, sets = self.limits.sharing, self._sets
 
         def take_table(table: Table) -> None:
-            take(Batch(plan, table, sharing))
+            take(Batch(table, sharing, sets))
 
         return Walk(self._projection(reader.format.encoding), reader, ancestors, self.limits, take_table)
 
@@ -120,6 +134,7 @@ class RecordReduction(Reduction):
         for chunk, note in zip(chunks, notes, strict=True):
             if note and note.fault:
                 raise error_in_text(chunk.source, *note.fault)
+        self.is_cut = not all(chunk.is_first for chunk in chunks)
         self.results = [note.result for note in notes if note]
 
 
@@ -150,7 +165,7 @@ class Aggregation(RecordReduction):
         parts, kind = list[Total](), self.query.columns["value"].kind
 
         def take(batch: Batch) -> None:
-            nodes = batch.selected()
+            nodes = batch.selected(self.query)
             numbers = (nodes, nodes) if kind == "count" else batch.texts(nodes).numbers()
             parts.append(self._total_of(kind, len(nodes), *numbers))
 

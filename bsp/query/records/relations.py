@@ -7,7 +7,7 @@ import numpy as np
 from bsp.native.primitives import inline
 from bsp.native.structs import Array, Ints, Struct
 from bsp.native.together import Together
-from bsp.query.records.table import NO_NODE, PARENT, PAST, STATE, STATE_SHIFT, Table
+from bsp.query.records.table import FIRST_BYTE_SHIFT, NO_NODE, PARENT, PAST, STATE, STATE_SHIFT, Table
 
 AXES = ("child", "descendant", "descendant-or-self", "self")
 CHILD, DESCENDANT, DESCENDANT_OR_SELF, SELF = range(4)
@@ -26,15 +26,20 @@ class Sorting(Struct):
     nodes: Ints
 
 
+@inline
+def _state_of(words: Array, node: int) -> int:
+    return (words[node + STATE] & (1 << FIRST_BYTE_SHIFT) - 1) >> STATE_SHIFT
+
+
 def sort_by_state(sorting: Sorting) -> int:
     table, ends, total = sorting.table, sorting.ends, 0
     words = table.nodes.items
     for node in range(0, table.nodes.size, table.width):
-        ends[words[node + STATE] >> STATE_SHIFT] += 1
+        ends[_state_of(words, node)] += 1
     for state in range(len(ends)):
         ends[state], total = total, total + ends[state]
     for node in range(0, table.nodes.size, table.width):
-        state = words[node + STATE] >> STATE_SHIFT
+        state = _state_of(words, node)
         sorting.nodes[ends[state]] = node
         ends[state] += 1
     return 0

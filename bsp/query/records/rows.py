@@ -1,7 +1,8 @@
-"""Write a query's rows as its records close."""
+"""Write a query's rows as its records close, to one table or to several."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from bsp.base.spool import Spool
@@ -9,25 +10,28 @@ from bsp.errors import Again, Error, InputError
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.structs import Array
-from bsp.query.column_types import ColumnTypes, Kinds, joined_kinds, load_kernels
+from bsp.query.column_types import ColumnTypes, Kinds, Surprise, joined_kinds, load_kernels
 from bsp.query.records.ancestors import Descent
 from bsp.query.records.batch import Batch
-from bsp.query.records.reduction import Note, RecordReduction
-from bsp.rows.destination import Destination, Part
+from bsp.query.records.columns import Filler, Positions
+from bsp.query.records.reduction import Note, RecordReduction, Setting
+from bsp.rows.destination import Destination, Part, join_tables
 from bsp.steps.reduction import Folded, Forest, Visit
 from homs.query.form import Query
 
 LATE_CONFLICT = (
-    "the column {0!r} holds a value that does not fit the type of those at the head of the input, and a pipe cannot "
-    "be read again; save it to a file"
+    "{0} a value or a field that does not fit what came at the head of the input, and a pipe cannot be read again; "
+    "{1}save the input to a file"
 )
+
+Write = Callable[[Sequence[Any]], None]
 
 
 class Written(NamedTuple):
-    """What a chunk did with its rows."""
+    """What a chunk did with its rows, by table."""
 
-    part: Part | None  # None if they have left already, or were only surveyed
-    kinds: Kinds
+    parts: dict[str, Part]  # none if the rows have left already, or were only surveyed
+    kinds: dict[str, Kinds]
     warnings: set[str]
 
 
@@ -35,106 +39,161 @@ class Enough(Exception):
     """The last row that the limit allows has been written."""
 
 
+@dataclass
+class Output:
+    """One table."""
+
+    destination: Destination
+    kinds: Kinds
+    rows_left: int | None
+
+
 class Rows(RecordReduction):
     """It writes in the types that `kinds` call for, and begins again if they prove wrong. A survey writes nothing."""
 
     needs_scratch = goes_down = True
 
-    def __init__(
-        self, query: Query, namespaces: Mapping[str, str], is_last_resort: bool, destination: Destination, kinds: Kinds
-    ) -> None:
-        super().__init__(query, namespaces, is_last_resort)
-        self.destination, self._kinds, self._rows_left = destination, kinds, destination.limit
-        self._typing = ColumnTypes(query, destination, kinds, self.warnings)
-        self.is_survey, self.may_begin_again, self._is_open = False, True, False
+    def __init__(self, setting: Setting, destinations: Mapping[str, Destination], kinds: Mapping[str, Kinds]) -> None:
+        super().__init__(setting)
+        self._outputs = {name: Output(each, kinds.get(name, {}), each.limit) for name, each in destinations.items()}
+        [self.destination, *_], self._typings = destinations.values(), self.new_typings(self.warnings)
+        self.is_survey, self._is_open = False, False
+        #: The job's new fields after a surprise, or None if the input cannot be read again.
+        self.when_surprised: dict[str, Any] | None = {}
         self._next, self._is_faulty = 0, False  # the chunk whose rows may leave at once, unless any has had a fault
-        load_kernels(query)
+        load_kernels(self.plan.format)
+
+    def new_typings(self, warnings: set[str]) -> dict[str, ColumnTypes]:
+        outputs = self._outputs.items()
+        return {
+            name: ColumnTypes(self.plan.queries[name], each.destination, each.kinds, warnings) for name, each in outputs
+        }
 
     @property
     def has_inferred_types(self) -> bool:
-        return bool(self._typing.inferred)
+        return any(typing.inferred for typing in self._typings.values())
 
-    def _batches(self, batch: Batch, rows: Array, typing: ColumnTypes) -> Iterator[list[Any]]:
+    @property
+    def _has_enough(self) -> bool:
+        return all(output.rows_left == 0 for output in self._outputs.values())
+
+    def _batches(self, filler: Filler, query: Query, rows: Array, positions: Array) -> Iterator[list[Any]]:
         try:
-            yield [batch.cells(name, column, rows, typing) for name, column in self.plan.columns.items()]
+            if query.guard:
+                filler.holders("", query.guard, rows)
+            yield [filler.cells(name, column, rows, positions) for name, column in query.columns.items()]
         except OverflowError:
             if len(rows) == 1:
                 raise
-            yield from self._batches(batch, rows[: len(rows) // 2], typing)
-            yield from self._batches(batch, rows[len(rows) // 2 :], typing)
+            for half in (slice(len(rows) // 2), slice(len(rows) // 2, None)):
+                yield from self._batches(filler, query, rows[half], positions[half])
 
-    def taker(self, typing: ColumnTypes, write: Callable[[Sequence[Any]], None]) -> Callable[[Batch], None]:
+    def _surprise(self, address: str, batch: Batch, path: str) -> Error:
+        if self.when_surprised is not None:
+            return Again(self.when_surprised)
+        subject = f"the column {address!r} has" if address else "a record has"
+        advice = f"give --type {address + '=string'!r}, or " if address else "name its columns, or "
+        return Error(f"{path}: {LATE_CONFLICT.format(subject, advice)}")
+
+    def taker(
+        self, typings: Mapping[str, ColumnTypes], writes: Mapping[str, Write], path: str
+    ) -> Callable[[Batch], None]:
+        counters = {name: Positions() for name in self._outputs}
+
+        def take_table(batch: Batch, name: str, output: Output, misfits: list[InputError]) -> None:
+            query, typing = self.plan.queries[name], typings[name]
+            rows = batch.selected(query)[: output.rows_left]
+            positions = counters[name].of(batch, rows) if query.counts_positions else rows
+            for columns in (
+                self._batches(Filler(batch, typing, path, misfits), query, rows, positions) if len(rows) else ()
+            ):
+                if (changed := typing.changed(typing.kinds)) and self.when_surprised is None and name in writes:
+                    raise Surprise(changed[0])
+                if name in writes and not changed and not misfits:
+                    writes[name](columns)
+            if output.rows_left is not None:
+                output.rows_left -= len(rows)
+
         def take(batch: Batch) -> None:
-            rows = batch.selected()[: self._rows_left]
-            for columns in self._batches(batch, rows, typing) if len(rows) else ():
-                if not (changed := typing.changed(typing.kinds)):
-                    write(columns)
-                elif not self.may_begin_again:
-                    raise Error(LATE_CONFLICT.format(changed[0]))
-            if self._rows_left is not None:
-                self._rows_left -= len(rows)
-                if not self._rows_left:
-                    raise Enough
+            misfits: list[InputError] = []
+            try:
+                for name, output in self._outputs.items():
+                    take_table(batch, name, output, misfits)
+            except Surprise as surprise:
+                raise self._surprise(surprise.args[0], batch, path) from None
+            if misfits:
+                raise min(misfits, key=lambda error: error.offset or 0)
+            if self._has_enough:
+                raise Enough
 
         return take
 
-    def new_typing(self, warnings: set[str]) -> ColumnTypes:
-        return ColumnTypes(self.query, self.destination, self._kinds, warnings)
-
-    def _open_outlet(self) -> None:
-        if self.outlet and not self.is_survey and not self._is_open:
-            self.outlet.open(self.destination, self._typing.types)
-            self._is_open = True
-
     def _note(self, reader: Reader, chunk: Chunk, take: Callable[[Batch], None], is_urgent: bool) -> Note:
-        walk = self.walk(reader, chunk.is_first, take)
+        walk, has_limit = self.walk(reader, chunk.is_first, take), self.destination.limit is not None
         with contextlib.suppress(Enough):
             try:
-                if self._rows_left != 0:
-                    return self.note_of(walk, reader, chunk, is_urgent or self._rows_left is not None)
+                if not self._has_enough:
+                    return self.note_of(walk, reader, chunk, is_urgent or has_limit)
             except InputError:
-                if self._rows_left is not None:  # the fault may lie past the last row
+                if has_limit:  # the fault may lie past the last row
                     walk.table.hand_on()
                 raise
         reader.scanner.opens = 0
         return Note(Descent((), (), None), None)
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
-        typing = self.new_typing(warnings := set[str]())
-        self._open_outlet()
-        part = None
-        if self.is_survey or self._is_faulty:
-            note = self._note(reader, chunk, self.taker(typing, lambda _: None), False)
-        elif self.outlet and chunk.number == self._next:
-            note = self._note(reader, chunk, self.taker(typing, self.outlet.write), True)
-        else:
-            path = Spool.new(self.scratch).path("part")
-            with self.destination.part_writer(path, typing.types) as writer:
-                note = self._note(reader, chunk, self.taker(typing, writer.write), False)
-            part = Part(path, writer.tally)
-        return self.folded(reader, note._replace(result=Written(part, typing.kinds, warnings)))
+        typings = self.new_typings(warnings := set[str]())
+        outlet = None if self.is_survey else self.outlet
+        if outlet and not self._is_open:
+            outlet.open(self.destination, typings[""].types)
+            self._is_open = True
+        is_direct = bool(outlet) and chunk.number == self._next and not self._is_faulty
+        has_parts = not (self.is_survey or self._is_faulty or is_direct)
+        paths = {name: Spool.new(self.scratch).path("part") for name in self._outputs if has_parts}
+        with contextlib.ExitStack() as stack:
+            writers = {
+                name: stack.enter_context(self._outputs[name].destination.part_writer(path, typings[name].types))
+                for name, path in paths.items()
+            }
+            writes = (
+                {"": outlet.write} if outlet and is_direct else {name: each.write for name, each in writers.items()}
+            )
+            note = self._note(reader, chunk, self.taker(typings, writes, chunk.source.path), is_direct)
+        parts = {name: Part(path, writers[name].tally) for name, path in paths.items()}
+        written = Written(parts, {name: typing.kinds for name, typing in typings.items()}, warnings)
+        return self.folded(reader, note._replace(result=written))
 
     def files_of(self, note: Note) -> list[str]:
-        return [note.result.part.name] if note.result.part else []
+        return [part.name for part in note.result.parts.values()]
 
     def pour(self, shapes: Sequence[Any]) -> bool:
         self._next += len(shapes)
         for note in (shape.note for shape in shapes if shape.note):
             self._is_faulty |= note.fault is not None
-            if self.outlet and note.result.part and not self._is_faulty:
-                self.outlet.pour(note.result.part.within(self.scratch))
-        return self._rows_left != 0
+            if self.outlet and note.result.parts and not self._is_faulty:
+                self.outlet.pour(note.result.parts[""].within(self.scratch))
+        return not self._has_enough
 
     def answer(self, forest: Forest) -> Any:
-        kinds = joined_kinds(*(result.kinds for result in self.results))
-        if self.is_survey or self._typing.changed(kinds):
+        kinds = {name: joined_kinds(*(result.kinds[name] for result in self.results)) for name in self._outputs}
+        if self.is_survey or any(typing.changed(kinds[name]) for name, typing in self._typings.items()):
             raise Again({"kinds": kinds, "is_surveyed": True})
-        self._typing.warn_of_json_text(kinds)
+        for name, typing in self._typings.items():
+            typing.warn_of_json_text(kinds[name])
         self.warnings.update(*(result.warnings for result in self.results))
-        return [result.part for result in self.results]
+        return [result.parts for result in self.results]
 
     def deliver(self, answer: Any, visit: Visit) -> Any:
         if self.outlet:
             return self.outlet.close(self.warnings)
-        parts = [part.within(self.scratch) for part in answer]
-        return self.destination.join(self._typing.types, parts, self.warnings)
+        tables = {
+            name: (
+                output.destination,
+                self._typings[name].types,
+                [parts[name].within(self.scratch) for parts in answer],
+            )
+            for name, output in self._outputs.items()
+        }
+        if "" in tables:
+            return self.destination.join(*tables[""][1:], self.warnings)
+        return join_tables(tables, self.scratch, self.warnings)

@@ -12,9 +12,10 @@ from homs.query.automaton import DEAD, Automaton
 from homs.query.plan import KEPT, MARKUP, NAME
 
 # A node is the index of its first word, so nodes sort in document order. Its descendants end before PAST.
-# PARENT is its nearest kept ancestor. The words from NAME_BEGIN on exist only if the query reads them.
-STATE, PARENT, PAST, PLACE, BEGIN, END, NAME_BEGIN, NAME_END, MARKUP_BEGIN, MARKUP_END, HEAD_BEGIN, HEAD_END = range(12)
-NARROW, WIDE = NAME_BEGIN, HEAD_END + 1
+# PARENT is its nearest kept ancestor. PLACE is its offset, and ABOVE that of its true parent.
+# The words from ABOVE on exist only if the query reads them.
+STATE, PARENT, PAST, PLACE, BEGIN, END, NARROW = range(7)
+ABOVE, NAME_BEGIN, NAME_END, MARKUP_BEGIN, MARKUP_END, HEAD_BEGIN, HEAD_END, WIDE = range(NARROW, 14)
 NO_NODE = -1
 # A text's offsets say in their upper bits which buffer holds it.
 BUFFER_SHIFT = 40
@@ -23,6 +24,7 @@ IN_LEAVES, IN_MARKUP = 1 << BUFFER_SHIFT, 2 << BUFFER_SHIFT
 # A move is a state, above the plan's needs and these flags.
 HAS_ATTRIBUTES, HAS_TEXTS = NAME << 1, NAME << 2  # whether any such child is kept
 STATE_SHIFT = 7
+FIRST_BYTE_SHIFT = 32  # above its move, a node's STATE has the first byte of a JSON value
 TROUBLE = -1  # in place of a fault's cause: see `Table.trouble`
 
 
@@ -60,7 +62,9 @@ class Guide(Struct):
 class Table(Struct):
     guide: Guide
     stack: Ints  # the move of each open node, from level 1
+    places: Ints  # and its offset, if we saw it open
     level: int
+    parent_level: int  # of the latest node
     nodes: IntList
     width: int
     innermost: int  # the innermost kept node that is open
@@ -80,10 +84,15 @@ class Table(Struct):
     def __init__(self, guide: Guide, ancestors: Sequence[int], take: Callable[["Table"], None]) -> None:
         super().__init__(guide=guide, stack=np.array([DEAD, *ancestors]), level=len(ancestors), innermost=NO_NODE)
         self.nodes, self.text, self.leaves, self.markup = IntList(), ByteList(), ByteList(), ByteList()
-        self.width = WIDE if any(needs & (NAME | MARKUP) for needs in guide.automaton.needs) else NARROW
+        self.places = np.full(len(self.stack), -1)
+        self.width = (
+            WIDE
+            if guide.automaton.plan.needs_parents or any(needs & (NAME | MARKUP) for needs in guide.automaton.needs)
+            else NARROW
+        )
         # What stopped it, other than faulty text. Under guessed ancestors, that may mean nothing.
         self.trouble: Exception = OverflowError()
-        self.when_full, self._take = self.callback(Table.hand_on), take
+        self.when_full, self.take = self.callback(Table.hand_on), take
 
     @property
     def words(self) -> Array:
@@ -93,12 +102,16 @@ class Table(Struct):
     def size(self) -> int:
         return 8 * self.nodes.size + self.text.size + self.leaves.size + self.markup.size
 
+    def make_room_for_levels(self, more: int) -> None:
+        self.reserve("stack", self.level + 1, more)
+        self.reserve("places", self.level + 1, more)
+
     def hand_on(self) -> None:
         """Give away the whole records, and forget all."""
         self.nodes.size, self.sound = self.sound if self.error else self.whole, 0
         try:
             if self.nodes.size:
-                self._take(self)
+                self.take(self)
         except (OverflowError, Error) as trouble:
             self.error, self.trouble = TROUBLE, trouble
         finally:
@@ -130,13 +143,14 @@ def move_to(table: Table, parent: int, symbol: int) -> int:
 
 
 @inline
-def add_node(table: Table, move: int, place: int) -> int:
+def add_node(table: Table, move: int, place: int, parent_level: int) -> int:
     """Keep a node that has no descendants yet."""
     nodes, node = table.nodes, table.nodes.size
     make_room(nodes, WIDE)
     words, nodes.size = nodes.items, node + table.width
     words[node + STATE], words[node + PARENT], words[node + PAST] = move, table.innermost, nodes.size
     words[node + PLACE], words[node + BEGIN], words[node + END] = place, 0, 0
+    words[node + ABOVE], table.parent_level = table.places[parent_level], parent_level
     return node
 
 

@@ -186,6 +186,9 @@ def transform(texts: Texts, how: int) -> int:
             size += end - begin
         elif begin < end and data[begin] == QUOTE:
             size = unescape(data, begin + 1, end - 1, target, size)
+        else:
+            copy_bytes(target, size, data, begin, end - begin)
+            size += end - begin
         texts.results[index] = size
     return 0
 

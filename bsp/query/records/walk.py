@@ -96,6 +96,7 @@ class Walk:
                 ):
                     self._projection.close_document()
         table.hand_on()
+        del table.take  # it leads back to the projection, and the cycle would keep every buffer
 
     def descent(self) -> Descent:
         """Call it before `finish`, which opens and closes more."""

@@ -98,8 +98,8 @@ def _keep_leaf_text(projector: XmlProjector, node: int, word: int, begin: int, e
 
 
 @inline
-def _add_named(projector: XmlProjector, move: int, at: int, name: int, name_end: int) -> int:
-    node = add_node(projector.table, move, projector.events.origin + at)
+def _add_named(projector: XmlProjector, move: int, parent_level: int, at: int, name: int, name_end: int) -> int:
+    node = add_node(projector.table, move, projector.events.origin + at, parent_level)
     if move & (NAME | MARKUP):
         _keep_leaf_text(projector, node, NAME_BEGIN, name, name_end if move & NAME else name, LITERALLY)
         set_span(projector.table, node, HEAD_BEGIN, 0, 0)
@@ -137,7 +137,7 @@ def _keep_head(projector: XmlProjector, node: int, index: int, level: int) -> No
     set_span(table, node, HEAD_BEGIN, IN_LEAVES + first, IN_LEAVES + table.leaves.size)
 
 
-def _keep_attributes(projector: XmlProjector, index: int, parent: int) -> None:
+def _keep_attributes(projector: XmlProjector, index: int, parent: int, level: int) -> None:
     table, events, at = projector.table, projector.events, projector.events.name_end[index]
     while True:
         name, name_end, value, end = next_attribute(events, index, at)
@@ -148,7 +148,7 @@ def _keep_attributes(projector: XmlProjector, index: int, parent: int) -> None:
         )
         at, move = end + 1, move_to(table, parent, symbol)
         if move & KEPT and not is_declaration(events.window, name, name_end):
-            node = _add_named(projector, move, min(name, events.end[index] - 1), name, name_end)
+            node = _add_named(projector, move, level, min(name, events.end[index] - 1), name, name_end)
             if move & (STRING | MARKUP):
                 _keep_leaf_text(projector, node, BEGIN, value, end, IN_ATTRIBUTE)
             if move & MARKUP:
@@ -194,7 +194,7 @@ def _read_unusual_text(projector: XmlProjector, index: int, level: int, begin: i
         if projector.section == 0 or projector.section == CDATA:
             if table.stack[level] & HAS_TEXTS and not projector.in_text_node:
                 move = move_to(table, table.stack[level], 2 * projector.symbols.count)
-                _begin_reading(projector, _add_named(projector, move, begin, begin, begin), TEXT)
+                _begin_reading(projector, _add_named(projector, move, level, begin, begin, begin), TEXT)
                 projector.in_text_node = 1
             if projector.readers:
                 _decode(projector, projector.text, begin, end, LITERALLY if projector.section else IN_TEXT)
@@ -223,13 +223,13 @@ def project(projector: XmlProjector) -> int:
             move = parent and move_to(
                 table, parent, symbol_of(projector.symbols, projector.scope, events.window, name, name_end, True)
             )
-            table.stack[level] = move
+            table.stack[level], table.places[level] = move, events.origin + name - 1
             if move & KEPT:
-                _begin_reading(projector, _add_named(projector, move, name - 1, name, name_end), move)
+                _begin_reading(projector, _add_named(projector, move, level - 1, name - 1, name, name_end), move)
                 if move & MARKUP:
                     _keep_head(projector, table.innermost, index, level)
             if move & HAS_ATTRIBUTES:
-                _keep_attributes(projector, index, move)
+                _keep_attributes(projector, index, move, level)
         elif kind > MORE_TEXT:
             projector.section = 0 if kind == SECTION_END else kind
         if projector.copiers and level > DOCUMENT_LEVEL:
@@ -247,7 +247,7 @@ def project(projector: XmlProjector) -> int:
 
 def open_document(projector: XmlProjector) -> int:
     move = projector.table.stack[DOCUMENT_LEVEL]
-    _begin_reading(projector, _add_named(projector, move, 0, 0, 0), move)
+    _begin_reading(projector, _add_named(projector, move, 0, 0, 0, 0), move)
     return 0
 
 
@@ -298,7 +298,7 @@ class XmlProjection(Projection):
 
     def _scan(self, scanner: Scanner) -> int:
         status, table = kernel(scan)(scanner), self._projector.table
-        table.reserve("stack", table.level + 1, scanner.events.count + 1)
+        table.make_room_for_levels(scanner.events.count + 1)
         self.KERNELS[project](self._projector)
         return status
 

@@ -86,7 +86,7 @@ class Extraction(Reduction):
         self.warnings |= lanes[0].query.warnings
         columns = {name: column for tables in lanes for name, column in tables.query.columns.items()}
         self._query = replace(lanes[0].query, columns=columns)
-        load_kernels(self._query)
+        load_kernels(self._query.format)
         self.empty = np.empty((0, ENTRY + 1), np.int64)
         kernels(cells.select, cells.spell), kernel(climb.accept), kernel(climb.follow_leaders)
 
@@ -135,7 +135,7 @@ class Extraction(Reduction):
         lanes = []
         for lane, (names, note) in zip(self.lanes, spools, strict=True):
             lane.open_spools(names)
-            columns = [as_gathered(column, self._query) for column in lane.tables.query.columns.values()]
+            columns = [as_gathered(column, self._query.format) for column in lane.tables.query.columns.values()]
             lanes.append(values.batches(lane.kernels.pages, columns, chunk, note.rows_end))
         return _zipped(lanes)
 

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bsp.formats.events import Events
-from bsp.formats.xml.attributes import COLON, EQUALS, QUOTE, next_attribute
+from bsp.formats.xml.attributes import COLON, EQUALS, QUOTE, is_declaration, next_attribute
 from bsp.formats.xml.decoder import AMPERSAND, HASH, LITERALLY, SEMICOLON, SPACE, Decoder, decode
 from bsp.formats.xml.entities import IN_ATTRIBUTE
 from bsp.formats.xml.scan import Xml
-from bsp.native.primitives import byte_class, inline, word_at
+from bsp.native.primitives import byte_class, inline
 from bsp.native.structs import Array, Struct
 from bsp.text.lists import ByteList, IntList, append, append_bytes
 from bsp.text.name_table import Names, look_up
 from bsp.text.vectors import same_bytes
+from homs.query.form import AS_WRITTEN
 
 XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
-XMLNS = int.from_bytes(b"xmlns", "little")
 NAME_SKIP = len("xmlns:")
 FAR_ABOVE = 1 << 60
 # A binding. Its attribute's name is text[NAME:URI], and its URI is text[URI:END].
@@ -61,6 +61,8 @@ def root_bindings(format: Xml, level: int) -> tuple[Binding, ...]:
 
 def meaning_of(name: str, namespaces: Mapping[str, str]) -> tuple[str | None, str]:
     """Return the URI and the local name that a query's name asks for, or else None and the name as written."""
+    if name.startswith(AS_WRITTEN):
+        return None, name.removeprefix(AS_WRITTEN)
     prefix, colon, local = name.partition(":")
     uri = namespaces.get(prefix) if colon else None
     if uri == XML_NAMESPACE:  # which only one prefix may have, and which needs no declaration
@@ -96,11 +98,6 @@ class Scope(Struct):
         own = rows[(rows[:, IS_REPEAT] == 0) & (rows[:, LEVEL] <= level), :VALUE].tolist()
         declared = [(at, self.text.slice(name, uri), self.text.slice(uri, end)) for at, name, uri, end in own]
         return Lineage(self._assumed, self.lowest, tuple(declared))
-
-
-@inline
-def is_declaration(data: Array, name: int, name_end: int) -> bool:
-    return word_at(data, name) & 0xFFFFFFFFFF == XMLNS and (name_end == name + 5 or data[name + 5] == COLON)
 
 
 @inline

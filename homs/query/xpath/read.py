@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from homs.query.columns import ColumnReader
 from homs.query.form import (
     ANY_NODE,
     COMPARISONS,
@@ -37,7 +38,7 @@ STRING_FUNCTIONS = ("string", "normalize-space", "name", "local-name")
 ARITIES = {
     **dict.fromkeys((*STRING_FUNCTIONS, "number", "string-length"), (0, 1)),
     **dict.fromkeys(("count", "sum", "boolean", "not"), (1,)),
-    **dict.fromkeys(("contains", "starts-with", "string-join"), (2,)),
+    **dict.fromkeys(("contains", "starts-with", "string-join", "matches", "member"), (2,)),
     **dict.fromkeys(("true", "false", "position", "last"), (0,)),
 }
 PATH_RULES = ("root", "relative", "absolute", "continued", "union", "filtered")
@@ -194,6 +195,10 @@ class Reader:
             text = Text(self.paths(tree) if tree else (self._top_here(),))
         return text._replace(collapses=text.collapses or function == "normalize-space")
 
+    def _any(self, tree: Any, check: Check) -> Condition:
+        step, paths = Step("self", ANY_NODE, (check,)), self.paths(tree)
+        return check if paths == HERE else Total(tuple((*path, step) for path in paths))
+
     def _comparison(self, left: Any, comparison: str, right: Any) -> Condition:
         if _literal(right) is None:
             left, comparison, right = right, MIRRORED[comparison], left
@@ -211,8 +216,7 @@ class Reader:
         if is_numeric and math.isnan(number) and comparison != "!=":
             self.warnings.add(never_holds(comparison, repr(literal), NOT_A_NUMBER))
         if left.data in PATH_RULES:
-            step, paths = Step("self", ANY_NODE, (Check(*check),)), self.paths(left)
-            return Check(*check) if paths == HERE else Total(tuple((*path, step) for path in paths))
+            return self._any(left, Check(*check))
         if name in ("count", "sum"):
             return Total(self.paths(argument), name, comparison, number)
         if name in ("number", "string-length"):
@@ -235,6 +239,11 @@ class Reader:
             return Total(self.paths(tree))
         if name in ("boolean", "not", "true", "false"):
             return Logic({"not": "not", "false": "or"}.get(name, "and"), tuple(map(self.condition, arguments)))
+        if name in ("matches", "member"):
+            literal = _string_argument(arguments[1], name)
+            if arguments[0].data in PATH_RULES:
+                return self._any(arguments[0], Check(name, "=", literal))
+            return self.text(arguments[0]).checked(name, "=", literal)
         if name in ("contains", "starts-with"):
             return self.text(arguments[0]).checked(name, "=", _string_argument(arguments[1], name))
         if name in STRING_FUNCTIONS:
@@ -242,9 +251,9 @@ class Reader:
         if name in ("count", "sum", "number", "string-length"):  # neither 0 nor NaN
             zero = type(tree)("number", ["0"])
             return Logic("or", (self._comparison(tree, "<", zero), self._comparison(tree, ">", zero)))
-        if (literal := _literal(tree)) is None:
+        if (constant := _literal(tree)) is None:
             raise _unusable(tree, "in a condition")
-        return TRUE if literal and not (isinstance(literal, float) and math.isnan(literal)) else FALSE
+        return TRUE if constant and not (isinstance(constant, float) and math.isnan(constant)) else FALSE
 
     def column(self, tree: Any) -> Column:
         name, arguments = _call(tree)
@@ -277,14 +286,21 @@ def _climbing(column: Column) -> Column:
         column = replace(column, climbs=column.climbs + 1, **moved)
 
 
-def read_xpath(expression: str, columns: Mapping[str, str], aggregate: str | None) -> Query:
+def read_xpath(expression: str, columns: Mapping[str, str], aggregate: str | None, where: str | None = None) -> Query:
     tree, warnings = parse(expression), set[str]()
     top, below = Reader(True, warnings), Reader(False, warnings)
-    if tree.data not in PATH_RULES and (columns or aggregate):
-        raise QueryError(f"columns and aggregates need an expression that selects nodes, not {expression!r}")
+    if tree.data not in PATH_RULES and (columns or aggregate or where is not None):
+        raise QueryError(
+            f"columns, conditions and aggregates need an expression that selects nodes, not {expression!r}"
+        )
+    if where is not None:
+        if mentions_position(condition := parse(where), is_whole=False):
+            raise refuse("position() in --where", "put it in the query's last step")
+        tree = type(tree)("filtered", [tree, type(tree)("predicate", [type(tree)("call", ["boolean", condition])])])
     if tree.data not in PATH_RULES or aggregate:
         value = Column(aggregate, top.paths(tree)) if aggregate else top.column(tree)
         return Query(None, {"value": value}, "xml", frozenset(warnings))
     paths = top.paths(tree)
-    named = {name: _climbing(below.column(parse(text))) for name, text in columns.items()}
+    reader = ColumnReader("xml", lambda text: _climbing(below.column(parse(text))))
+    named = {name: reader.read(text) for name, text in columns.items()}
     return Query(paths, named or {"value": Column("markup", HERE)}, "xml", frozenset(warnings))

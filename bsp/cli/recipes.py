@@ -1,0 +1,97 @@
+"""From a parsed command line to the job that it asks for."""
+
+import argparse
+import os
+from dataclasses import replace
+
+from bsp.driver.request import Recipe, Request, first_output
+from bsp.errors import UsageError
+from bsp.jobs.queries import QueryJob
+from bsp.jobs.selection import Selection, sets_of
+from bsp.rows.destination import Destination
+
+JOBS = "hom xpath jsonpath schema table per_node"
+FOR_QUERIES = "column all_columns type where set aggregate ns prune"
+FOR_ROWS = "output limit sql"
+
+
+def _assignments(words: list[str] | None, flag: str) -> dict[str, str]:
+    assigned: dict[str, str] = {}
+    for word in words or ():
+        name, _, value = (part.strip() for part in word.partition("="))
+        if not name or not value or name in assigned:
+            raise UsageError(f"{flag} {word!r} " + ("repeats a name" if name in assigned else "must be NAME=VALUE"))
+        assigned[name] = value
+    return assigned
+
+
+def given_among(arguments: argparse.Namespace, names: str) -> list[str]:
+    return [name for name in names.split() if getattr(arguments, name) is not None]
+
+
+def _refuse(arguments: argparse.Namespace, names: str, job: str) -> None:
+    for name in given_among(arguments, names):
+        raise UsageError(f"--{name.replace('_', '-')} does not go with {job}")
+
+
+def _selection(expression: str | None, flags: argparse.Namespace, all_columns: bool) -> Selection:
+    columns, types = _assignments(flags.column, "--column"), _assignments(flags.type, "--type")
+    return Selection(expression, columns, all_columns, types, flags.where)
+
+
+def _query_job(arguments: argparse.Namespace, destination: Destination) -> QueryJob:
+    namespaces, sets = _assignments(arguments.ns, "--ns"), sets_of(_assignments(arguments.set, "--set"))
+    if arguments.table:
+        _refuse(arguments, "value nodes sample aggregate prune", "--table")
+        for name in given_among(arguments, "column type where"):
+            raise UsageError(f"put --{name} after the --table that it is for")
+        queries = _assignments([flags.table for flags in arguments.table], "--table").items()
+        tables = {
+            name: _selection(query, flags, bool(arguments.all_columns) or not flags.column)
+            for (name, query), flags in zip(queries, arguments.table, strict=True)
+        }
+        return QueryJob.of_tables(tables, namespaces, sets, destination)
+    [language] = given_among(arguments, "xpath jsonpath") or [""]
+    _refuse(arguments, "value nodes sample" + " ns" * (language == "jsonpath"), f"--{language or 'all-columns'}")
+    one = _selection(getattr(arguments, language, None), arguments, bool(arguments.all_columns))
+    options = one.all_columns, one.types, one.where, sets
+    job = language, one.expression, one.columns, arguments.aggregate, namespaces, destination
+    return QueryJob(*job, *options, prunes=bool(arguments.prune))
+
+
+def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe:
+    job = given_among(arguments, JOBS)
+    if job == ["schema"]:
+        from bsp.jobs.schema import SchemaJob, size_of
+
+        _refuse(arguments, f"{FOR_QUERIES} value nodes", "--schema")
+        is_watched = destination.flows and os.isatty(1)
+        return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_watched else destination)
+    if given_among(arguments, "xpath jsonpath table") or (
+        not job and given_among(arguments, "all_columns prune aggregate")
+    ):
+        return _query_job(arguments, destination)
+    from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name  # which a query need not wait for
+
+    if arguments.per_node is not None:
+        _refuse(arguments, f"{FOR_QUERIES} sample", "--per-node")
+        values = by_short_name(arguments.per_node.split(","))
+        nodes = "all" if arguments.nodes is None else arguments.nodes
+        return PerNodeJob(values, nodes, arguments.value, not arguments.no_check, destination.for_nodes())
+    _refuse(arguments, f"{FOR_QUERIES} {FOR_ROWS} nodes sample", "a homomorphism, which gives one value")
+    return HomJob(arguments.hom, arguments.value, not arguments.no_check)
+
+
+def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:
+    destination = Destination.of(arguments.output, not arguments.verbatim) if keeps_rows else Destination(kind="none")
+    recipe = recipe_of(arguments, replace(destination, limit=arguments.limit, sql=arguments.sql))
+    return Request(
+        recipe,
+        tuple(paths),
+        arguments.format,
+        algorithm,
+        arguments.chunks,
+        shows_progress=not arguments.quiet,
+        output=arguments.output and first_output(recipe),
+        report=arguments.report,
+    )

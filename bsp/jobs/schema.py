@@ -1,0 +1,90 @@
+"""`--schema` as a job."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bsp.errors import UsageError
+from bsp.inputs.chunks import Pace
+from bsp.inputs.sources import Source
+from bsp.rows.destination import Destination
+from bsp.steps.reduction import Learning, Reduction, Visit
+from bsp.summary import listing
+from bsp.summary.paths import Graft
+from bsp.summary.reduction import Summary
+
+SIZE = re.compile(r"\s*([0-9]+(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+
+
+def size_of(given: Any) -> int | None:
+    if isinstance(given, str) and (found := SIZE.fullmatch(given)):
+        given = (
+            round(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index((found[2] or " ").lower())) or given
+        )
+    if given is not None and not (isinstance(given, Integral) and int(given) > 0):
+        raise UsageError(f"a sample is a number of bytes above 0, such as 50MB, not {given!r}")
+    return None if given is None else int(given)
+
+
+def format_of(sources: Sequence[Source], job: str) -> str:
+    if other := next((each for each in sources if each.format not in ("xml", "json")), None):
+        raise UsageError(f"{job} is for XML and JSON, and {other.path} is {other.format}")
+    if other := next((each for each in sources if each.format != sources[0].format), None):
+        raise UsageError(f"{job} needs inputs of one format, and {other.path} is {other.format}")
+    return sources[0].format
+
+
+class Listing(Summary):
+    needs_scratch = goes_down = True
+
+    def __init__(self, format: str, pace: Pace, destination: Destination, sample: int | None) -> None:
+        super().__init__(format, pace, self._lines)
+        self.destination, self.sample, self._asked = destination, sample, sample
+
+    def _lines(self, graft: Graft, has_read_all: bool) -> list[listing.Line]:
+        if not has_read_all:
+            self.warnings.add(f"this is a sample: it describes only the first {self._asked:,} bytes of the input")
+        return listing.listed(graft.top, self.format, graft.lost, self.warnings)
+
+    def rows(self, task: Sequence[listing.Line]) -> Any:
+        from bsp.rows.arrays import from_numbers, from_texts
+
+        _, paths, counts, mosts, types, examples, _, _ = zip(*sorted(task), strict=True)
+        most = np.array([most or 0 for most in mosts])
+        yield [
+            from_texts(paths),
+            from_numbers(np.array(counts)),
+            from_numbers(most, most == 0),
+            from_texts(types),
+            from_texts(examples),
+        ]
+
+    def deliver(self, answer: Any, visit: Visit) -> Any:
+        if self.destination.kind == "tree":
+            return listing.drawn(answer[: self.destination.limit])
+        return self.deliver_rows(
+            listing.COLUMNS, [answer], lambda method, tasks: [method(self, task) for task in tasks]
+        )
+
+
+@dataclass(frozen=True)
+class SchemaJob(Learning):
+    sample: int | None = None
+    destination: Destination = field(default_factory=Destination)
+    reads_in_turn: bool = False  # as it must if the tree is deep, or has too many paths
+
+    @property
+    def pace(self) -> Pace:
+        return Pace.IN_TURN if self.sample or self.reads_in_turn else Pace.AT_ONCE
+
+    def look_ahead(self, sources: Sequence[Source]) -> dict[str, Any]:
+        return {"reads_in_turn": True} if not all(source.is_rereadable for source in sources) else {}
+
+    def __call__(self, sources: Sequence[Source]) -> Reduction:
+        reduction = Listing(format_of(sources, "a schema"), self.pace, self.destination.for_table(), self.sample)
+        reduction.identity = repr(self)
+        return reduction

@@ -1,0 +1,89 @@
+"""One table's query as the user wrote it, and the checks of a caller's arguments."""
+
+import pkgutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from bsp.errors import UsageError
+from homs.query.columns import with_types
+from homs.query.form import Query, QueryError
+
+READERS = {"xpath": "homs.query.xpath.read:read_xpath", "jsonpath": "homs.query.jsonpath:read_jsonpath"}
+FORMATS = {"xpath": "xml", "jsonpath": "json"}
+
+
+def text_of(what: str, given: Any) -> Any:
+    if not isinstance(given, str | None):
+        raise UsageError(f"{what} must be a string, not {given!r}")
+    return given
+
+
+def mapping_of(what: str, given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None) or not all(isinstance(name, str) and name for name in given or ()):
+        raise UsageError(f"{what} must be a dictionary whose keys are names, not {given!r}")
+    return dict(given or {})
+
+
+def texts_of(what: str, given: Any) -> dict[str, str]:
+    named = mapping_of(what, given)
+    return {name: text_of(f"{what}[{name!r}]", ... if text is None else text) for name, text in named.items()}
+
+
+def columns_of(given: Any) -> dict[str, str]:
+    """In a list, each path is its own name."""
+    if isinstance(given, Iterable) and not isinstance(given, Mapping):
+        paths = [given] if isinstance(given, str) else [text_of("a column", path) for path in given]
+        if len(given := {path: path for path in paths}) < len(paths):
+            raise UsageError("a column is given twice")
+    return texts_of("columns", given)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """With no expression it selects the records, once they are found."""
+
+    expression: str | None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    all_columns: bool = False
+    types: Mapping[str, str] = field(default_factory=dict)
+    where: str | None = None
+
+    def query(self, language: str, aggregate: str | None = None, found: Any = None) -> Query:
+        """Until all its columns are `found`, it has only those that were named."""
+        expression = self.expression or {"xpath": "/*", "jsonpath": "$"}[language]
+        try:
+            query = pkgutil.resolve_name(READERS[language])(expression, self.columns, aggregate, self.where)
+            if query.selects is None and (self.all_columns or self.types):
+                raise QueryError(f"columns and their types need an expression that selects nodes, not {expression!r}")
+            if found:
+                query = replace(
+                    query, columns=found.columns | (query.columns if self.columns else {}), guard=found.guard
+                )
+            if self.all_columns and not found:
+                return query
+            return replace(query, columns=with_types(query.columns, self.types, query.format))
+        except QueryError as error:
+            raise UsageError(str(error)) from None
+        except RecursionError:
+            raise UsageError("the query is nested too deeply") from None
+
+
+def types_of(given: Any) -> dict[str, str]:
+    """One of pyarrow's simple types prints as its alias."""
+    return {name: str(type) for name, type in mapping_of("types", given).items()}
+
+
+def sets_of(given: Any) -> dict[str, Any]:
+    if not (named := mapping_of("sets", given)):
+        return {}
+    from bsp.query.sets import values_of
+
+    return {name: values_of(name, values) for name, values in named.items()}
+
+
+def selection_of(name: str, given: Any, types: Any, where: str | None) -> Selection:
+    query, columns = given if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
+    if not isinstance(query, str):
+        raise UsageError(f"the table {name!r} must be a query, or a query and its columns, not {given!r}")
+    return Selection(query, named := columns_of(columns), not named, types_of(types), where)

@@ -1,0 +1,146 @@
+"""Fill a table's columns from a batch of records, lists and structs included."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.errors import InputError
+from bsp.native.structs import Array
+from bsp.query.casts import Misfit
+from bsp.query.cells import NUMERIC, numeric_cells, string_cells
+from bsp.query.column_types import ColumnTypes, Surprise, as_gathered
+from bsp.query.records.batch import Batch, firsts_of
+from bsp.query.records.table import ABOVE, BEGIN, NAME_BEGIN, NO_NODE, PARENT, PLACE
+from bsp.rows.arrays import from_numbers, from_strings, from_texts, lengths_of, scalar
+from homs.query.columns import NESTED, field_address
+from homs.query.form import Column, Paths
+
+SHOWN = 40  # characters of a value in a message
+
+
+class Positions:
+    """Numbers nodes from 1 under each parent. The count goes on in the next batch, if the parent is still open."""
+
+    def __init__(self) -> None:
+        self._parents, self._counts = np.empty((2, 0), np.int64)
+
+    def of(self, batch: Batch, nodes: Array) -> Array:
+        own = batch.word(nodes, ABOVE)
+        parents, inverse = np.unique(np.append(self._parents, own), return_inverse=True)
+        (earlier, latest), counts = np.split(inverse, [len(self._parents)]), np.zeros(len(parents), np.int64)
+        counts[earlier] = self._counts
+        positions = batch.places(own)[0] + counts[latest]
+        counts += np.bincount(latest, minlength=len(parents))
+        is_open = np.isin(parents, batch.open_places())
+        self._parents, self._counts = parents[is_open], counts[is_open]
+        return positions
+
+
+class Filler:
+    """`misfits` gets an error for each column that holds a value that does not fit its declared type."""
+
+    def __init__(self, batch: Batch, typing: ColumnTypes, path: str, misfits: list[InputError]) -> None:
+        self._batch, self._typing, self._path, self._misfits = batch, typing, path, misfits
+        self._is_json = batch.format == "json"
+
+    def cells(self, address: str, column: Column, rows: Array, positions: Array, is_nested: bool = False) -> Any:
+        """Return a column's cells for some nodes, as an Arrow array. A row may be NO_NODE."""
+        if not column.climbs:
+            return self._cells(address, column, rows, positions, is_nested)
+        for _ in range(column.climbs):
+            rows = self._batch.word(rows, PARENT)
+        ancestors, inverse = np.unique(rows, return_inverse=True)
+        cells = self._cells(address, column, ancestors, ancestors, is_nested)
+        if len(rows) > 1:
+            self._batch.check_size(lengths_of(cells)[inverse].sum())
+        return cells.take(from_numbers(inverse))
+
+    def firsts(self, address: str, column: Column, paths: Paths, rows: Array) -> Array:
+        """Return each row's first match, having looked for what the sample did not show."""
+        firsts = firsts_of(found := self._batch.select(paths, rows), len(rows))
+        if column.strangers is not None:
+            is_repeated = len(found.nodes) > np.count_nonzero(firsts != NO_NODE)
+            if is_repeated or (column.strangers and len(self._batch.select(column.strangers, firsts).nodes)):
+                raise Surprise(address)
+        return firsts
+
+    def holders(self, address: str, column: Column, rows: Array) -> Array:
+        holders = self.firsts(address, column, column.holder, rows)
+        if not self._is_json or not column.type:
+            return holders
+        starts = self._batch.first_bytes(holders)
+        holders = np.where(starts == ord("n"), NO_NODE, holders)
+        if ((starts != ord(column.type)) & (holders != NO_NODE)).any():
+            raise Surprise(address)
+        return holders
+
+    def _nested(self, address: str, column: Column, rows: Array, positions: Array) -> Any:
+        rows = self.holders(address, column, rows) if column.holder else rows
+        mask = from_numbers(rows == NO_NODE) if column.holder and (rows == NO_NODE).any() else None
+        inner = rows
+        if column.kind != "struct":
+            owners, inner = self._batch.select(column.paths, rows)
+            bounds = from_numbers(np.append(0, np.cumsum(np.bincount(owners, minlength=len(rows)))).astype(np.int32))
+            if column.counts_positions:
+                distinct, inverse = np.unique(inner, return_inverse=True)
+                positions = self._batch.places(self._batch.word(distinct, ABOVE))[0][inverse]
+        parts = [
+            self.cells(field_address(address, column, name), field, inner, positions, True)
+            for name, field in column.fields
+        ]
+        if column.kind == "struct":
+            return pa.StructArray.from_arrays(parts, [name for name, _ in column.fields], mask=mask)
+        if column.kind == "list":
+            return pa.ListArray.from_arrays(bounds, *parts, mask=mask)
+        return pa.MapArray.from_arrays(
+            bounds, parts[0].fill_null(scalar("")) if parts[0].null_count else parts[0], parts[1], mask=mask
+        )
+
+    def _of_row(self, column: Column, rows: Array, positions: Array) -> Any:
+        """Return the cells of a column that reads no single match."""
+        batch, count = self._batch, len(rows)
+        if column.kind == "boolean":
+            return from_numbers(batch.holds(column.condition, rows))
+        if column.kind == "position":
+            return from_numbers(positions)
+        if column.kind == "parent-offset":
+            return from_numbers(places := batch.word(rows, ABOVE), places < 0)
+        if column.kind == "file-name":
+            return pa.repeat(from_texts([self._path])[0], count)
+        found = batch.select(column.paths, rows)
+        if column.kind == "count":
+            return from_numbers(np.bincount(found.owners, minlength=count))
+        if column.kind == "join":
+            separator = as_gathered(column, batch.format).separator
+            return from_strings(*batch.texts(found.nodes).joined(found.owners, count, separator))
+        return numeric_cells(*batch.totals(column.kind, found, count))
+
+    def _of_match(self, column: Column, firsts: Array) -> Any:
+        if column.kind == "offset":
+            return from_numbers(self._batch.word(firsts, PLACE), firsts == NO_NODE)
+        if column.kind == "markup":
+            return string_cells(
+                column,
+                *self._batch.markup(firsts).joined(np.arange(2 * len(firsts)) >> 1, len(firsts)),
+                firsts != NO_NODE,
+            )
+        texts = self._batch.texts(firsts, NAME_BEGIN if column.kind == "name" else BEGIN)
+        if column.kind in NUMERIC:
+            return numeric_cells(*texts.numbers())
+        return texts.spans if self._is_json else string_cells(column, *texts.joined(), firsts != NO_NODE)
+
+    def _cells(self, address: str, column: Column, rows: Array, positions: Array, is_nested: bool) -> Any:
+        if column.kind in NESTED:
+            return self._nested(address, column, rows, positions)
+        if column.kind in ("string", "node", "name", "markup", "number", "offset"):
+            cells = self._of_match(column, rows := self.firsts(address, column, column.paths, rows))
+        else:
+            cells = self._of_row(column, rows, positions)
+        try:
+            return self._typing.finished(address, column, cells, is_nested)
+        except Misfit as misfit:
+            row, text = misfit.args
+            cause = f"the value {text[:SHOWN]!r} does not fit {column.type}, the type given for {address!r}"
+            self._misfits.append(InputError(self._path, cause, int(self._batch.word(rows[row : row + 1], PLACE)[0])))
+            return pa.nulls(len(rows), self._typing.arrow_type(address, column))

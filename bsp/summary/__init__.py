@@ -1,0 +1,1 @@
+"""What is in a file: its distinct paths, with their counts and types."""
