@@ -171,6 +171,16 @@ def orders(size: int) -> Path:
     return records("orders-{}.jsonl", size, "", _order, "")
 
 
+def wide(columns: int, size: int) -> Path:
+    """JSON Lines of numbers and words. The fields are alike whatever their count."""
+
+    def line(writer: Writer) -> str:
+        fields = {f"c{n:03}": writer.words(1, 2) if n % 2 else writer.randrange(10**6) for n in range(columns)}
+        return json.dumps(fields, separators=(",", ":")) + "\n"
+
+    return records(f"wide-{columns}-{{}}.jsonl", size, "", line, "")
+
+
 def gzipped(plain: Path) -> Path:
     path = plain.with_name(f"{plain.name}.gz")
     if not path.exists():

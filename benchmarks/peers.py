@@ -60,14 +60,22 @@ def lxml_records(path: str, output: str) -> str:
     return _to_parquet(rows(), ["key", "title", "year"], output)
 
 
-def spark_records(path: str, output: str) -> str:
-    """Spark's reader takes one tag at a time."""
+def _spark() -> Any:
     from pyspark.sql import SparkSession
 
     builder = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
-    spark = (
-        builder.config("spark.driver.bindAddress", "127.0.0.1").config("spark.driver.host", "127.0.0.1").getOrCreate()
-    )
+    builder = builder.config("spark.driver.bindAddress", "127.0.0.1").config("spark.driver.host", "127.0.0.1")
+    return builder.config("spark.driver.memory", "4g").getOrCreate()
+
+
+def spark_every_field(path: str, tag: str, output: str) -> str:
+    _spark().read.xml(path, rowTag=tag).write.mode("overwrite").parquet(output)
+    return ""
+
+
+def spark_records(path: str, output: str) -> str:
+    """Spark's reader takes one tag at a time."""
+    spark = _spark()
     schema = "_key string, title string, year string"
     one, other = (spark.read.xml(path, rowTag=tag, schema=schema) for tag in ("article", "inproceedings"))
     one.union(other).write.mode("overwrite").parquet(output)
@@ -124,6 +132,11 @@ def duckdb_lines_sum(path: str) -> float:
 def duckdb_lines(path: str, output: str) -> str:
     table = "read_ndjson($1, columns = {id: 'BIGINT', name: 'VARCHAR', price: 'DOUBLE'})"
     _duckdb(f"COPY (FROM {table}) TO $2 (FORMAT parquet)", path, output)
+    return ""
+
+
+def duckdb_every_field(path: str, output: str) -> str:
+    _duckdb("COPY (FROM read_ndjson($1)) TO $2 (FORMAT parquet)", path, output)
     return ""
 
 

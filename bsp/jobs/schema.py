@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -85,6 +85,7 @@ class SchemaJob(Learning):
         return {"reads_in_turn": True} if not all(source.is_rereadable for source in sources) else {}
 
     def __call__(self, sources: Sequence[Source]) -> Reduction:
-        reduction = Listing(format_of(sources, "a schema"), self.pace, self.destination.for_table(), self.sample)
+        destination = replace(self.destination.for_table(), may_be_null=("example",))
+        reduction = Listing(format_of(sources, "a schema"), self.pace, destination, self.sample)
         reduction.identity = repr(self)
         return reduction
