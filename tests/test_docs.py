@@ -49,4 +49,7 @@ def test_links(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            assert anchor in [title.lower().replace(" ", "-") for title in re.findall("#+ (.*)", target.read_text())]
+            assert anchor in [
+                re.sub(r"[^\w-]", "", title.lower().replace(" ", "-"))
+                for title in re.findall("#+ (.*)", target.read_text())
+            ]

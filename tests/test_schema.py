@@ -4,7 +4,6 @@ import datetime
 import json
 import os
 import random
-import subprocess
 from collections import Counter
 
 import pyarrow.parquet as pq

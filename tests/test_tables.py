@@ -208,3 +208,11 @@ def test_other_libraries_read_nested_outputs(osm, tmp_path):
 def test_wrong_arguments_give_our_own_error(osm, options):
     with pytest.raises(bsp.UsageError):
         bsp.xpath("//way", osm, **options)
+
+
+def test_a_repeated_key_is_kept_with_a_warning(osm):
+    with pytest.warns(UserWarning, match="repeats a key"):
+        assert bsp.xpath("//way", osm, columns={"m": "map(nd, name(), @ref)"})["m"][0].as_py() == [
+            ("nd", "7"),
+            ("nd", "8"),
+        ]

@@ -77,7 +77,7 @@ class ColumnTypes:
 
     def __init__(self, query: Query, destination: Destination, kinds: Kinds, warnings: set[str]) -> None:
         self._columns, self._is_json, self._destination = query.columns, query.format == "json", destination
-        self._assumed, self.kinds, self._warnings = kinds, dict(kinds), warnings
+        self._assumed, self.kinds, self.warnings = kinds, dict(kinds), warnings
         self.inferred = {
             address: column
             for item in (query.columns.items() if self._is_json and not destination.is_text else ())
@@ -118,7 +118,7 @@ class ColumnTypes:
     def warn_of_json_text(self, kinds: Kinds) -> None:
         for address, column in self.inferred.items():
             if self._type_of(address, column, kinds) == "json" and kinds[address] & ~CONTAINER:
-                self._warnings.add(NO_ONE_TYPE.format(address))
+                self.warnings.add(NO_ONE_TYPE.format(address))
 
     def _meet(self, address: str, kinds: int) -> None:
         self.kinds[address] = self.kinds.get(address, 0) | kinds
@@ -130,7 +130,7 @@ class ColumnTypes:
         self._meet(address, kinds)
         is_exact = kinds & LARGE_INTEGER if is_text else type != "float64"
         if (is_rounded(floats, remainders) & ((remainders <= FRACTIONAL) | (not is_exact))).any():
-            self._warnings.add(ROUNDING)
+            self.warnings.add(ROUNDING)
         if not is_exact or (self._type_of(address, column, self.kinds) != type and not is_text):
             return cells.field(0)
         spelled = _spelled_totals(cells)
@@ -144,18 +144,18 @@ class ColumnTypes:
 
     def _from_json(self, address: str, column: Column, spans: json_cells.Spans, is_nested: bool) -> Any:
         if column.kind == "join":
-            return json_cells.spelled(spans, json_cells.JOINED, self._warnings, column.separator)[0]
+            return json_cells.spelled(spans, json_cells.JOINED, self.warnings, column.separator)[0]
         if column.kind == "name" or column.is_declared:
-            return json_cells.spelled(spans, json_cells.UNQUOTED, self._warnings)[0]
+            return json_cells.spelled(spans, json_cells.UNQUOTED, self.warnings)[0]
         if self._destination.is_text:
             is_bare = self._destination.kind in ("csv", "tsv") and not is_nested
             cells, kinds = json_cells.spelled(
-                spans, json_cells.UNQUOTED if is_bare else json_cells.AS_WRITTEN, self._warnings
+                spans, json_cells.UNQUOTED if is_bare else json_cells.AS_WRITTEN, self.warnings
             )
             cells, kinds = cells if is_bare else cells.view("large_binary"), kinds & CONTAINER
         else:
             type = column.type or self._type_of(address, column, self._assumed)
-            cells, kinds = json_cells.typed(spans, "large_string" if type == "null" else type, self._warnings)
+            cells, kinds = json_cells.typed(spans, "large_string" if type == "null" else type, self.warnings)
             self._meet(address, kinds)
         if column.type not in ("", "json") and kinds & ~TYPES.get(column.type, 0):
             raise Surprise(address)

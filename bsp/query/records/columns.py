@@ -17,6 +17,7 @@ from homs.query.columns import NESTED, field_address
 from homs.query.form import Column, Paths
 
 SHOWN = 40  # characters of a value in a message
+REPEATED_KEY = "the map {!r} repeats a key within a row, which DuckDB refuses; list(path, k=..., v=...) holds the same"
 
 
 class Positions:
@@ -93,9 +94,11 @@ class Filler:
             return pa.StructArray.from_arrays(parts, [name for name, _ in column.fields], mask=mask)
         if column.kind == "list":
             return pa.ListArray.from_arrays(bounds, *parts, mask=mask)
-        return pa.MapArray.from_arrays(
-            bounds, parts[0].fill_null(scalar("")) if parts[0].null_count else parts[0], parts[1], mask=mask
-        )
+        keys = parts[0].fill_null(scalar("")) if parts[0].null_count else parts[0]
+        numbers = np.frombuffer(keys.dictionary_encode().indices.buffers()[1] or b"", np.int32, len(keys))
+        if len(np.unique(owners << 32 | numbers)) < len(keys):
+            self._typing.warnings.add(REPEATED_KEY.format(address))
+        return pa.MapArray.from_arrays(bounds, keys, parts[1], mask=mask)
 
     def _of_row(self, column: Column, rows: Array, positions: Array) -> Any:
         """Return the cells of a column that reads no single match."""
