@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, ParamSpec
 
 from bsp import supersteps
 from bsp.driver.report import Outcome
-from bsp.driver.request import Inputs, Request, first_output, paths_of
+from bsp.driver.request import Inputs, Request, first_output, mode_of, paths_of
 from bsp.driver.scratch import removed_on_abort
 from bsp.errors import ReaderLeft, UsageError
 from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name
@@ -110,6 +110,8 @@ def reduce(
     *,
     value: str | None = None,
     check: bool = True,
+    lenient: bool = False,
+    strict: bool = False,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -122,7 +124,11 @@ def reduce(
     With neither it runs on `workers` processes: by default one for each core, unless the input is small.
     The other options are those of the `hillfold` command.
     """
-    return Call(Request(HomJob(hom, value, check), paths_of(inputs), format, algorithm, chunks), comm, workers)
+    return Call(
+        Request(HomJob(hom, value, check), paths_of(inputs), format, algorithm, chunks, mode_of(lenient, strict)),
+        comm,
+        workers,
+    )
 
 
 @_in_supersteps
@@ -138,6 +144,8 @@ def per_node(
     limit: int | None = None,
     stream: bool = False,
     sql: str | None = None,
+    lenient: bool = False,
+    strict: bool = False,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -154,7 +162,7 @@ def per_node(
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
     destination = _destination(output, verbatim, limit, stream, sql).for_nodes()
     job = PerNodeJob(named, nodes, value, check, destination)
-    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 
 @_in_supersteps
@@ -175,6 +183,8 @@ def xpath(
     limit: int | None = None,
     stream: bool = False,
     sql: str | None = None,
+    lenient: bool = False,
+    strict: bool = False,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -189,7 +199,7 @@ def xpath(
     With `stream`, return a `pyarrow.RecordBatchReader`; closing it stops the run.
     """
     job = _query_job("xpath", expression, _destination(output, verbatim, limit, stream, sql), locals())
-    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 
 @_in_supersteps
@@ -209,6 +219,8 @@ def jsonpath(
     limit: int | None = None,
     stream: bool = False,
     sql: str | None = None,
+    lenient: bool = False,
+    strict: bool = False,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -217,7 +229,7 @@ def jsonpath(
 ) -> Any:
     """Answer a JSONPath query, as `xpath` does an XPath query."""
     job = _query_job("jsonpath", expression, _destination(output, verbatim, limit, stream, sql), locals())
-    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 
 @_in_supersteps
@@ -233,6 +245,8 @@ def tables(
     verbatim: bool = False,
     limit: int | None = None,
     sql: str | None = None,
+    lenient: bool = False,
+    strict: bool = False,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -251,7 +265,7 @@ def tables(
     job = QueryJob.of_tables(
         selections, texts_of("namespaces", namespaces), sets_of(sets), _destination(output, verbatim, limit, False, sql)
     )
-    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 
 @_in_supersteps
@@ -263,6 +277,8 @@ def schema(
     verbatim: bool = False,
     limit: int | None = None,
     sql: str | None = None,
+    lenient: bool = False,
+    strict: bool = False,
     format: str | None = None,
     algorithm: str = "hybrid",
     chunks: int | None = None,
@@ -276,7 +292,7 @@ def schema(
     from bsp.jobs.schema import SchemaJob, size_of
 
     job = SchemaJob(size_of(sample), _destination(output, verbatim, limit, False, sql))
-    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks)
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 
 def generate_tree(

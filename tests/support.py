@@ -29,14 +29,16 @@ class CutRequest(Request):
     cuts: tuple = ()
 
     def cut(self, team, workers):
-        source = identify(self.paths[0], self.format)
+        source = identify(self.paths[0], self.format, self.mode)
         bounds = pairwise([0, *(() if source.stream or self.pace == Pace.IN_TURN else sorted(self.cuts)), source.size])
         return [Chunk(number, source, begin, end, number == 0) for number, (begin, end) in enumerate(bounds)], workers
 
 
-def run_cut(job, path, cuts=(), algorithm="mating", workers=1):
+def run_cut(job, path, cuts=(), algorithm="mating", workers=1, mode=""):
     """Run a job with cuts at the given offsets, and return the outcome."""
-    return supersteps.run(CutRequest(job, (str(path),), algorithm=algorithm, cuts=tuple(cuts)), Team(), workers)
+    return supersteps.run(
+        CutRequest(job, (str(path),), algorithm=algorithm, mode=mode, cuts=tuple(cuts)), Team(), workers
+    )
 
 
 def reduce_cut(hom, path, cuts=(), algorithm="mating", value=None):

@@ -228,6 +228,7 @@ def test_three_lines_on_every_real_file(corpus, capfd, tmp_path):
     for path in paths if os.environ.get("HILLFOLD_EXHAUSTIVE") else sorted(paths, key=os.path.getsize)[:9:2]:
         assert in_process(capfd, path, module=launch).stdout.startswith("path,count,most,type,example\n")
         assert in_process(capfd, path, "--limit", 5, module=launch).stdout.count("\n") > 1
-        assert in_process(capfd, path, "--output", output := tmp_path / "a.parquet", module=launch).returncode == 0
+        output = tmp_path / "a.parquet"
+        assert in_process(capfd, path, "--output", output, module=launch).returncode == 0
         count = pq.read_table(output).num_rows
         assert len(duckdb.read_parquet(str(output)).to_arrow_table()) == len(polars.read_parquet(output)) == count > 0

@@ -14,7 +14,7 @@ from mapreduce_facade import compare
 from mapreduce_facade import run as rounds
 from mapreduce_facade.apps import __main__ as apps
 
-INPUT = "format algorithm chunks workers comm"
+INPUT = "lenient strict format algorithm chunks workers comm"
 ROWS = f"output verbatim limit sql {INPUT}"
 QUERY = f"columns all_columns types where sets prune aggregate stream {ROWS}"
 ENGINE = "engine workers master workdir"
@@ -57,7 +57,7 @@ OTHER_NAMES = {
 JOB_FLAGS = (
     "--hom --xpath --jsonpath --per-node --nodes --column --aggregate --ns --value --no-check --list "
     "--schema --sample --all-columns --type --where --set --table "
-    "--format --chunks --quiet --report --version"
+    "--lenient --strict --format --chunks --quiet --report --version"
 )
 RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --sql --prune --output --verbatim --explain"
 ENGINE_FLAGS = "--engine --workers --master"

@@ -102,6 +102,8 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     inputs = "files, or - for standard input" + "; with none, a generated tree" * has_sample
     add("inputs", nargs="*", metavar="INPUT", help=inputs)
     add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
+    add("--lenient", action="store_true", help="read on past bad bytes, entities, lines and files, and count them")
+    add("--strict", action="store_true", help="accept only well-formed XML or JSON, checked in every byte")
     group = parser.add_argument_group("job")
     job, detail = group.add_mutually_exclusive_group().add_argument, group.add_argument
     job(

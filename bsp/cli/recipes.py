@@ -4,7 +4,7 @@ import argparse
 import os
 from dataclasses import replace
 
-from bsp.driver.request import Recipe, Request, first_output
+from bsp.driver.request import Recipe, Request, first_output, mode_of
 from bsp.errors import UsageError
 from bsp.jobs.queries import QueryJob
 from bsp.jobs.selection import Selection, sets_of
@@ -91,6 +91,7 @@ def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, 
         arguments.format,
         algorithm,
         arguments.chunks,
+        mode_of(arguments.lenient, arguments.strict),
         shows_progress=not arguments.quiet,
         output=arguments.output and first_output(recipe),
         report=arguments.report,

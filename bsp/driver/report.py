@@ -7,6 +7,7 @@ from typing import Any
 
 from bsp.base.answers import is_whole, spell
 from bsp.inputs.chunks import Chunk
+from bsp.inputs.repairs import Repairs
 from bsp.rows.destination import RowCount
 from bsp.steps.schedule import Schedule
 
@@ -20,6 +21,7 @@ class Outcome:
     refolds: list[int]  # how many chunks each round of repair folded again
     warnings: list[str]
     measures: dict[str, Any] = field(default_factory=dict)
+    skipped: Repairs | None = None  # whole files
 
 
 def _for_json(answer: Any) -> Any:
@@ -46,6 +48,7 @@ def report(outcome: Outcome) -> dict[str, Any]:
         "spanning_nodes": sum(pair.length for pair in outcome.schedule.pairs),
         "refolded_chunks": sum(outcome.refolds),
         "repair_rounds": len(outcome.refolds),
+        "repairs": Repairs.joined([outcome.skipped, *(shape.repairs for shape in outcome.schedule.shapes)]).report(),
         **outcome.measures,
     }
 

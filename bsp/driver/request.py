@@ -16,6 +16,7 @@ from bsp.errors import Again, UsageError
 from bsp.formats.registry import EXTENSIONS, format_class, identify
 from bsp.formats.tags import first_mismatch
 from bsp.inputs.chunks import Chunk, Pace, cut, idle_notice
+from bsp.inputs.repairs import DEFAULT, LENIENT, STRICT
 from bsp.inputs.sources import Source, is_pipe
 from bsp.native.cache import kernel
 from bsp.rows.outlet import Outlet
@@ -41,6 +42,7 @@ class Request:
     format: str | None = None
     algorithm: str = "hybrid"
     chunks: int | None = None
+    mode: str = DEFAULT
     shows_progress: bool = False
     output: str | None = None
     report: str | None = None
@@ -69,7 +71,7 @@ class Request:
         outputs = (self.recipe.outputs if isinstance(self.recipe, Learning) else ()) or [self.output]
         for output in (output for output in outputs if output is not None):
             check_destination(output, [*self.paths, *([self.report] if self.report else [])])
-        sources = [identify(path, self.format) for path in self.paths]
+        sources = [identify(path, self.format, self.mode) for path in self.paths]
         for path in (*outputs, self.report):
             if path and os.path.isfile(path) and would_replace(path, _dtds_of(sources)):
                 raise UsageError(f"{path} is the DTD of an input, and would be overwritten")
@@ -131,6 +133,12 @@ def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
 def first_output(job: Any) -> str | None:
     """A table's name takes the place of `{}` in an output."""
     return job.outputs[0] if isinstance(job, Learning) and job.outputs else job.destination.path
+
+
+def mode_of(lenient: bool, strict: bool) -> str:
+    if lenient and strict:
+        raise UsageError("a run is lenient or strict, not both")
+    return LENIENT if lenient else STRICT if strict else DEFAULT
 
 
 def paths_of(inputs: Inputs) -> tuple[str, ...]:

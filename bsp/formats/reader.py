@@ -12,6 +12,7 @@ from bsp.formats.format import Format
 from bsp.formats.names import HALF_PAIR, Spellings
 from bsp.formats.scanner import FAILED, GO_ON, INTERLUDE, Scanner
 from bsp.formats.tags import empty_tags, reserve_tags
+from bsp.inputs.repairs import Repairs
 from bsp.inputs.sources import Opened, Source, open_source
 from bsp.native.cache import kernel
 from bsp.native.primitives import LANES
@@ -64,6 +65,7 @@ class Reader:
         self.ancestors = ancestors  # what the job has asked to know of them, if a review has told us
         self.check_growth: Callable[[int], None] = lambda unmatched: None
         self.format, self.opened, self._progress = format, opened, progress
+        self.repairs = Repairs()  # only those of a chunk's own reader count
         self._end, self._limit = end, end + max(PATIENCE, end - start.offset) if depth is None else FAR
         self._block = min(BLOCK, max(end - start.offset, 0) + 4096)
         self.scan: Callable[[Scanner], int] = kernel(type(format).scan)  # a job may put its own in place

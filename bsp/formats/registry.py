@@ -7,6 +7,7 @@ import re
 from bsp.base.packing import split_extension
 from bsp.errors import InputError
 from bsp.formats.format import UTF8_MARK, Format
+from bsp.inputs.repairs import DEFAULT
 from bsp.inputs.sources import Source, examine, peeking
 
 CLASSES = {
@@ -30,8 +31,8 @@ FIRST_BYTES = (
     ("npy", rb"\x93NUMPY"),
     ("xml", rb"\s*<"),
     ("nexus", rb"(?i)\s*#NEXUS"),
-    ("newick", rb"\s*(\[[^\]\"]*\]\s*)*\(|[^\s<{\"]*;\s*$"),
-    ("json", rb'\s*([{"]|\[\s*([-\d"{\[\]]|true|false|null))'),
+    ("newick", rb"\s*(\d+[ \t]+\d+\s+)?(\[[^\]\"]*\]\s*)*\(|[^\s<{\"]*;\s*$"),
+    ("json", rb'\s*([{"\x1e]|```|/[/*]|\[\s*([-\d"{\[\]]|true|false|null|NaN|Infinity))'),
     ("newick", rb"\s*\["),
     ("tokens", rb"\s*[-+.\d][-+.\deE]*[\s/]"),
 )
@@ -70,16 +71,16 @@ def _refuse_other_kinds(source: Source, head: bytes) -> None:
             raise InputError(source.path, f"expected {source.format or 'a tree'}, found {kind}", 0)
 
 
-def identify(path: str, name: str | None) -> Source:
+def identify(path: str, name: str | None, mode: str = DEFAULT) -> Source:
     """Examine an input and settle its format: as named, else by extension, else by first bytes."""
     name = name or by_extension(split_extension(path)[0])
     source = examine(path)
-    source = source._replace(format=name or "", original=source.original.seen_now())
+    source = source._replace(format=name or "", original=source.original.seen_now(), mode=mode)
     if name and not source.is_rereadable:
         return source  # its writer may be waiting for us to finish another pipe
     with peeking(source) as opened:
         head = opened.prefix(HEAD).removeprefix(UTF8_MARK)
-    if not head:
+    if not head and not (source.is_lines and name == "json"):
         raise InputError(path, "the input is empty", 0)
     _refuse_other_kinds(source, head)
     return source._replace(format=name or _by_first_bytes(path, head))

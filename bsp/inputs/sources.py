@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from bsp.base.files import STANDARD_INPUT
+from bsp.base.packing import split_extension
 from bsp.errors import InputError
 from bsp.inputs.compression import Damaged
 from bsp.inputs.copies import CHANGED, DIFFERS, Original
+from bsp.inputs.repairs import DEFAULT
 from bsp.inputs.streams import Stream
 
 LINE_COUNT_LIMIT = 1 << 28  # counting further would keep an error message waiting
@@ -29,6 +31,12 @@ class Source(NamedTuple):
     encoding: str = "utf-8"  # of a plain file
     threads: int = 1  # that its decompressor may use
     original: Original = Original(0, 0)
+    mode: str = DEFAULT
+
+    @property
+    def is_lines(self) -> bool:
+        """Whether its name says that it is JSON Lines."""
+        return split_extension(self.path)[0].lower().endswith((".jsonl", ".ndjson"))
 
     @property
     def is_rereadable(self) -> bool:

@@ -11,6 +11,7 @@ from bsp.formats.format import Format
 from bsp.formats.reader import FAR, Abandoned, Boundary, Reader, guess_start, starts_deep
 from bsp.formats.tags import TagList
 from bsp.inputs.chunks import Chunk
+from bsp.inputs.repairs import Repairs
 from bsp.inputs.sources import Opened, head_of, open_source
 from bsp.steps.reduction import Forest, Reduction, Slope
 
@@ -47,6 +48,7 @@ class Shape(NamedTuple):
     has_value: bool = False  # whether an element had the attribute that holds values
     is_steep: bool = False  # whether it gave up, having more unmatched nodes than a guess may hold
     warnings: frozenset[str] = frozenset()  # about its bytes, which count only if its start is confirmed
+    repairs: Repairs | None = None
 
 
 class Hill(NamedTuple):
@@ -81,7 +83,7 @@ def _fold(reduction: Reduction, chunk: Chunk, reader: Reader, shape: Shape) -> H
         hill, shape = None, shape._replace(fault=Fault(chunk.number, offset, error))
     scanner = reader.scanner
     shape = shape._replace(closes=scanner.closes, opens=scanner.opens, depths=(scanner.least, scanner.most))
-    shape = shape._replace(has_value=bool(scanner.has_value))
+    shape = shape._replace(has_value=bool(scanner.has_value), repairs=reader.repairs or None)
     _, closes, middle, opens = hill or flat_hill(reduction, shape)
     if reader.format.has_tags:  # kept after a fault too, since a mismatch may come before it
         closes = closes._replace(tags=TagList.of(scanner.close_tags, shape.closes))

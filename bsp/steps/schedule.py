@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bsp.formats.registry import format_class
 from bsp.inputs.chunks import Chunk
+from bsp.inputs.repairs import Repairs
 from bsp.steps.hill import Shape
 from bsp.steps.mating import Pair, mating_pairs
 from bsp.steps.reduction import Reduction
@@ -36,6 +37,7 @@ class Schedule(NamedTuple):
     @classmethod
     def of(cls, shapes: list[Shape], asked: str, reduction: Reduction, workers: int) -> "Schedule":
         reduction.warnings.update(*(shape.warnings for shape in shapes))
+        reduction.warnings.update(Repairs.joined(shape.repairs for shape in shapes).warnings())
         attribute = reduction.wants.value_attribute
         if attribute and not any(shape.has_value for shape in shapes):
             reduction.warnings.add(f"--value found no XML element with the attribute {attribute!r}")

@@ -79,7 +79,7 @@ def _set_up(request: Request, engine: Engine) -> Iterator[TreeTasks]:
     total = sum(source.size for source in sources if not source.stream)
     count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))
     reduction = prepare(request.recipe, sources)
-    job = reduction.identity, request.format, request.algorithm, request.chunks
+    job = reduction.identity, request.format, request.algorithm, request.chunks, request.mode
     workdir = Workdir.open(engine.workdir, job, [*request.paths, *_dtds_beside(request.paths)])
     chunks = workdir.remember("chunks", lambda: cut(sources, count, engine.workers))  # a resumed job keeps its cuts
     request.announced(chunks, engine.workers)
