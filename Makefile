@@ -14,7 +14,7 @@ BIN = $(VENV)/bin
 # Without bytecode, every rank of every test would compile our sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-bounds test-newest test-spark test-slurm test-hosts test-wheel lint paper bench clean
+.PHONY: run test test-bounds test-newest test-spark test-s3 test-slurm test-hosts test-wheel lint paper bench clean
 
 run: $(VENV)/has-mpich
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m bsp.run $(ARGS)
@@ -31,6 +31,9 @@ test-newest: | $(NEWEST_VENV)/bin/python
 
 test-spark: $(VENV)/has-test $(VENV)/has-spark
 	$(BIN)/python -m pytest -q -m spark $(ARGS)
+
+test-s3: $(VENV)/has-test $(VENV)/has-s3 | $(VENV)/minio
+	HILLFOLD_MINIO=$(VENV)/minio/bin/minio $(BIN)/python -m pytest -q -m s3 $(ARGS)
 
 # These two need root and some Debian packages; see docs/clusters.md.
 test-slurm: $(VENV)/has-mpich $(VENV)/has-test
@@ -63,6 +66,9 @@ $(BIN)/python:
 
 $(NEWEST_VENV)/bin/python:
 	micromamba create --yes --quiet --prefix $(abspath $(NEWEST_VENV)) --channel conda-forge python=$(NEWEST_PYTHON) pip
+
+$(VENV)/minio: | $(BIN)/python
+	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge minio-server
 
 # `has-a,b` installs two extras in one call.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python

@@ -10,6 +10,7 @@ from benchmarks.measure import RESULTS, ROOT, Bench
 SUITES = (
     "each_core",
     "tables",
+    "published",
     "core",
     "queries",
     "programmes",

@@ -6,8 +6,9 @@ from bsp.driver import scratch
 from bsp.driver.rank import Rank
 from bsp.driver.report import Outcome
 from bsp.driver.request import Request, prepare, sources_of, until_settled
+from bsp.driver.screening import screened, with_skipped
 from bsp.driver.workers import on_ranks
-from bsp.inputs.sources import forget_pipes
+from bsp.inputs.sources import forget_open_inputs
 from bsp.rows.outlet import Outlet, StandardOutlet
 from bsp.steps.mating import collapse, conclude
 from bsp.steps.schedule import Schedule
@@ -18,9 +19,10 @@ def run(request: Request, team: Team, workers: int | None = 1) -> Outcome:
     """Run on the team's ranks. A team of one grows to `workers`, or with None to as many as would gain."""
     outlet = request.outlet or StandardOutlet()
     try:
-        return until_settled(lambda each: attempt(each, team, workers, outlet), request, team)
+        request = screened(request, team, workers)
+        return with_skipped(until_settled(lambda each: attempt(each, team, workers, outlet), request, team), request)
     finally:
-        forget_pipes()
+        forget_open_inputs()
 
 
 def attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -> Outcome:
@@ -42,7 +44,7 @@ def attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -
 
 
 def _supersteps(rank: Rank, request: Request) -> Outcome:
-    for wave in rank.waves(request.shows_progress):
+    for wave in rank.waves(request.shows_progress, request.chunks):
         rank.build_hills(wave)
         rank.share_shapes(wave)  # superstep 1
     reduction, chunks, shapes = rank.reduction, rank.chunks, rank.shapes

@@ -16,7 +16,6 @@ import numpy as np
 
 from bsp.base.files import whole_file, writing
 from bsp.errors import UsageError
-from bsp.inputs.sources import examine
 from bsp.native.fingerprint import Reach
 
 T = TypeVar("T")
@@ -34,9 +33,9 @@ def _version() -> bytes:
 
 
 def _stamp(path: str) -> tuple[Any, ...]:
-    source = examine(path)
+    status = os.stat(path)
     # The change time gives away an edit whose modification time was set back.
-    return path, os.path.realpath(path), source.size, source.modified, os.stat(path).st_ctime_ns
+    return path, os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @dataclass(frozen=True)
@@ -47,10 +46,13 @@ class Workdir:
     prefix: str = ""
 
     @classmethod
-    def open(cls, parent: Any, job: Any, inputs: Iterable[str]) -> "Workdir":
+    def open(cls, parent: Any, job: Any, inputs: Iterable[Any]) -> "Workdir":
+        """`inputs` are the paths of files, or else what tells an input's version."""
         if parent is None:
             return cls()
-        fingerprint = Reach(job, [_stamp(path) for path in inputs], trusted=PACKAGES).fingerprint
+        fingerprint = Reach(
+            job, [_stamp(each) if isinstance(each, str) else each for each in inputs], trusted=PACKAGES
+        ).fingerprint
         if fingerprint is None:
             raise UsageError(UNKEYED)  # a warning would come with the answer, too late for a job that is killed
         folder = os.path.join(

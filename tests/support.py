@@ -13,7 +13,7 @@ import pytest
 from bsp import run, supersteps
 from bsp.cli import command
 from bsp.driver.request import Request
-from bsp.formats.registry import identify
+from bsp.formats.gathering import identify
 from bsp.inputs.chunks import Chunk, Pace
 from bsp.jobs.homomorphisms import HomJob
 from bsp.team.team import Team

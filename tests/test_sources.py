@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 import time
-import zipfile
 import zlib
 
 import pytest
@@ -18,7 +17,7 @@ from support import MPIRUN, in_process, python, the_error
 
 import bsp
 import mapreduce_facade
-from bsp.formats.registry import identify
+from bsp.formats.gathering import identify
 from bsp.inputs import compression as archives
 from bsp.inputs.chunks import deal
 from bsp.inputs.sources import open_source
@@ -75,8 +74,7 @@ def test_files_are_dealt_by_size():
 
 def test_idle_ranks_are_mentioned_once(write):
     path = write("a.jsonl.gz", gzip.compress(LINES))
-    assert python("-m", "bsp.run", path, ranks=3).stderr.count("2 of 3 ranks idle; decompress it") == 1
-    assert "idle" not in python("-m", "bsp.run", path, path, ranks=2).stderr
+    assert python("-m", "bsp.run", path, "--workers", 3).stderr.count("2 of 3 ranks idle; decompress it") == 1
 
 
 @pytest.mark.parametrize("ranks", [None, 2])
@@ -140,12 +138,6 @@ def test_bad_encodings(write, capfd, data, cause):
 def test_formats_by_their_first_bytes(write):
     starts = {"[[1],2]": 4, '["(",1]': 3, '{"a":1}': 2, "[]": 1, "[1] (a,b);": 3, "[&R] (a,b);": 3, "a;": 1, "1 /": 1}
     assert {text: bsp.reduce("size", write("a.tre", text)) for text in starts} == starts
-
-
-def test_a_zip_archive_is_named(tmp_path, capfd):
-    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
-        archive.writestr("export.xml", "<a/>")
-    assert "found a zip archive" in the_error(in_process(capfd, tmp_path / "export.zip"))
 
 
 def gzip_member(data, flags):

@@ -99,7 +99,10 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     parser = Parser(command, description, usage=usage, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     add = _group(parser, "input").add_argument
-    inputs = "files, or - for standard input" + "; with none, a generated tree" * has_sample
+    inputs = (
+        "files, globs, folders, zip or tar archives, URLs, or - for standard input"
+        + "; with none, a generated tree" * has_sample
+    )
     add("inputs", nargs="*", metavar="INPUT", help=inputs)
     add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
     add("--lenient", action="store_true", help="read on past bad bytes, entities, lines and files, and count them")

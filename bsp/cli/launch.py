@@ -17,7 +17,7 @@ from bsp.cli.arguments import add_workers, examples, run_parser
 from bsp.cli.present import run_and_present
 from bsp.cli.recipes import FOR_QUERIES, FOR_ROWS, JOBS, given_among
 from bsp.errors import UsageError
-from bsp.formats.registry import identify
+from bsp.formats.gathering import Gathering, identify
 from bsp.team.team import Team
 
 PURPOSE = "Query or fold one huge XML, JSON or Newick file, on every core."
@@ -28,6 +28,13 @@ PARSER = run_parser("hillfold", PURPOSE, has_sample=False)
 add_workers(PARSER, default=None)
 
 
+def _first_format(arguments: Namespace) -> str | None:
+    gathering = Gathering(arguments.format, on_broken=lambda _: None)
+    if arguments.lenient:
+        return next((source.format for path in arguments.inputs for source in gathering.sources(path)), None)
+    return identify(arguments.inputs[0], arguments.format).format
+
+
 def _choose_job(arguments: Namespace, team: Team) -> None:
     """For XML or JSON with no job, list what is in it; or give its records, if an option asks for rows."""
     path = arguments.inputs[0]
@@ -35,7 +42,7 @@ def _choose_job(arguments: Namespace, team: Team) -> None:
         path == STANDARD_INPUT and team.size > 1
     ):
         return
-    if team.on_root(lambda: identify(path, arguments.format).format) not in ("xml", "json"):
+    if team.on_root(lambda: _first_format(arguments)) not in ("xml", "json"):
         return
     if given_among(arguments, f"{FOR_QUERIES} {FOR_ROWS}") and arguments.sample is None:
         arguments.all_columns = True

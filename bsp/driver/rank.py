@@ -1,14 +1,20 @@
 """One rank's part in each superstep. Every method that talks to the team is collective."""
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
+from itertools import groupby
+from operator import mul
 from typing import Any
 
+from bsp.driver import splitting
 from bsp.driver.meter import Meter, measures_of
 from bsp.driver.progress import Progress
 from bsp.driver.report import Outcome
-from bsp.inputs.chunks import Chunk, Pace, holders_of, sizes_of, wave_width
+from bsp.errors import Again
+from bsp.inputs.chunks import ENTERED, Chunk, Pace, chunks_of, holders_of, sizes_of, wave_width
+from bsp.inputs.parts import UNKNOWN_END
 from bsp.steps.hill import Fault, Hill, Shape, Start, accepted_hill, build_hill
 from bsp.steps.mating import CLOSES, OPENS, Pair, Piece, by_chunk, halves
 from bsp.steps.reduction import Reduction, Slope
@@ -24,26 +30,72 @@ class Rank:
     """One rank's hills, and how they move."""
 
     def __init__(self, team: Team, reduction: Reduction, chunks: list[Chunk]) -> None:
-        self.team, self.reduction, self.chunks = team, reduction, chunks
+        self.team, self.reduction, self._planned = team, reduction, chunks
         self.meter = Meter(lambda: team.bytes_sent)
-        self.holders = holders_of(chunks, team.size, reduction.pace)
+        self.chunks: list[Chunk] = []  # those that have been taken up
+        self.holders: list[int] = []
         self.hills: dict[int, Hill] = {}
         self.refolds: list[int] = []
         self.shapes: list[Shape] = []  # those that are confirmed
         self._onward: Start | None = None
         self.visits = self._waves = 0
+        self._may_retry = False
 
-    def waves(self, shows_progress: bool) -> Iterator[Sequence[Chunk]]:
-        """Yield all the chunks at once, unless rows leave as the run goes. Stop at a fault, or at the last row."""
-        reduction, team = self.reduction, self.team
-        width, whole = wave_width(self.chunks, team.size, reduction.pace), sum(sizes_of(self.chunks))
-        mine = [chunk for chunk in self.chunks if self.holders[chunk.number] == team.rank]
-        with Progress(sum(sizes_of(mine)), whole, shows_progress and team.rank == 0) as self._bar:
-            for first in range(0, len(self.chunks), width):
-                yield self.chunks[first : first + width]
-                if self.shapes[-1].fault:
+    def _take_up(self, chunks: Sequence[Chunk], holders: Sequence[int]) -> list[Chunk]:
+        wave = [chunk._replace(number=number) for number, chunk in enumerate(chunks, len(self.chunks))]
+        self.chunks += wave
+        self.holders += holders
+        return wave
+
+    def _split(self, whole: Chunk, count: int | None) -> Iterator[list[Chunk]]:
+        """A dealt part that fails is dealt again, and in the end folded by the root, which can read on."""
+        waves = (splitting.entered if whole.way == ENTERED else splitting.dealt)(
+            whole, self.reduction, self.team, count
+        )
+        again = None
+        with contextlib.closing(waves), contextlib.suppress(StopIteration):
+            while True:
+                parts = waves.send(again)
+                wave = self._take_up(chunks_of(whole, parts), [holder for holder, *_ in parts])
+                self._may_retry = whole.way != ENTERED and wave[-1].end != UNKNOWN_END
+                yield wave
+                self._may_retry, confirmed = False, len(self.shapes)
+                again = self.chunks[confirmed].begin if confirmed < len(self.chunks) else None
+                del self.chunks[confirmed:], self.holders[confirmed:]
+                for *_, part in parts:
+                    part.release()
+
+    def _all_waves(self, count: int | None) -> Generator[list[Chunk], None, None]:
+        pace, ranks = self.reduction.pace, self.team.size
+        for way, group in groupby(self._planned, lambda chunk: chunk.way):
+            chunks = list(group)
+            holders, width = holders_of(chunks, ranks, pace), wave_width(chunks, ranks, pace)
+            if way:
+                yield from (wave for whole in chunks for wave in self._split(whole, count))
+            for first in range(0, 0 if way else len(chunks), width):
+                yield self._take_up(chunks[first : first + width], holders[first : first + width])
+
+    def waves(self, shows_progress: bool, count: int | None) -> Iterator[Sequence[Chunk]]:
+        """Yield all the chunks at once, unless a stream is split or rows leave as the run goes.
+
+        Stop at a fault, or at the last row.
+        """
+        reduction, team, whole = self.reduction, self.team, sum(sizes_of(self._planned))
+        holders = holders_of(self._planned, team.size, reduction.pace)
+        shares = (
+            1 / team.size if chunk.way else holder == 0 for chunk, holder in zip(self._planned, holders, strict=True)
+        )
+        mine = round(sum(map(mul, sizes_of(self._planned), shares)))
+        with (
+            Progress(mine, whole, shows_progress and team.rank == 0) as self._bar,
+            contextlib.closing(self._all_waves(count)) as waves,
+        ):
+            for wave in waves:
+                yield wave
+                if self.shapes and self.shapes[-1].fault:
                     return
-                if reduction.pace != Pace.AT_ONCE and not team.on_root(partial(reduction.pour, self.shapes[first:])):
+                confirmed = self.shapes[wave[0].number :]
+                if reduction.pace != Pace.AT_ONCE and not team.on_root(partial(reduction.pour, confirmed)):
                     last, stop = self.chunks[len(self.shapes) - 1], self.shapes[-1].stop
                     self.chunks = [*self.chunks[: last.number], last._replace(end=stop.offset if stop else last.end)]
                     return
@@ -73,6 +125,12 @@ class Rank:
             self.refolds.append(len(refolds))
             fresh = [number for number in refolds if number in self.hills]
             self.hills |= {number: build_hill(self.reduction, self.chunks[number], refolds[number]) for number in fresh}
+        if self._may_retry and accepted[-1].fault and not isinstance(accepted[-1].fault.error, Again):
+            sound = len(accepted) - 1
+            _, accepted, onward = review(self.reduction, wave[:sound], list(shapes.values())[:sound], self._onward)
+            for number in (number for number in mine if number >= wave[sound].number):
+                del self.hills[number]
+            mine = [number for number in mine if number in self.hills]
         self.shapes += accepted
         self.hills |= {
             number: accepted_hill(self.reduction, self.hills[number], number, self.shapes) for number in mine

@@ -7,8 +7,10 @@ from typing import Any
 
 from bsp.base.answers import is_whole, spell
 from bsp.inputs.chunks import Chunk
+from bsp.inputs.parts import UNKNOWN_END
 from bsp.inputs.repairs import Repairs
 from bsp.rows.destination import RowCount
+from bsp.steps.hill import Shape
 from bsp.steps.schedule import Schedule
 
 
@@ -34,12 +36,17 @@ def _for_json(answer: Any) -> Any:
     return answer if isinstance(answer, int | str | None) else spell(answer)
 
 
+def _end_of(chunk: Chunk, shape: Shape) -> int:
+    runs_on = chunk.end == UNKNOWN_END or (chunk.source.stream and not chunk.part)
+    return shape.stop.offset if runs_on and shape.stop else chunk.end
+
+
 def report(outcome: Outcome) -> dict[str, Any]:
     return {
         "job": outcome.job,
         "answer": _for_json(outcome.answer),
         "bytes": sum(
-            shape.stop.offset if chunk.source.stream and shape.stop else chunk.end - chunk.begin
+            _end_of(chunk, shape) - chunk.begin
             for chunk, shape in zip(outcome.chunks, outcome.schedule.shapes, strict=True)
         ),
         "chunks": len(outcome.chunks),
@@ -86,9 +93,8 @@ def explanation(outcome: Outcome) -> str:
     lines = []
     for chunk, shape in zip(outcome.chunks, outcome.schedule.shapes, strict=True):
         lines += [chunk.source.path] * chunk.is_first
-        lines.append(
-            f"  chunk {chunk.number + 1}: bytes {chunk.begin} to {chunk.end}, shape ({shape.closes}, {shape.opens})"
-        )
+        span = f"bytes {chunk.begin} to {_end_of(chunk, shape)}"
+        lines.append(f"  chunk {chunk.number + 1}: {span}, shape ({shape.closes}, {shape.opens})")
     lines.append(f"{counted(len(outcome.schedule.pairs), 'mating pair')}")
     lines += [
         f"  chunks {pair.opener + 1} and {pair.closer + 1}: {counted(pair.length, 'node')}"

@@ -8,15 +8,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import IO, Any, TypeAlias, TypeVar
 
 from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
 from bsp.driver.workers import ranks_for
 from bsp.errors import Again, UsageError
-from bsp.formats.registry import EXTENSIONS, format_class, identify
+from bsp.formats.gathering import Gathering, holds_no_tree
+from bsp.formats.registry import EXTENSIONS, format_class
 from bsp.formats.tags import first_mismatch
+from bsp.inputs.archives import file_under
 from bsp.inputs.chunks import Chunk, Pace, cut, idle_notice
-from bsp.inputs.repairs import DEFAULT, LENIENT, STRICT
+from bsp.inputs.places import File, ObjectName, Pipe
+from bsp.inputs.repairs import DEFAULT, LENIENT, STRICT, Repairs
 from bsp.inputs.sources import Source, is_pipe
 from bsp.native.cache import kernel
 from bsp.rows.outlet import Outlet
@@ -28,7 +31,7 @@ T = TypeVar("T")
 
 CHUNK_LIMIT = 10_000_000
 
-Inputs: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Inputs: TypeAlias = str | os.PathLike[str] | IO[bytes] | Iterable[str | os.PathLike[str] | IO[bytes]]
 #: Makes the job's reduction, wherever it is needed. It may look at the inputs' formats.
 Recipe: TypeAlias = Callable[[Sequence[Source]], Reduction]
 
@@ -48,6 +51,7 @@ class Request:
     report: str | None = None
     outlet: Outlet | None = None  # for rows that do not go to standard output
     known_sources: Sequence[Source] = ()  # from before an earlier pass
+    skipped: Repairs | None = None  # inputs that are broken, once a lenient run has looked
 
     def __post_init__(self) -> None:
         if not self.paths:
@@ -65,27 +69,43 @@ class Request:
     def pace(self) -> Pace:
         return self.recipe.pace if isinstance(self.recipe, Learning) else Pace.AT_ONCE
 
-    def sources(self) -> list[Source]:
+    def _note(self, text: str) -> None:
+        if self.shows_progress:
+            print(f"note: {text}", file=sys.stderr, flush=True)
+
+    def _gathered(self, gathering: Gathering) -> Iterator[Source]:
+        for path in self.paths:
+            sources, others = list(gathering.sources(path)), len(gathering.passed_over)
+            if not sources and (others or self.mode != LENIENT):
+                raise holds_no_tree(path)
+            if others:
+                self._note(f"passed over {others:,} files that are no trees, such as {gathering.passed_over[0]!r}")
+                gathering.passed_over.clear()
+            yield from sources
+
+    def sources(self, gathering: Gathering | None = None) -> list[Source]:
         if self.known_sources:
             return list(self.known_sources)
         outputs = (self.recipe.outputs if isinstance(self.recipe, Learning) else ()) or [self.output]
         for output in (output for output in outputs if output is not None):
             check_destination(output, [*self.paths, *([self.report] if self.report else [])])
-        sources = [identify(path, self.format, self.mode) for path in self.paths]
-        for path in (*outputs, self.report):
-            if path and os.path.isfile(path) and would_replace(path, _dtds_of(sources)):
+        sources = list(self._gathered(gathering or Gathering(self.format, self.mode)))
+        for path in (path for path in (*outputs, self.report) if path and os.path.isfile(path)):
+            if would_replace(path, filter(None, (file_under(source.place) for source in sources))):
+                raise UsageError(f"{path} is an input, and would be overwritten")
+            if would_replace(path, _dtds_of(sources)):
                 raise UsageError(f"{path} is the DTD of an input, and would be overwritten")
         return sources
 
-    def readable_sources(self, team: Team) -> list[Source]:
+    def readable_sources(self, team: Team, gathering: Gathering | None = None) -> list[Source]:
         if STANDARD_INPUT in self.paths and team.size > 1:
             raise UsageError("standard input works on one rank only; leave out mpirun, or use a file or a named pipe")
-        return self.sources()
+        return self.sources(gathering)
 
     def cut(self, team: Team, workers: int | None) -> tuple[list[Chunk], int]:
         """Return the chunks, and the number of ranks that they are for."""
         sources = self.readable_sources(team)
-        ranks = ranks_for(sources, team, workers)
+        ranks = ranks_for(sources, team, workers, self.pace)
         if self.pace == Pace.IN_TURN:
             return cut(sources, None, 1, self.pace), team.size
         chunks = cut(sources, self.chunks, ranks, self.pace)
@@ -94,12 +114,12 @@ class Request:
     def announced(self, chunks: list[Chunk], workers: int) -> list[Chunk]:
         """Tell of idle ranks now, while the user can still act on it."""
         if self.shows_progress and (notice := idle_notice(chunks, workers)):
-            print(f"note: {notice}", file=sys.stderr, flush=True)
+            self._note(notice)
         return chunks
 
     def refuse_pipes(self) -> None:
-        if pipes := [path for path in self.paths if is_pipe(path)]:
-            raise UsageError(f"{pipes[0]} is a pipe, which a repeated task could not read again; save it to a file")
+        for path in (path for path in self.paths if isinstance(path, ObjectName) or is_pipe(path)):
+            raise UsageError(f"{path} is a pipe or a file object, which a task could not read again; save it to a file")
 
 
 def until_settled(attempt: Callable[[Request], T], request: Request, team: Team) -> T:
@@ -121,7 +141,7 @@ def until_settled(attempt: Callable[[Request], T], request: Request, team: Team)
 
 def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
     first_pipe = next((source for source in sources if not source.is_rereadable), None)
-    for source in (source for source in sources if source.format == "xml"):
+    for source in (source for source in sources if source.format == "xml" and isinstance(source.place, File | Pipe)):
         from bsp.formats.xml.doctype import dtd_of
 
         if source.is_rereadable or source is first_pipe:
@@ -141,13 +161,17 @@ def mode_of(lenient: bool, strict: bool) -> str:
     return LENIENT if lenient else STRICT if strict else DEFAULT
 
 
+def _path_of(given: Any) -> str:
+    if isinstance(given, str | bytes | os.PathLike):
+        return os.fsdecode(given)
+    if not hasattr(given, "read") or isinstance(given, io.TextIOBase):
+        raise UsageError(f"an input must be a path, a URL or a binary file object, not {given!r}")
+    return ObjectName.of(given)
+
+
 def paths_of(inputs: Inputs) -> tuple[str, ...]:
-    paths = (
-        list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes | io.IOBase) else [inputs]
-    )
-    if wrong := [path for path in paths if not isinstance(path, str | bytes | os.PathLike)]:
-        raise UsageError(f"an input must be the path of a file, not {wrong[0]!r}")
-    return tuple(map(os.fsdecode, paths))
+    is_one = isinstance(inputs, str | bytes) or hasattr(inputs, "read") or not isinstance(inputs, Iterable)
+    return tuple(map(_path_of, [inputs] if is_one else inputs))  # type: ignore[arg-type]
 
 
 def sources_of(chunks: Sequence[Chunk]) -> list[Source]:

@@ -123,7 +123,7 @@ class Reader:
 
     def _skip_interlude(self) -> int:
         scanner, events = self.scanner, self.events
-        self.opened.give_back(events.window[scanner.position : scanner.size].tobytes())
+        self.opened.give_back(events.window[scanner.position : scanner.size].tobytes(), self.boundary.offset)
         events.origin, scanner.state = self.format.skip_interlude(self.opened, *self.boundary)
         scanner.position = scanner.size = scanner.is_last = 0
         return GO_ON

@@ -7,8 +7,8 @@ import re
 from bsp.base.packing import split_extension
 from bsp.errors import InputError
 from bsp.formats.format import UTF8_MARK, Format
-from bsp.inputs.repairs import DEFAULT
-from bsp.inputs.sources import Source, examine, peeking
+from bsp.inputs import archives
+from bsp.inputs.sources import HEAD, Source, peeking
 
 CLASSES = {
     "tokens": "bsp.formats.tokens:Tokens",
@@ -36,7 +36,6 @@ FIRST_BYTES = (
     ("newick", rb"\s*\["),
     ("tokens", rb"\s*[-+.\d][-+.\deE]*[\s/]"),
 )
-HEAD = 1 << 16
 
 
 def format_class(name: str) -> type[Format]:
@@ -49,12 +48,15 @@ def by_extension(path: str) -> str | None:
     return next((name for name, known in EXTENSIONS.items() if extension in known), None)
 
 
-def _by_first_bytes(path: str, head: bytes) -> str:
+def by_first_bytes(head: bytes, patterns: int | None = None) -> str | None:
+    return next((name for name, pattern in FIRST_BYTES[:patterns] if re.match(pattern, head)), None)
+
+
+def _guessed(path: str, head: bytes) -> str:
     if not head.strip():
         raise InputError(path, "the input is empty", 0)
-    for name, pattern in FIRST_BYTES:
-        if re.match(pattern, head):
-            return name
+    if name := by_first_bytes(head):
+        return name
     raise InputError(path, f"cannot tell the format from its start, {head[:24]!r}; name it with --format", 0)
 
 
@@ -64,23 +66,23 @@ def _refuse_other_kinds(source: Source, head: bytes) -> None:
         ("an HTML page", rb"(?i)\s*<(!doctype html|html)\b", ("", "xml")),
         ("XML", rb"\s*<\?xml", ("", "xml")),
         ("NEXUS; pass --format nexus", rb"(?i)\s*#NEXUS", ("", "nexus")),
-        ("a zip archive; unpack it first", rb"PK\x03\x04", ()),
-        ("a tar archive; unpack it first", rb"(?s).{257}ustar(\x0000|  \0)", ()),
     ]:
         if source.format not in fits and re.match(pattern, head):
             raise InputError(source.path, f"expected {source.format or 'a tree'}, found {kind}", 0)
 
 
-def identify(path: str, name: str | None, mode: str = DEFAULT) -> Source:
-    """Examine an input and settle its format: as named, else by extension, else by first bytes."""
-    name = name or by_extension(split_extension(path)[0])
-    source = examine(path)
-    source = source._replace(format=name or "", original=source.original.seen_now(), mode=mode)
-    if name and not source.is_rereadable:
-        return source  # its writer may be waiting for us to finish another pipe
-    with peeking(source) as opened:
-        head = opened.prefix(HEAD).removeprefix(UTF8_MARK)
-    if not head and not (source.is_lines and name == "json"):
-        raise InputError(path, "the input is empty", 0)
+def with_format(source: Source, name: str | None, head: bytes | None) -> Source:
+    """Settle an input's format: as named, else by extension, else by first bytes. A pipe comes with no `head`."""
+    source = source._replace(format=name or by_extension(split_extension(source.path)[0]) or "")
+    if head is None:
+        if source.format:
+            return source  # its writer may be waiting for us to finish another pipe
+        with peeking(source) as opened:
+            head = opened.prefix(HEAD)
+        if kind := archives.kind_of(head):
+            raise InputError(source.path, f"a {kind} archive cannot come through a pipe; save it to a file", 0)
+    head = head.removeprefix(UTF8_MARK)
+    if not head and not (source.is_lines and source.format == "json"):
+        raise InputError(source.path, "the input is empty", 0)
     _refuse_other_kinds(source, head)
-    return source._replace(format=name or _by_first_bytes(path, head))
+    return source._replace(format=source.format or _guessed(source.path, head))

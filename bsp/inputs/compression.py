@@ -1,40 +1,36 @@
 """Decompress streams, each kind through its library."""
 
-import contextlib
-import os
 import re
-from collections.abc import Callable, Generator
-from typing import Any, BinaryIO
+from collections.abc import Callable
+from typing import Any
 
 from bsp.base.packing import zstd_library
+from bsp.inputs.places import PIECE, Damaged, Pieces
 
-PIECE = 1 << 18
 SIGNATURES = {
     "gzip": rb"\x1f\x8b",
     "bzip2": rb"BZh[1-9]",
     "xz": rb"\xfd7zXZ\x00",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
-BZIP2_END = 0x177245385090
 GZIP_CHECKSUM, GZIP_EXTRA, GZIP_NAME, GZIP_COMMENT = 2, 4, 8, 16  # flags of a header's optional fields
 MOST_PADDING = 10240  # tar fills its last record of this size with zeros
 TOO_MANY_ZEROS = (
     "the {} data {} {:,} zero bytes, which is more than padding explains; "
     "a download or a copy may have been cut short, so part of the input may be missing"
 )
+CORRUPT, TOO_SOON = "the {} data is corrupt ({})", "the {} data ends too soon; is the file truncated?"
 
-Pieces = Generator[bytes, None, None]
-
-
-class Damaged(Exception):
-    """The message says how an archive or its text is broken."""
+Warn = Callable[[str], None]
+#: Hears the bit at which a stream or a block starts, and tells whether to decode it.
+GoesOn = Callable[[int], bool]
 
 
 def kind_of(head: bytes) -> str:
     return next((kind for kind, signature in SIGNATURES.items() if re.match(signature, head)), "")
 
 
-def _decompressor(kind: str) -> tuple[Callable[[], Any], Any]:
+def decompressor(kind: str) -> tuple[Callable[[], Any], Any]:
     """Return a maker of decompressors, which all work as those of `bz2` do, and their error."""
     if kind == "gzip":
         from isal import igzip_lib  # twice as fast as zlib
@@ -72,11 +68,12 @@ def _with_gzip_header(data: bytes, pieces: Pieces) -> bytes:
     return data
 
 
-def unpacked(kind: str, pieces: Pieces, warn: Callable[[str], None]) -> Pieces:
+def unpacked(kind: str, pieces: Pieces, warn: Warn, goes_on: GoesOn = lambda _: True, offset: int = 0) -> Pieces:
     """Decompress stream after stream. `bz2.open` and `lzma.open` would drop a damaged later one in silence."""
-    make, failure = _decompressor(kind)
+    make, failure = decompressor(kind)
     stream, zeros = None, 0
     for data in pieces:
+        offset += len(data)
         while data:
             if not stream:
                 rest = data.lstrip(b"\0")  # zeros may pad a stream
@@ -85,59 +82,22 @@ def unpacked(kind: str, pieces: Pieces, warn: Callable[[str], None]) -> Pieces:
                     break
                 if zeros > MOST_PADDING:
                     warn(TOO_MANY_ZEROS.format(kind, "has a gap of", zeros))
+                if not goes_on(8 * (offset - len(rest))):
+                    return
                 stream, zeros, data = make(), 0, _with_gzip_header(rest, pieces) if kind == "gzip" else rest
-            try:
-                yield stream.decompress(data, PIECE)
-                while not (stream.eof or stream.needs_input):
-                    yield stream.decompress(b"", PIECE)
-            except failure as error:
-                raise Damaged(f"the {kind} data is corrupt ({error})") from None
+                offset += len(data) - len(rest)
+            yield from decoded(kind, stream, data, failure)
             stream, data = (None, stream.unused_data) if stream.eof else (stream, b"")
     if stream:
-        raise Damaged(f"the {kind} data ends too soon; is the file truncated?")
+        raise Damaged(TOO_SOON.format(kind))
     if zeros > MOST_PADDING:
         warn(TOO_MANY_ZEROS.format(kind, "ends in", zeros))
 
 
-def _is_whole_bzip2(file: BinaryIO, blocks: list[int]) -> bool:
-    """Check each stream's sum of its blocks' checksums, and that nothing lies between streams."""
-    checksum, next_stream = 0, 0
-    for bit in blocks:
-        fields = int.from_bytes(os.pread(file.fileno(), 11, bit // 8).ljust(11, b"\0")) >> 8 - bit % 8
-        magic, stored = fields >> 32 & (1 << 48) - 1, fields & 0xFFFFFFFF
-        if not magic:
-            continue  # the list ends with the end of the file
-        if next_stream >= 0 and bit != 8 * (next_stream + len(b"BZh9")):
-            return False
-        if magic == BZIP2_END:
-            checksum, next_stream = checksum ^ stored, (bit + 80 + 7) // 8
-            if checksum:
-                return False
-        else:
-            checksum, next_stream = (checksum << 1 & 0xFFFFFFFF | checksum >> 31) ^ stored, -1
-    if next_stream < 0:
-        return False
-    rest = os.pread(file.fileno(), MOST_PADDING + 1, next_stream)
-    return len(rest) <= MOST_PADDING and not rest.strip(b"\0")
-
-
-def unpacked_by_threads(file: BinaryIO, threads: int, sequential: Pieces) -> Pieces:
-    """Decompress a bzip2 file's blocks side by side.
-
-    The library skips a block whose header is damaged, and words its errors poorly. So we check its
-    list of blocks, and in any doubt `sequential` reads the same file to find the cause.
-    """
-    import indexed_bzip2
-
-    done, resume = 0, file.tell()
-    with contextlib.suppress(RuntimeError, ValueError), indexed_bzip2.open(file.name, threads) as archive:
-        while piece := archive.read(PIECE):
-            done += len(piece)
-            file.seek(archive.tell_compressed() // 8)  # which is how progress is told
-            yield piece
-        if _is_whole_bzip2(file, sorted(archive.block_offsets())):
-            return
-    file.seek(resume)
-    for piece in sequential:
-        yield piece[done:]
-        done = max(done - len(piece), 0)
+def decoded(kind: str, stream: Any, data: bytes, failure: Any) -> Pieces:
+    try:
+        yield stream.decompress(data, PIECE)
+        while not (stream.eof or stream.needs_input):
+            yield stream.decompress(b"", PIECE)
+    except failure as error:
+        raise Damaged(CORRUPT.format(kind, error)) from None

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from bsp.inputs.compression import Damaged, Pieces
+from bsp.inputs.places import Damaged, Pieces
 
 HEAD = 1024  # bytes within which a declaration ends
 MARKS = {

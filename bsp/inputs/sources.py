@@ -1,37 +1,43 @@
-"""Where bytes come from: plain files, which can be cut, and streams."""
+"""An input as text: plain, so that it can be cut, or a stream."""
 
 import contextlib
 import os
-import stat
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from bsp.base.files import STANDARD_INPUT
 from bsp.base.packing import split_extension
 from bsp.errors import InputError
-from bsp.inputs.compression import Damaged
-from bsp.inputs.copies import CHANGED, DIFFERS, Original
+from bsp.inputs import archives, compression, encodings
+from bsp.inputs.places import Damaged, File, Pipe, Place, Raw, Unreadable
 from bsp.inputs.repairs import DEFAULT
 from bsp.inputs.streams import Stream
 
 LINE_COUNT_LIMIT = 1 << 28  # counting further would keep an error message waiting
-PIPE = "a pipe"
+HEAD = 1 << 16
 
-_peeked: dict[str, "Opened"] = {}  # pipes whose first bytes the first rank has already taken
+_peeked: dict[Place, "Opened"] = {}  # pipes whose first bytes the first rank has already taken
 
 
 class Source(NamedTuple):
-    """An input as the first rank found it."""
+    """An input as the first rank found it. `path` is what messages call it."""
 
     path: str
-    format: str
-    size: int
-    modified: int
-    stream: str = ""  # why it cannot be cut: its compression, its encoding, or PIPE
-    encoding: str = "utf-8"  # of a plain file
+    place: Place
+    format: str = ""
+    stream: str = ""  # why it cannot be cut as it lies: its compression, its encoding, or its place
+    encoding: str = "utf-8"
     threads: int = 1  # that its decompressor may use
-    original: Original = Original(0, 0)
     mode: str = DEFAULT
+
+    @property
+    def size(self) -> int:
+        return self.place.size
+
+    @property
+    def text_encoding(self) -> str:
+        """That of the bytes that a scanner gets."""
+        return self.encoding if self.encoding in encodings.NATIVE.values() else "utf-8"
 
     @property
     def is_lines(self) -> bool:
@@ -40,7 +46,7 @@ class Source(NamedTuple):
 
     @property
     def is_rereadable(self) -> bool:
-        return self.stream != PIPE
+        return self.place.is_rereadable
 
     def line_at(self, offset: int) -> int | None:
         """Count lines by reading again, unless that would keep the message waiting; a stream reads slower."""
@@ -53,45 +59,36 @@ class Source(NamedTuple):
 
 
 class Opened:
-    """An open plain file, read at any offset."""
+    """An open plain input, read at any offset."""
 
-    def __init__(self, source: Source, file: BinaryIO) -> None:
-        self.source, self.encoding, self._file = source, source.encoding, file
+    position = 0  # how far a stream has been decoded
+
+    def __init__(self, source: Source, raw: Raw) -> None:
+        self.source, self.encoding, self._raw = source, source.encoding, raw
         self.warnings: set[str] = set()  # about what has been read through this
-        self._accepted = source.original.inode, source.size, source.modified
 
-    def _check_unchanged(self) -> None:
-        """Accept the first rank's file as it was, or a copy that looks the same and has lain still."""
-        source, status = self.source, os.fstat(self._file.fileno())
-        stamp = status.st_ino, status.st_size, status.st_mtime_ns
-        if not source.is_rereadable or stamp == self._accepted:
-            return
-        if status.st_mtime_ns != source.modified and source.original.is_touched(status):
-            raise InputError(source.path, CHANGED)
-        if status.st_size != source.size or not source.original.resembles(self._file.fileno(), source.size):
-            raise InputError(source.path, DIFFERS.format(os.uname().nodename))
-        self._accepted = stamp
+    def _read_into(self, buffer: memoryview, offset: int) -> int:
+        return self._raw.read_into(buffer, offset)
 
     def read_into(self, buffer: memoryview, offset: int) -> int:
         """Fill the buffer, unless the input ends first. Return how many bytes came."""
-        filled, descriptor = 0, self._file.fileno()
-        while filled < len(buffer) and (count := os.preadv(descriptor, [buffer[filled:]], offset + filled)):
-            filled += count
-        self._check_unchanged()
-        return filled
+        try:
+            return self._read_into(buffer, offset)
+        except Damaged as damage:
+            raise InputError(self.source.path, str(damage), self.position) from None
+        except Unreadable as trouble:
+            raise InputError(self.source.path, str(trouble)) from None
 
     def read(self, offset: int, size: int) -> bytes:
         """Return some bytes, which can be read again."""
-        buffer = bytearray(size)
-        data = bytes(buffer[: self.read_into(memoryview(buffer), offset)])
-        self.give_back(data)
-        return data
+        buffer = memoryview(bytearray(size))
+        return bytes(buffer[: self.read_into(buffer, offset)])
 
     def prefix(self, size: int) -> bytes:
         return self.read(0, size)
 
-    def give_back(self, data: bytes) -> None:
-        """Allow the bytes of the latest read to be read again."""
+    def give_back(self, data: bytes, offset: int) -> None:
+        """Allow some bytes that lead up to the latest read to be read again."""
 
     def share_of(self, scanned: int) -> int:
         """Return how much of the file's size the latest scanned bytes stand for."""
@@ -100,40 +97,47 @@ class Opened:
     def check_rest(self) -> None:
         """Raise the error that would better explain a fault in the text, if there is one."""
 
+    def read_far(self) -> None:
+        """Damage garbles the text some way before a checksum reveals it."""
+        self.read(self.position + (LINE_COUNT_LIMIT >> 2), 1)
+
     def close(self) -> None:
-        self._file.close()
+        self._raw.close()
 
 
 class OpenedStream(Opened):
     """Offsets count decoded bytes, and may not go back."""
 
-    def __init__(self, source: Source, file: BinaryIO) -> None:
-        super().__init__(source, file)
-        warnings = self.warnings  # a closure over self would wait for the garbage collector
-        self.stream, self._told = Stream(file, source.threads, lambda text: warnings.add(f"{source.path}: {text}")), 0
+    def __init__(self, source: Source, raw: Raw) -> None:
+        super().__init__(source, raw)
+        warnings, self._told = self.warnings, 0  # a closure over self would wait for the garbage collector
+        can_seek = not source.place.obstacle
+        self.stream = Stream(raw, can_seek, source.threads, lambda text: warnings.add(f"{source.path}: {text}"))
         self.encoding = "utf-8" if self.stream.is_transcoded else self.stream.encoding
 
-    def read_into(self, buffer: memoryview, offset: int) -> int:
-        try:
-            return self.stream.read_into(buffer, offset)
-        except Damaged as damage:
-            raise InputError(self.source.path, str(damage), self.stream.position) from None
-        finally:
-            self._check_unchanged()
+    @property
+    def position(self) -> int:  # type: ignore[override]
+        return self.stream.end
 
-    def give_back(self, data: bytes) -> None:
-        self.stream.give_back(data)
+    def _read_into(self, buffer: memoryview, offset: int) -> int:
+        if self.stream.end >= offset + len(buffer) and not self.source.place.obstacle:
+            self._raw.read(0, 0)  # which notices a change
+        return self.stream.read_into(buffer, offset)
+
+    def give_back(self, data: bytes, offset: int) -> None:
+        self.stream.give_back(data, offset)
+
+    @property
+    def density(self) -> float:
+        return self._raw.told / max(self.stream.end, 1) if self.source.size else 1
 
     def share_of(self, scanned: int) -> int:
-        if not self.source.is_rereadable:
-            return scanned
-        before, self._told = self._told, self._file.tell()
-        return self._told - before
+        before, self._told = self._told, self._raw.told
+        return self._told - before if self.source.size else scanned
 
     def check_rest(self) -> None:
-        # Damage garbles the text some way before a checksum reveals it.
-        if self.stream.packing and self.source.is_rereadable:
-            self.read(self.stream.position + (LINE_COUNT_LIMIT >> 2), 1)
+        if self.source.is_rereadable and (self.stream.packing or isinstance(self.source.place, archives.ZipMember)):
+            self.read_far()
 
     def close(self) -> None:
         self.stream.close()
@@ -141,11 +145,13 @@ class OpenedStream(Opened):
 
 
 @contextlib.contextmanager
-def _naming(path: str) -> Iterator[None]:
+def naming(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from None
+    except Unreadable as trouble:
+        raise InputError(path, str(trouble)) from None
     except Damaged as damage:
         raise InputError(path, str(damage), 0) from None
 
@@ -155,33 +161,46 @@ def is_pipe(path: str) -> bool:
     return is_special or path in (STANDARD_INPUT, "/dev/stdin")
 
 
-def examine(path: str) -> Source:
-    """Look at an input, leaving its format to be decided. A pipe is not opened."""
+def local_place(path: str) -> Place:
     if is_pipe(path):
-        return Source(path, "", 0, 0, PIPE)
-    with _naming(path):
-        status = os.stat(path)
-        if stat.S_ISDIR(status.st_mode):
-            raise InputError(path, "this is a folder; name the files in it")
-        with open(path, "rb", buffering=0) as file, contextlib.closing(Stream(file)) as stream:
-            reason = stream.packing or (stream.encoding if stream.is_transcoded else "")
-            original = Original.of(file.fileno(), status)
-            return Source(path, "", status.st_size, status.st_mtime_ns, reason, stream.encoding, original=original)
+        return Pipe(0, path)
+    if os.path.isdir(path):
+        raise InputError(path, "this is a folder; name the files in it")
+    with naming(path):
+        return File.at(path)
+
+
+def examined(path: str, place: Place) -> tuple[Source, bytes]:
+    """Look at an input that can be read again, leaving its format to be decided. Return its first bytes too."""
+    with open_source(source := Source(path, place, stream="unknown")) as opened:
+        assert isinstance(opened, OpenedStream)
+        stream = opened.stream
+        reason = stream.packing or (stream.encoding if stream.is_transcoded else place.obstacle)
+        return source._replace(stream=reason, encoding=stream.encoding), opened.prefix(HEAD)
+
+
+def examine(path: str) -> Source:
+    """Look at one file. A pipe is not opened."""
+    place = local_place(path)
+    return examined(path, place)[0] if place.is_rereadable else Source(path, place, stream=place.obstacle)
+
+
+def is_packed(source: Source) -> bool:
+    return source.stream in compression.SIGNATURES
 
 
 def _open(source: Source) -> Opened:
-    is_ours = source.path != STANDARD_INPUT
     with contextlib.ExitStack() as on_failure:
-        file = on_failure.enter_context(open(source.path if is_ours else 0, "rb", buffering=0, closefd=is_ours))
-        opened = (OpenedStream if source.stream else Opened)(source, file)
+        raw = on_failure.enter_context(contextlib.closing(source.place.open()))
+        opened = (OpenedStream if source.stream else Opened)(source, raw)
         on_failure.pop_all()
     return opened
 
 
 @contextlib.contextmanager
 def open_source(source: Source) -> Iterator[Opened]:
-    peeked = _peeked.pop(source.path, None)
-    with _naming(source.path), contextlib.closing(peeked or _open(source)) as opened:
+    peeked = _peeked.pop(source.place, None)
+    with naming(source.path), contextlib.closing(peeked or _open(source)) as opened:
         opened.source = source
         yield opened
 
@@ -193,9 +212,9 @@ def peeking(source: Source) -> Iterator[Opened]:
         with open_source(source) as opened:
             yield opened
         return
-    with _naming(source.path):
-        _peeked[source.path] = _peeked.get(source.path) or _open(source)
-        yield _peeked[source.path]
+    with naming(source.path):
+        _peeked[source.place] = _peeked.get(source.place) or _open(source)
+        yield _peeked[source.place]
 
 
 class InMemory(Opened):
@@ -229,6 +248,7 @@ def head_of(source: Source) -> Iterator[Opened]:
         yield opened if source.is_rereadable else _Head(source, opened)
 
 
-def forget_pipes() -> None:
+def forget_open_inputs() -> None:
+    archives.forget_tar()
     while _peeked:
         _peeked.popitem()[1].close()

@@ -1,14 +1,13 @@
 """Read an archive, a pipe or transcoded text. Such a stream only runs forward."""
 
+from collections import deque
 from collections.abc import Callable
-from functools import partial
-from typing import BinaryIO
 
 from bsp.inputs import compression, encodings
-from bsp.inputs.compression import PIECE, Damaged, Pieces
+from bsp.inputs.places import Pieces, Raw
 
 
-def _peek(pieces: Pieces, size: int) -> tuple[bytes, Pieces]:
+def peek(pieces: Pieces, size: int) -> tuple[bytes, Pieces]:
     """Return the first bytes, and all the pieces again."""
     head = b""
     while len(head) < size and (piece := next(pieces, None)) is not None:
@@ -21,56 +20,76 @@ def _peek(pieces: Pieces, size: int) -> tuple[bytes, Pieces]:
     return head[:size], again()
 
 
-def _read_all(read: Callable[[], bytes]) -> Pieces:
-    yield from iter(read, b"")
+class Sliding:
+    """Reads pieces at any offset from `base`. It forgets what lies more than `behind` before the latest read."""
 
+    def __init__(self, pieces: Pieces, base: int, behind: int) -> None:
+        self._pieces, self.base, self.end, self.behind = pieces, base, base, behind
+        self._held: deque[bytes] = deque()
+        self._failure: Exception | None = None
 
-class Stream:
-    """A file's decoded bytes. Each read forgets what lies before it."""
+    def forget(self, offset: int) -> None:
+        while self._held and self.base + len(self._held[0]) <= offset:
+            self.base += len(self._held.popleft())
 
-    def __init__(self, file: BinaryIO, threads: int = 1, warn: Callable[[str], None] = lambda _: None) -> None:
-        self.position, self._held = 0, memoryview(b"")
-        self._damage: Damaged | None = None
-        head, pieces = _peek(_read_all(partial(file.read, PIECE)), 16)
-        self.packing = compression.kind_of(head)
-        if self.packing:
-            pieces = compression.unpacked(self.packing, pieces, warn)
-        if self.packing == "bzip2" and threads > 1:
-            pieces = compression.unpacked_by_threads(file, threads, pieces)
-        head, pieces = _peek(pieces, encodings.HEAD)
-        self.encoding = encodings.encoding_of(head)
-        self.is_transcoded = self.encoding not in encodings.NATIVE.values()
-        self._pieces = encodings.as_utf8(self.encoding, pieces) if self.is_transcoded else pieces
+    def give_back(self, data: bytes, offset: int) -> None:
+        if offset < self.base:
+            self._held.appendleft(data[: self.base - offset])
+            self.base = offset
 
-    def _take(self, size: int) -> memoryview:
-        while not self._held:
-            try:
-                piece = next(self._pieces, None)
-            except Damaged as damage:
-                self._damage = damage
-                piece = None
-            if piece is None:
-                if self._damage:
-                    raise self._damage
+    def _take(self) -> bool:
+        if self._failure:
+            raise self._failure
+        try:
+            piece = next(self._pieces, None)
+        except Exception as failure:
+            self._failure = failure
+            raise
+        if piece:
+            self._held.append(piece)
+            self.end += len(piece)
+        return piece is not None
+
+    def views(self, offset: int, size: int) -> list[memoryview]:
+        assert offset >= self.base
+        self.forget(offset - self.behind)
+        while self.end < offset + size and self._take():
+            self.forget(offset - self.behind)
+        views, end = [], self.end
+        for piece in reversed(self._held):
+            if end <= offset:
                 break
-            self._held = memoryview(piece)
-        taken, self._held = self._held[:size], self._held[size:]
-        self.position += len(taken)
-        return taken
+            if (end := end - len(piece)) < offset + size:
+                views.append(memoryview(piece)[max(offset - end, 0) : offset + size - end])
+        return views[::-1]
+
+    def read(self, offset: int, size: int) -> bytes:
+        return b"".join(self.views(offset, size))
 
     def read_into(self, buffer: memoryview, offset: int) -> int:
-        assert offset >= self.position
-        while self.position < offset and self._take(offset - self.position):
-            pass
         filled = 0
-        while filled < len(buffer) and (taken := self._take(len(buffer) - filled)):
-            buffer[filled : filled + len(taken)] = taken
-            filled += len(taken)
+        for view in self.views(offset, len(buffer)):
+            buffer[filled : filled + len(view)] = view
+            filled += len(view)
         return filled
-
-    def give_back(self, data: bytes) -> None:
-        """Have the latest bytes come again."""
-        self._held, self.position = memoryview(data + self._held), self.position - len(data)
 
     def close(self) -> None:
         self._pieces.close()
+
+
+class Stream(Sliding):
+    """A place's decoded bytes."""
+
+    def __init__(self, raw: Raw, can_seek: bool, threads: int, warn: Callable[[str], None]) -> None:
+        head, pieces = peek(raw.pieces(), 16)
+        self.packing = compression.kind_of(head)
+        if self.packing == "bzip2" and can_seek:  # so that damage reads as it does when the file is cut
+            from bsp.inputs.bzip2 import blocks, checker
+
+            pieces = blocks(raw, 0, warn, lambda _: True, checker(0), threads)
+        elif self.packing:
+            pieces = compression.unpacked(self.packing, pieces, warn)
+        head, pieces = peek(pieces, encodings.HEAD)
+        self.encoding = encodings.encoding_of(head)
+        self.is_transcoded = self.encoding not in encodings.NATIVE.values()
+        super().__init__(encodings.as_utf8(self.encoding, pieces) if self.is_transcoded else pieces, 0, 0)

@@ -1,6 +1,7 @@
 """Fold one chunk into a hill."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from bsp.errors import FAILURES, Error, InputError, as_error
 from bsp.formats.format import Format
-from bsp.formats.reader import FAR, Abandoned, Boundary, Reader, guess_start, starts_deep
+from bsp.formats.reader import BLOCK, FAR, LOOKAHEAD, Abandoned, Boundary, Reader, guess_start, starts_deep
 from bsp.formats.tags import TagList
 from bsp.inputs.chunks import Chunk
+from bsp.inputs.parts import UNKNOWN_END, OpenedPart
 from bsp.inputs.repairs import Repairs
 from bsp.inputs.sources import Opened, head_of, open_source
 from bsp.steps.reduction import Forest, Reduction, Slope
@@ -100,17 +102,28 @@ def _check_growth(opened: Opened, format: Format, allowance: int, unmatched: int
         raise TooSteep
 
 
+def _opened(chunk: Chunk, is_peek: bool) -> AbstractContextManager[Opened]:
+    if chunk.part:
+        return closing(OpenedPart(chunk.source, chunk.part, chunk.end == UNKNOWN_END))
+    return (head_of if is_peek else open_source)(chunk.source)
+
+
+def stream_head(reduction: Reduction, opened: Opened) -> bytes:
+    """Return as much of a stream's start as any chunk looks at."""
+    return opened.prefix(4 * reduction.format_of(opened).body + BLOCK + 2 * LOOKAHEAD + (1 << 16))
+
+
 def build_hill(
     reduction: Reduction, chunk: Chunk, start: Start | None = None, progress: Callable[[int], None] | None = None
 ) -> Hill:
     """Fold a chunk from `start`, or else from a guess. An error is returned in the shape."""
     shape = Shape(start=start and start.boundary, is_certain=chunk.is_first or bool(start and start.depth is not None))
     try:
-        with (head_of if reduction.is_peek else open_source)(chunk.source) as opened:
+        with _opened(chunk, reduction.is_peek) as opened:
             format = reduction.format_of(opened)
             # The first chunk takes the first token, however long the prolog before it.
             begin, end = (max(offset, format.body + 1) for offset in (chunk.begin, chunk.end))
-            end = FAR if chunk.source.stream else end
+            end = FAR if chunk.source.stream and not chunk.part else end
             end = end if reduction.sample is None else min(end, format.body + reduction.sample)
             if chunk.is_first:
                 start = Start(Boundary(format.body, format.first_state), 0)

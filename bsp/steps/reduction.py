@@ -12,7 +12,7 @@ from bsp.formats.reader import Reader
 from bsp.formats.registry import format_class
 from bsp.formats.tags import TagList
 from bsp.inputs.chunks import Chunk, Pace
-from bsp.inputs.sources import Opened, Source
+from bsp.inputs.sources import Opened, OpenedStream, Source
 from bsp.native.structs import Array
 from bsp.rows.destination import Destination, Part
 from bsp.rows.outlet import Outlet
@@ -83,7 +83,7 @@ class Reduction:
 
     def format_of(self, opened: Opened) -> Format:
         """Read an input's prolog, unless the last chunk was of the same input."""
-        if self._latest is None or self._latest[0] != opened.source or opened.source.stream:
+        if self._latest is None or self._latest[0] != opened.source or isinstance(opened, OpenedStream):
             self._latest = opened.source, format_class(opened.source.format)(opened, self.wants)
         return self._latest[1]
 

@@ -11,10 +11,16 @@ from bsp import supersteps
 from bsp.driver.report import Outcome
 from bsp.driver.request import Request, prepare, until_settled
 from bsp.driver.scratch import scratch_folder
+from bsp.driver.screening import screened, with_skipped
 from bsp.errors import Again
-from bsp.inputs.chunks import Pace, cut, default_count, sizes_of
+from bsp.inputs.archives import file_under
+from bsp.inputs.chunks import ENTERED, Chunk, Pace, chunks_of, cut, default_count, sizes_of, threads_for
+from bsp.inputs.entries import measure
+from bsp.inputs.parts import Range, entered_waves
+from bsp.inputs.sources import Source, forget_open_inputs, open_source
 from bsp.rows.outlet import Outlet, StandardOutlet
-from bsp.steps.hill import Start
+from bsp.steps.hill import Start, stream_head
+from bsp.steps.reduction import Reduction
 from bsp.steps.schedule import Schedule
 from bsp.team.team import Team
 from mapreduce_facade.engines import Engine
@@ -27,6 +33,8 @@ LARGEST_TASK = 1 << 28  # bounds what a fault costs, and what Spark must seriali
 ROUND_ONE = Phases(map="hills", shuffle="shapes", reduce="shapes", collect="shapes")
 ROUND_TWO = Phases(map="schedule", shuffle="exchange", reduce="contexts", collect="gather")
 ONLY_ROUND = Phases(map="hills", shuffle="gather", reduce="finish", collect="finish")
+MEASURING = Phases(map="hills", shuffle="hills", reduce="hills", collect="hills")
+DTD_PARTS = (".dtd", ".ent", ".mod")
 WAY_DOWN = Phases(map="rows", shuffle="rows", reduce="rows", collect="rows")
 
 
@@ -50,7 +58,11 @@ def _one_round(hills: "Hills", tasks: TreeTasks) -> tuple[Schedule, Any]:
 def drive(request: Request, engine: Engine) -> Outcome:
     """Run a request from the driver."""
     request.refuse_pipes()
-    return until_settled(partial(_attempt, engine, StandardOutlet()), request, Team())
+    try:
+        request = screened(request, Team(), 1)
+        return with_skipped(until_settled(partial(_attempt, engine, StandardOutlet()), request, Team()), request)
+    finally:
+        forget_open_inputs()
 
 
 def _attempt(engine: Engine, outlet: Outlet, request: Request) -> Outcome:
@@ -80,8 +92,9 @@ def _set_up(request: Request, engine: Engine) -> Iterator[TreeTasks]:
     count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))
     reduction = prepare(request.recipe, sources)
     job = reduction.identity, request.format, request.algorithm, request.chunks, request.mode
-    workdir = Workdir.open(engine.workdir, job, [*request.paths, *_dtds_beside(request.paths)])
-    chunks = workdir.remember("chunks", lambda: cut(sources, count, engine.workers))  # a resumed job keeps its cuts
+    workdir = Workdir.open(engine.workdir, job, _stamped(sources) if engine.workdir else ())
+    # A resumed job keeps its cuts.
+    chunks = workdir.remember("chunks", lambda: _split(cut(sources, count, engine.workers), request, reduction, engine))
     request.announced(chunks, engine.workers)
     with scratch_folder(reduction, engine.is_spread) as scratch:
         tasks = TreeTasks(os.urandom(8), request, chunks, engine.workers, workdir, scratch)
@@ -90,10 +103,46 @@ def _set_up(request: Request, engine: Engine) -> Iterator[TreeTasks]:
         yield tasks
 
 
-def _dtds_beside(paths: Sequence[str]) -> list[str]:
-    """A document's entities may come from such a file."""
-    folders = {os.path.dirname(path) or "." for path in paths}
-    return sorted(str(path) for folder in folders for path in Path(folder).glob("*.[dD][tT][dD]"))
+def _stamped(sources: Sequence[Source]) -> list[Any]:
+    """Return the files whose change would change the answer, and the versions of the rest. Entities come from DTDs."""
+    files = list(dict.fromkeys(filter(None, (file_under(source.place) for source in sources))))
+    folders = {os.path.dirname(path) or "." for path in files}
+    dtds = (str(path) for folder in folders for path in Path(folder).iterdir() if path.suffix.lower() in DTD_PARTS)
+    return [*files, *sorted(dtds), *((each.path, repr(each.place)) for each in sources if not file_under(each.place))]
+
+
+def _split(planned: list[Chunk], request: Request, reduction: Reduction, engine: Engine) -> list[Chunk]:
+    """Measure a compressed file's ranges in a round of their own.
+
+    That decodes it twice, which one host's threads would beat. No task can deal a stream to the others.
+    """
+
+    def parts_of(whole: Chunk) -> Iterator[Chunk]:
+        def measure_all(ranges: list[Range]) -> list[Any]:
+            round = Round(
+                map=partial(_measure, whole.source), reduce=lambda _, one: one[0], partitions=1, phases=MEASURING
+            )
+            found = dict(engine.run(round, [engine.keep(tuple, list(enumerate(ranges)))]))
+            return [found[index] for index in range(len(ranges))]
+
+        with open_source(whole.source) as opened:
+            head = stream_head(reduction, opened)
+        width = request.chunks or 4 * engine.workers
+        for wave in entered_waves(whole.source, head, width, request.chunks, reduction.warnings, measure_all):
+            yield from chunks_of(whole, wave)
+
+    chunks: list[Chunk] = []
+    for whole in planned:
+        if whole.way == ENTERED and (request.chunks or engine.is_spread):
+            chunks += parts_of(whole)
+        else:
+            threads = threads_for([each.source for each in planned[:2]], 1)
+            chunks.append(whole._replace(way="", source=whole.source._replace(threads=threads)) if whole.way else whole)
+    return [chunk._replace(number=number) for number, chunk in enumerate(chunks)]
+
+
+def _measure(source: Source, task: tuple[int, Range]) -> Iterator[tuple[int, Any]]:
+    yield task[0], measure(source, *task[1])[0]
 
 
 class Hills:

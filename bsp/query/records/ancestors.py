@@ -8,6 +8,7 @@ from bsp.errors import InputError
 from bsp.formats.events import CLOSE, LEAF, OPEN
 from bsp.formats.format import Format
 from bsp.formats.reader import Abandoned, Boundary, Reader, guess_start
+from bsp.inputs.parts import Starved
 from bsp.inputs.sources import Opened
 from bsp.query.records.projection import Ancestors, Label, Projection
 from homs.query.automaton import DEAD
@@ -23,7 +24,7 @@ Names = tuple[bytes, ...]
 
 def _events(opened: Opened, format: Format, start: Boundary, end: int) -> list[Event]:
     events = []
-    with contextlib.suppress(InputError, Abandoned):  # the chunk that holds a fault reports it
+    with contextlib.suppress(InputError, Abandoned, Starved):  # the chunk that holds a fault reports it
         for block in Reader(opened, format, start, end, None).blocks():
             data, spans = block.window.tobytes(), (block.kind, block.name_begin, block.name_end)
             rows = zip(*(span[: block.count].tolist() for span in spans), strict=True)

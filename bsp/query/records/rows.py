@@ -141,12 +141,15 @@ class Rows(RecordReduction):
         reader.scanner.opens = 0
         return Note(Descent((), (), None), None)
 
+    def _open_outlet(self) -> None:
+        if self.outlet and not (self._is_open or self.is_survey):
+            self.outlet.open(self.destination, self._typings[""].types)
+            self._is_open = True
+
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         typings = self.new_typings(warnings := set[str]())
         outlet = None if self.is_survey else self.outlet
-        if outlet and not self._is_open:
-            outlet.open(self.destination, typings[""].types)
-            self._is_open = True
+        self._open_outlet()
         is_direct = bool(outlet) and chunk.number == self._next and not self._is_faulty
         has_parts = not (self.is_survey or self._is_faulty or is_direct)
         paths = {name: Spool.new(self.scratch).path("part") for name in self._outputs if has_parts}
@@ -167,6 +170,7 @@ class Rows(RecordReduction):
         return [part.name for part in note.result.parts.values()]
 
     def pour(self, shapes: Sequence[Any]) -> bool:
+        self._open_outlet()
         self._next += len(shapes)
         for note in (shape.note for shape in shapes if shape.note):
             self._is_faulty |= note.fault is not None
