@@ -29,6 +29,7 @@ def run_all(folder: Path) -> None:
     xml, json, tokens = folder / "a.xml", folder / "a.json", folder / "a.tokens"
 
     bsp.xpath("count(//a[b])", xml, chunks=3)
+    bsp.xpath("count(//a[b])", xml, strict=True)
     for language, query, path in (("xpath", "//a", xml), ("jsonpath", "$..n", json)):
         job = QueryJob(language, query, destination=Destination(kind="arrow"), has_given_up=True)
         supersteps.run(Request(job, (str(path),), chunks=3), Team())

@@ -240,11 +240,11 @@ def test_rounded_integers_bring_a_warning(write):
 def test_entities_from_a_dtd_beside_the_document(write):
     path = write(
         "a.xml",
-        '<?xml version="1.0" encoding="ISO-8859-1"?><!DOCTYPE r SYSTEM "r.dtd"><r>&uuml;é</r>'.encode("latin-1"),
+        '<?xml version="1.0" encoding="ISO-8859-1"?><!DOCTYPE r SYSTEM "r.dtd"><r>&ue;é</r>'.encode("latin-1"),
     )
-    with pytest.raises(bsp.InputError, match="'&uuml;' is not defined"):
+    with pytest.raises(bsp.InputError, match="'&ue;' is not defined"):
         bsp.xpath("string(/r)", path)
-    write("r.dtd", '<!ENTITY uuml "&#252;">')
+    write("r.dtd", '<!ENTITY ue "&#252;">')
     assert bsp.xpath("string(/r)", path) == "üé"
 
 

@@ -142,10 +142,10 @@ def until_settled(attempt: Callable[[Request], T], request: Request, team: Team)
 def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
     first_pipe = next((source for source in sources if not source.is_rereadable), None)
     for source in (source for source in sources if source.format == "xml" and isinstance(source.place, File | Pipe)):
-        from bsp.formats.xml.doctype import dtd_of
+        from bsp.formats.xml.doctype import dtd_files
 
         if source.is_rereadable or source is first_pipe:
-            yield from filter(None, [dtd_of(source)])
+            yield from dtd_files(source)
         else:  # its writer may be waiting for us to finish the first, so we cannot look yet
             yield from map(str, Path(source.path).parent.glob("*.[dD][tT][dD]"))
 

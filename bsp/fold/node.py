@@ -48,7 +48,7 @@ class Cursor(Struct):
         self.reader, self.has_attributes = reader, reader.format.has_attributes
         self.refuse = self.callback(Cursor._refuse)
         if self.has_attributes:
-            self.decoder = reader.format.new_decoder()
+            self.decoder = reader.new_decoder()
 
     def _refuse(self) -> None:
         raise self.reader.failure(self.decoder.error, self.decoder.error_at)

@@ -7,6 +7,7 @@ import numpy as np
 
 from bsp.formats.events import Wants
 from bsp.formats.scanner import Scanner
+from bsp.inputs.repairs import Repairs
 from bsp.inputs.sources import Opened
 from bsp.native.cache import kernel
 from bsp.native.structs import Array
@@ -38,6 +39,10 @@ class Format:
     def new_scanner(self) -> Scanner:
         return Scanner()
 
+    def new_scan(self, opened: Opened, offset: int, repairs: Repairs) -> Callable[[Any], int]:
+        """Return what scans each block for a reader that starts at this offset."""
+        return kernel(type(self).scan)
+
     def attach(self, scanner: Scanner, window: Array) -> None:
         scanner.events.window = window
 
@@ -57,7 +62,7 @@ class Format:
             spellings.bounds[: scanner.events.count + 1] = 0
         return kernel(spell)(scanner.events, spellings) if spell else 0
 
-    def new_decoder(self) -> Any:
+    def new_decoder(self, warn: Callable[[str], None]) -> Any:
         """Return what decodes the values of attributes."""
         raise NotImplementedError
 

@@ -19,6 +19,7 @@ class Spellings(Struct):
     text: Bytes
     bounds: Ints
     is_latin: int
+    is_lenient: int  # whether an invalid byte becomes U+FFFD
     error: int
     has_halves: int
 
@@ -33,7 +34,7 @@ class Spellings(Struct):
         return spellings
 
     def make_room(self, events: Events, more: int = 0) -> None:
-        self.reserve("text", 0, 2 * len(events.window) + more + LANES)
+        self.reserve("text", 0, (2 + self.is_lenient) * len(events.window) + more + LANES)
         self.reserve("bounds", 0, events.count + 1)
 
 
@@ -53,11 +54,14 @@ def spell_name(spellings: Spellings, size: int, data: Array, begin: int, end: in
             length += is_quoted and byte == QUOTE
         else:
             length = utf8_length(data, at, end)
-            if not length:
+            if length:
+                copy_bytes(text, size, data, at, length)
+                size += length
+            elif spellings.is_lenient:
+                size, length = put_character(text, size, 0xFFFD), 1
+            else:
                 spellings.error = BAD_BYTES
                 return -1 - at
-            copy_bytes(text, size, data, at, length)
-            size += length
         at += length
     return size
 

@@ -14,7 +14,6 @@ from bsp.formats.scanner import FAILED, GO_ON, INTERLUDE, Scanner
 from bsp.formats.tags import empty_tags, reserve_tags
 from bsp.inputs.repairs import Repairs
 from bsp.inputs.sources import Opened, Source, open_source
-from bsp.native.cache import kernel
 from bsp.native.primitives import LANES
 from bsp.text.causes import message_of
 from bsp.text.numbers import SCRATCH
@@ -68,7 +67,7 @@ class Reader:
         self.repairs = Repairs()  # only those of a chunk's own reader count
         self._end, self._limit = end, end + max(PATIENCE, end - start.offset) if depth is None else FAR
         self._block = min(BLOCK, max(end - start.offset, 0) + 4096)
-        self.scan: Callable[[Scanner], int] = kernel(type(format).scan)  # a job may put its own in place
+        self.scan: Callable[[Scanner], int] = format.new_scan(opened, start.offset, self.repairs)  # a job may swap it
         self.scanner = scanner = format.new_scanner()
         scanner.events = self.events = Events(labels_at_close=format.labels_at_close)
         self.events.origin, scanner.state = start
@@ -162,6 +161,9 @@ class Reader:
         if self.spellings.has_halves:
             self.opened.warnings.add(HALF_PAIR)
         return self.spellings
+
+    def new_decoder(self) -> Any:
+        return self.format.new_decoder(self.opened.warnings.add)
 
     def error(self, cause: str, at: int) -> InputError:
         return InputError(self.opened.source.path, cause, self.events.origin + at)

@@ -27,7 +27,7 @@ def pruning(setting: Setting, sources: Sequence[Source], destination: Destinatio
         for source, places in inputs:
             kept.append((source, places[:left]))
             left = None if left is None else max(left - len(places), 0)
-        pieces = (piece for each in kept for piece in pruned(*each))
+        pieces = (piece for each in kept for piece in pruned(*each, warnings))
         if destination.kind == "arrow":  # a caller with no output gets the text
             return b"".join(map(bytes, pieces)).decode()
         with destination.opened() as output, packing(output, destination.path) as packed:

@@ -55,7 +55,7 @@ class Tally:
         """Take this reader's events from now on."""
         self._census.events, self._census.skipped = reader.events, self._end
         if self._is_xml:
-            self._census.decoder, self._encoding = reader.format.new_decoder(), reader.format.encoding
+            self._census.decoder, self._encoding = reader.new_decoder(), reader.format.encoding
 
     def count(self, reader: Reader) -> None:
         self._kernels[self._count](self._census)

@@ -19,6 +19,7 @@ from bsp.text.lists import ByteList, IntList, append, append_bytes
 
 COMMA, COLON, NEWLINE = b",:\n"
 DECLARATION = b'<?xml version="1.0" encoding="UTF-8"?>\n'
+MANY_ROOTS = "the input has several roots, and so has the pruned copy; most XML tools read only one"
 EMPTY = {ord("{"): b"{}\n", ord("["): b"[]\n"}
 
 
@@ -36,7 +37,7 @@ class Pruner(Struct):
     section: int
     copied: int  # how far JSON's text has been
     needs_comma: int
-    tops: int  # JSON's top-level values, and the first byte of the latest
+    tops: int  # top-level nodes, and the first byte of the latest
     top_byte: int
     error: int
     error_at: int
@@ -105,6 +106,7 @@ def prune_xml(pruner: Pruner) -> int:
         if pruner.selected:
             _decode(pruner, events.window, text, begin, events.origin, LITERALLY if pruner.section else IN_MARKUP)
         if kind == OPEN or kind == LEAF:
+            pruner.tops += not pruner.bounds.size
             _push_tag(pruner, index)
             place = pruner.places[pruner.next] - events.origin
             if place <= begin and not pruner.selected:
@@ -186,7 +188,7 @@ def prune_json(pruner: Pruner, position: int) -> int:
 KERNELS = {"xml": Together(prune_xml), "json": Together(prune_json)}
 
 
-def pruned(source: Source, places: Array) -> Iterator[memoryview | bytes]:
+def pruned(source: Source, places: Array, warnings: set[str]) -> Iterator[memoryview | bytes]:
     """Yield the document in UTF-8, without the need of a DTD. An XML element is kept for a selected attribute."""
     pruner = Pruner(
         places=np.append(places, FAR), output=ByteList(), starts=ByteList(), bounds=IntList(), offsets=IntList()
@@ -197,7 +199,7 @@ def pruned(source: Source, places: Array) -> Iterator[memoryview | bytes]:
         reader = Reader(opened, format, Boundary(format.body, format.first_state), FAR, 0)
         pruner.events = reader.events
         if is_xml:
-            pruner.decoder = format.new_decoder()
+            pruner.decoder = reader.new_decoder()
             pruner.decoder.text = pruner.output
             yield DECLARATION
         for _ in reader.blocks():
@@ -206,5 +208,6 @@ def pruned(source: Source, places: Array) -> Iterator[memoryview | bytes]:
                 raise error_in_text(source, pruner.error_at, pruner.error)
             yield pruner.output.items[: pruner.output.size].data
             pruner.output.size = 0
+        warnings |= opened.warnings | ({MANY_ROOTS} if is_xml and pruner.tops > 1 else set())
     if is_xml or (pruner.tops == 1 and not len(places)):
         yield b"\n" if is_xml else EMPTY.get(pruner.top_byte, b"null\n")

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from bsp.formats.xml.attributes import attribute_at, find_name_end, is_written
+from bsp.formats.xml.declarations import Declarations
 from bsp.formats.xml.decoder import AMPERSAND, HASH, SEMICOLON, SPACE, character_at
 from bsp.formats.xml.entities import IN_ATTRIBUTE, STRUCTURAL, TAG_ESCAPES, Entities
-from bsp.formats.xml.prolog import Prolog
 from bsp.native.primitives import LANES, matches, trailing_zeros
 from bsp.native.structs import Array, Bytes, Struct
 from bsp.text.causes import cause
@@ -31,12 +31,12 @@ class Dtd(Struct):
     entities: Entities
     has_structural_entities: int
 
-    def __init__(self, prolog: Prolog) -> None:
-        super().__init__(entities=Entities(prolog.entities, prolog.encoding))
+    def __init__(self, declared: Declarations, encoding: str, is_strict: bool) -> None:
+        super().__init__(entities=Entities(declared.entities, encoding, is_strict))
         self.has_structural_entities = bool((self.entities.names.values == -STRUCTURAL).any())
-        self.has_attribute_rules = bool(prolog.defaults or prolog.typed)
-        self.defaults, self.appendix = _spelled(prolog.defaults, prolog.encoding)
-        self.typed, self.typed_text = _spelled(dict.fromkeys(prolog.typed, ""), prolog.encoding)
+        self.has_attribute_rules = bool(declared.defaults or declared.typed)
+        self.defaults, self.appendix = _spelled(declared.defaults, encoding)
+        self.typed, self.typed_text = _spelled(dict.fromkeys(declared.typed, ""), encoding)
 
 
 def _spelled(values: dict[tuple[str, str], str], encoding: str) -> tuple[Names, Array]:

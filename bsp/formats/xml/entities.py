@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -15,12 +16,17 @@ from bsp.text.name_table import Names
 ENTITY_LIMIT, TABLE_LIMIT = 1 << 20, 1 << 24  # characters in one entity, and in all
 IN_TEXT, IN_ATTRIBUTE, IN_MARKUP, IN_TAG = range(4)
 REFERENCE = re.compile(r"&([^&;]*);")
+CHARACTER = re.compile(r"#([0-9]+|x[0-9a-fA-F]+)")
+FORBIDDEN = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 TAG_ESCAPES = {**ESCAPES, '"': "&quot;", "'": "&apos;", "\n": "&#10;", "\t": "&#9;"}
 
 TOO_LARGE = cause(f"the entity {{reference}} expands past the limit of {ENTITY_LIMIT:,} characters")
-UNDEFINED = cause("the entity {reference} is not defined; if a DTD declares it, put that file beside this one")
-BROKEN = cause("the entity {reference} refers to itself, or to one that is not defined")
+UNDEFINED = cause(
+    "the entity {reference} is not defined; if a DTD declares it, put that file beside this one, "
+    "or pass --lenient to keep it as written"
+)
+BROKEN = cause("the entity {reference} refers to itself or to one that is not defined, or is ill-formed")
 STRUCTURAL = cause(
     "the entity {reference} is external or holds markup, which would change the tree; "
     "expand it first, as `xmllint --noent` does"
@@ -31,7 +37,7 @@ def _character(reference: str) -> str:
     return chr(int(reference[2:], 16) if reference[1] == "x" else int(reference[1:]))
 
 
-def expand(declared: Mapping[str, str | None]) -> dict[str, tuple[str, str] | int]:
+def expand(declared: Mapping[str, str | None], is_strict: bool) -> dict[str, tuple[str, str] | int]:
     """Return each entity as it reads in text and in an attribute, or else the code of its error."""
     parts = {name: REFERENCE.split("<" if text is None else text) for name, text in declared.items()}
     order = TopologicalSorter({name: set(split[1::2]) & parts.keys() for name, split in parts.items()})
@@ -44,7 +50,9 @@ def expand(declared: Mapping[str, str | None]) -> dict[str, tuple[str, str] | in
         for name in ready:
             pieces = [_piece(index % 2 == 1, part, expanded) for index, part in enumerate(parts[name])]
             texts = [piece for piece in pieces if isinstance(piece, tuple)]
-            if len(texts) < len(pieces):
+            if is_strict and any("]]>" in part for part in parts[name]):
+                expanded[name] = BROKEN
+            elif len(texts) < len(pieces):
                 errors = [piece for piece in pieces if isinstance(piece, int)]
                 expanded[name] = STRUCTURAL if STRUCTURAL in errors else errors[0]
             elif (size := sum(len(text) for text, _ in texts)) > min(ENTITY_LIMIT, room):
@@ -64,9 +72,10 @@ def _piece(is_reference: bool, part: str, expanded: Mapping[str, tuple[str, str]
     if not part.startswith("#"):
         return expanded.get(part, BROKEN)
     try:
-        return (_character(part).encode().decode(),) * 2
+        letter = _character(part).encode().decode()
     except (ValueError, IndexError, OverflowError):
         return BROKEN
+    return (letter, letter) if CHARACTER.fullmatch(part) and not FORBIDDEN.match(letter) else BROKEN
 
 
 class Entities(Struct):
@@ -76,12 +85,20 @@ class Entities(Struct):
     text: Bytes
     bounds: Ints
 
-    def __init__(self, declared: Mapping[str, str | None], encoding: str) -> None:
+    def __init__(self, declared: Mapping[str, str | None], encoding: str, is_strict: bool = False) -> None:
         values, forms = {}, list[bytes]()
-        for name, entity in expand(declared).items():
+        for name, entity in expand(declared, is_strict).items():
             values[name.encode(encoding, "xmlcharrefreplace")] = -entity if isinstance(entity, int) else 1 + len(forms)
             if isinstance(entity, tuple):
                 escaped = entity[0].translate(str.maketrans(ESCAPES)), entity[1].translate(str.maketrans(TAG_ESCAPES))
                 forms += map(str.encode, (*entity, *escaped))
         super().__init__(names=Names(values), bounds=np.cumsum([0, *map(len, forms)]))
         self.text = np.frombuffer(b"".join(forms) + bytes(LANES), np.uint8)
+
+
+@cache
+def html_entities() -> Entities:
+    from html.entities import html5
+
+    texts = {name[:-1]: text for name, text in html5.items() if name.endswith(";")}
+    return Entities({name: text.replace("&", "&#38;").replace("<", "&#60;") for name, text in texts.items()}, "utf-8")

@@ -1,90 +1,138 @@
-"""Everything up to the root's start tag, read by expat."""
+"""Everything before a root's start tag, with the irregularities that the mode of reading allows."""
 
-import os
-from typing import Any
-from xml.parsers import expat
+import codecs
+import re
+from functools import partial
+from xml.parsers.expat import errors
 
 from bsp.errors import InputError
+from bsp.formats.format import UTF8_MARK
+from bsp.formats.xml.declarations import Declarations
+from bsp.formats.xml.subset import mended
+from bsp.inputs.encodings import HEAD, NATIVE, encoding_of
+from bsp.inputs.repairs import LENIENT, STRICT
 from bsp.inputs.sources import Opened
 
 PROLOG_LIMIT = 1 << 28
-PREDEFINED = {"lt": "&#60;", "gt": "&#62;", "amp": "&#38;", "apos": "&#39;", "quot": "&#34;"}
+EARLY_WHITE = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]+(?=<\?xml\s)")
+START_TAG = re.compile(rb"<[A-Za-z_:\x80-\xff]")
+INVALID = re.compile("[\udc80-\udcff]")
+MASK = "\x7f"  # stands for an invalid byte, in as little room
+VALUE_FAULTS = errors.XML_ERROR_UNDEFINED_ENTITY, errors.XML_ERROR_BAD_CHAR_REF, errors.XML_ERROR_INVALID_TOKEN
+
+MENDED = "the DTD is ill-formed; its declarations were closed where they lack a '>', and the broken rest was skipped"
 
 
-def beside(document: str, system_id: str) -> str:
-    """Return the one place where a document's DTD is looked for."""
-    return os.path.join(os.path.dirname(document), os.path.basename(system_id))
+def _codec(name: str | None) -> str:
+    try:
+        return codecs.lookup(name or "utf-8").name
+    except LookupError:
+        return str(name)
 
 
-class _RootFound(Exception):
-    pass
+def _masked(head: bytes) -> bytes:
+    """A character that the head's end splits is left as it is."""
+    text, size = codecs.utf_8_decode(head, "surrogateescape", False)
+    return INVALID.sub(MASK, text).encode() + head[size:]
 
 
 class Prolog:
-    """The encoding, the entities, the rules for attributes, and the root's offset and attributes."""
+    """The prolog at an offset: its `text`, what it has `declared`, and the `root_offset` at which it ends."""
 
-    def __init__(self, opened: Opened) -> None:
-        self.entities: dict[str, str | None] = dict(PREDEFINED)  # an external one has no text
-        self.defaults: dict[tuple[str, str], str] = {}  # by element and attribute
-        self.typed: list[tuple[str, str]] = []  # the attributes whose values are trimmed
-        self._declared: set[tuple[str, str]] = set()
-        self.root_attributes: dict[str, str] = {}
-        self.root_offset = 0
-        self._path = opened.source.path
-        self._dtd: str | None = None
-        self.encoding = opened.encoding
-        self._parser = parser = expat.ParserCreate(self.encoding)
-        parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_UNLESS_STANDALONE)
-        parser.StartDoctypeDeclHandler = self._on_doctype
-        parser.EntityDeclHandler = self._on_entity
-        parser.AttlistDeclHandler = self._on_attribute
-        parser.ExternalEntityRefHandler = self._on_external
-        parser.StartElementHandler = self._on_root
-        try:
-            self._parse(opened)
-        except _RootFound:
-            del self._parser
+    def __init__(self, opened: Opened, offset: int = 0, sought: list[str] | None = None) -> None:
+        self.encoding, self.warnings = opened.encoding, set[str]()
+        self._source, self._offset = opened.source, offset
+        self._may_mask = self.encoding == "utf-8" and not offset
+        self._parse = partial(
+            Declarations, encoding=self.encoding, path=opened.source.path, sought=[] if sought is None else sought
+        )
+        size = 1 << 12
+        while not self._read(head := opened.read(offset, size), len(head) < size):
+            if (size := 4 * size) > PROLOG_LIMIT:
+                raise self._error(f"no root element within the first {PROLOG_LIMIT >> 20} MiB", 0)
+        self._check_encoding()
 
-    def _parse(self, opened: Opened) -> None:
-        fed, size = 0, 1 << 12
-        while size <= PROLOG_LIMIT:
-            head = opened.prefix(size)
+    def _error(self, cause: str, at: int) -> InputError:
+        return InputError(self._source.path, cause, self._offset + at)
+
+    def _read(self, head: bytes, is_whole: bool) -> bool:
+        """Return False if more bytes are needed. The text keeps the head's tail, so places count from the end."""
+        mode = self._source.mode
+        masked = _masked(head) if self._may_mask and mode == LENIENT else head
+        white = EARLY_WHITE.match(head) if mode != STRICT else None
+        skipped = white.end() if white else 0
+        text = masked[skipped:]
+        declared = self._parse(text, is_whole)
+        if declared.fault:
+            words, at = declared.fault
             try:
-                self._parser.Parse(head[fed:], len(head) < size)
-            except expat.ExpatError as error:
-                at = max(self._parser.ErrorByteIndex, 0)
-                found = f"found {head[at : at + 24].decode(errors='replace')!r}" if head[at:] else "found the end"
-                raise InputError(self._path, f"expected XML, {found}: {expat.ErrorString(error.code)}", at) from None
-            fed, size = len(head), 4 * size
-        raise InputError(self._path, f"no root element within the first {PROLOG_LIMIT >> 20} MiB", 0)
+                if mode != STRICT:
+                    text, declared = self._read_past_faults(text, declared, is_whole)
+            except EOFError:
+                if not is_whole:
+                    return False
+            if declared.fault:
+                raise self._refusal(head, words, skipped + at)
+        if declared.root is None:
+            return False
+        self.declared, self.text = declared, head[: len(head) - len(text) + declared.root]
+        self.root_offset = self._offset + len(self.text)
+        self.invalid_bytes = [at for at, byte in enumerate(self.text) if masked[at] != byte] if masked != head else []
+        if self.invalid_bytes:
+            self._unmask()
+        return True
 
-    def _on_doctype(self, name: str, system_id: str | None, *_: Any) -> None:
-        self._dtd = system_id
+    def _read_past_faults(self, text: bytes, declared: Declarations, is_whole: bool) -> tuple[bytes, Declarations]:
+        if declared.subset is not None and (better := mended(text, declared.subset)):
+            text, declared = better, self._parse(better, is_whole)
+            self.warnings.add(f"{self._source.path}: {MENDED}")
+        if declared.fault and declared.fault[0] in VALUE_FAULTS:
+            # The root's values are the scanner's to judge, as every other element's are.
+            tag = text.rfind(b"<", 0, declared.fault[1] + 1)
+            if (
+                tag >= 0
+                and START_TAG.match(text, tag)
+                and (bare := self._parse(text[:tag] + b"<a/>", True)).root == tag
+            ):
+                declared = bare
+        return text, declared
 
-    def _on_entity(self, name: str, is_parameter: bool, text: str | None, *origin: str | None) -> None:
-        is_unparsed = origin[-1] is not None
-        if not (is_parameter or is_unparsed or name in PREDEFINED):
-            self.entities[name] = text
+    def _refusal(self, head: bytes, words: str, at: int) -> InputError:
+        found = f"found {head[at : at + 24].decode(errors='replace')!r}" if head[at:] else "found the end"
+        is_invalid = self._may_mask and self._source.mode != STRICT and _masked(head)[at : at + 1] != head[at : at + 1]
+        return self._error(f"expected XML, {found}: {words}" + "; --lenient reads U+FFFD for it" * is_invalid, at)
 
-    def _on_attribute(self, element: str, name: str, kind: str, default: str | None, _: int) -> None:
-        if (element, name) not in self._declared:  # the first declaration binds
-            self._declared.add((element, name))
-            self.typed += [(element, name)] * (kind != "CDATA")
-            self.defaults |= {} if default is None else {(element, name): default}
+    def _unmask(self) -> None:
+        if MASK.encode() in self.text:
+            raise self._error("this prolog holds bytes that are not valid UTF-8", self.invalid_bytes[0])
+        entities, defaults = self.declared.entities, self.declared.defaults
+        entities |= {name: text.replace(MASK, "\ufffd") for name, text in entities.items() if text}
+        defaults |= {key: text.replace(MASK, "\ufffd") for key, text in defaults.items()}
 
-    def _on_external(self, context: str | None, base: str | None, system_id: str | None, *_: Any) -> int:
-        """Read the document's DTD if a file of that name lies beside it, and nothing else."""
-        if context is None and system_id and system_id == self._dtd:
-            self._dtd = None
-            path = beside(self._path, system_id)
-            if os.path.isfile(path):
-                try:
-                    with open(path, "rb") as file:
-                        self._parser.ExternalEntityParserCreate(None).ParseFile(file)
-                except (expat.ExpatError, ValueError, LookupError) as error:
-                    raise InputError(path, f"this DTD cannot be read: {error}") from None
-        return 1
+    @property
+    def codec(self) -> str:
+        """The encoding as it is declared."""
+        return _codec(self.declared.encoding)
 
-    def _on_root(self, name: str, attributes: dict[str, str]) -> None:
-        self.root_offset, self.root_attributes = self._parser.CurrentByteIndex, attributes
-        raise _RootFound
+    def _check_encoding(self) -> None:
+        """What precedes a declaration may have hidden it from those who chose how to decode the input."""
+        is_hidden = EARLY_WHITE.match(self.text) or (self._source.mode == STRICT and self.text.startswith(UTF8_MARK))
+        if self._offset or not is_hidden or self.codec.startswith(("utf-16", "utf-32")):
+            return
+        if NATIVE.get(self.codec, self.codec) != encoding_of(self.text[:HEAD]):
+            raise self._error(f"a declaration that names {self.codec} must come first; remove what precedes it", 0)
+
+    def check_agrees(self, first: "Prolog") -> None:
+        """A chunk cannot know which document it starts in, so all are read by the rules of the first."""
+        ours, theirs = self.declared, first.declared
+        is_marked = self.text.startswith(UTF8_MARK) and self.encoding != "utf-8"
+        for what, differs in [
+            (
+                "another encoding",
+                is_marked or NATIVE.get(self.codec, self.codec) != NATIVE.get(first.codec, first.codec),
+            ),
+            ("other entities", ours.entities != theirs.entities),
+            ("other rules for attributes", (ours.defaults, set(ours.typed)) != (theirs.defaults, set(theirs.typed))),
+        ]:
+            if differs:
+                raise self._error(f"this document declares {what} than the first; give it a file of its own", 0)

@@ -22,6 +22,9 @@ from bsp.text.numbers import read_number
 from bsp.text.vectors import same_bytes, skip_white
 
 NAME_LIMIT = 1 << 16
+BANG, QUESTION, DASH, CLOSING_BRACKET = b"!?-]"
+CONTENT = 0  # the scanner's other states are the kinds of event that start a section
+XML = int.from_bytes(b"xml", "little")
 
 BAD_NAME = cause("expected a name, found {found}; in text, write '<' as &lt;")
 LONG_NAME = cause(f"this name is longer than the limit of {NAME_LIMIT} bytes")
@@ -41,6 +44,10 @@ class XmlScanner(Scanner):
     value_name: Bytes
     value_name_length: int
     section_offset: int  # where the open comment, CDATA section or instruction began
+    prolog: Bytes  # the first document's, which a later one may repeat
+    prolog_length: int
+    is_strict: int
+    is_checked: int  # whether each block is read again, in a mode other than the default
 
 
 def refuse(scanner: XmlScanner, error: int, at: int) -> int:

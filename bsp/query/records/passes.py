@@ -35,7 +35,8 @@ class Describing(RecordReduction):
         is_xml, owners = self.plan.format == "xml", np.zeros(len(nodes), np.int64)
         texts = batch.markup(nodes) if is_xml else batch.texts(nodes)
         bounds, text = texts.joined(np.repeat(owners, 1 + is_xml), 1, "" if is_xml else "\n")
-        opened = InMemory(reader.opened.source, text[: bounds[1]].data)
+        source = reader.opened.source  # XML's copies are repaired already, and have many roots
+        opened = InMemory(source._replace(mode="") if is_xml else source, text[: bounds[1]].data)
         format = type(reader.format)(opened, Wants(text=is_xml))
         tally.follow(copies := Reader(opened, format, Boundary(format.body, format.first_state), FAR, 0))
         for _ in copies.blocks():

@@ -1,6 +1,7 @@
 """XML to a table of nodes. Attributes and text nodes are looked at only under an element that may keep one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import product
 
 from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, Events
@@ -13,8 +14,7 @@ from bsp.formats.xml.attributes import next_attribute
 from bsp.formats.xml.decoder import LITERALLY, Decoder, decode_piece, plain_end
 from bsp.formats.xml.entities import IN_ATTRIBUTE, IN_TAG, IN_TEXT
 from bsp.formats.xml.entities import IN_MARKUP as AS_MARKUP
-from bsp.formats.xml.scan import Xml, scan
-from bsp.native.cache import kernel
+from bsp.formats.xml.scan import Xml
 from bsp.native.primitives import inline
 from bsp.native.structs import Struct
 from bsp.native.together import Together
@@ -285,19 +285,17 @@ class XmlProjection(Projection):
         self._projector = projector = XmlProjector(table=table, symbols=self._symbols, events=reader.events)
         projector.has_scope, projector.parent_level = self._has_scope, table.level
         projector.scope = Scope(ancestors.bindings, self._symbols.uris, self._symbols.uri_table)
-        projector.text, projector.leaves, projector.markup, projector.uris = (
-            reader.format.new_decoder() for _ in range(4)
-        )
+        projector.text, projector.leaves, projector.markup, projector.uris = (reader.new_decoder() for _ in range(4))
         projector.text.text, projector.leaves.text, projector.markup.text = table.text, table.leaves, table.markup
 
     def open_document(self) -> None:
         self.KERNELS[open_document](self._projector)
 
     def follow(self, reader: Reader) -> None:
-        self._projector.events, reader.scan = reader.events, self._scan
+        self._projector.events, reader.scan = reader.events, partial(self._scan, reader.scan)
 
-    def _scan(self, scanner: Scanner) -> int:
-        status, table = kernel(scan)(scanner), self._projector.table
+    def _scan(self, scan: Callable[[Scanner], int], scanner: Scanner) -> int:
+        status, table = scan(scanner), self._projector.table
         table.make_room_for_levels(scanner.events.count + 1)
         self.KERNELS[project](self._projector)
         return status

@@ -53,7 +53,7 @@ class QueryKernels:
         if self._setting is None or self._setting[0] is not reader.format:
             self._setting = reader.format, self._format.SETTING(self.tables, reader.format)
         walker, tables = self._format.WALKER(state, chunk.number, chunk.is_first), self.tables
-        self._setting[1].equip(walker, reader.ancestors)
+        self._setting[1].equip(walker, reader)
         if chunk.is_first:
             state.labels[STEPS] = tables.top
             self._open_document(walker, tables.steps_of(Kind.DOCUMENT))

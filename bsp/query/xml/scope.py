@@ -54,7 +54,7 @@ class Lineage(NamedTuple):
 
 def root_bindings(format: Xml, level: int) -> tuple[Binding, ...]:
     """Unless we know better, only the first root declares anything above a chunk."""
-    attributes = format.prolog.root_attributes.items()
+    attributes = format.prolog.declared.root_attributes.items()
     declarations = ((name, uri) for name, uri in attributes if name.partition(":")[0] == "xmlns")
     return tuple((level, name.encode(format.encoding), uri.encode()) for name, uri in declarations)
 

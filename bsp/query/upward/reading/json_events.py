@@ -54,7 +54,7 @@ class JsonSetting(Struct):
         self.keys = Names({key.encode(): tables.steps_of(Kind.ELEMENT, key) for key in keys})
         self.string_checks = sum((check.operation == "compare") << index for index, check in enumerate(tables.checks))
 
-    def equip(self, walker: "JsonWalker", ancestors: None) -> None:
+    def equip(self, walker: "JsonWalker", reader: object) -> None:
         walker.setting = self
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bsp.formats.reader import Reader
 from bsp.formats.xml.decoder import Decoder
 from bsp.formats.xml.scan import Xml
 from bsp.native.structs import Array, Ints, Struct
@@ -49,10 +50,11 @@ class Setting(Struct):
         self.own_text_steps = self.text_steps & moves
         self._format, self.has_scope = format, tables.keeps_markup or bool(symbols.uris)
 
-    def equip(self, walker: "XmlWalker", ancestors: tuple[Binding, ...] | None) -> None:
+    def equip(self, walker: "XmlWalker", reader: Reader) -> None:
+        ancestors: tuple[Binding, ...] | None = reader.ancestors
         if ancestors is None:
             ancestors = () if walker.is_first else root_bindings(self._format, -FAR_ABOVE)
-        walker.setting, walker.decoder = self, self._format.new_decoder()
+        walker.setting, walker.decoder = self, reader.new_decoder()
         walker.scope = Scope(ancestors, self.symbols.uris, self.symbols.uri_table)
 
 
