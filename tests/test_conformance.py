@@ -8,9 +8,20 @@ from types import SimpleNamespace
 import jsonpath_rfc9535
 import pytest
 from json_documents import in_document_order
+from support import run_cut
 from test_json import same, selected
 
 import bsp
+from bsp.jobs.queries import QueryJob
+
+#: The `n_` files that the default reads: numbers that are not finite, and values with no line break between them.
+READ_BY_DEFAULT = {
+    "n_number_NaN.json",
+    "n_number_infinity.json",
+    "n_number_minus_infinity.json",
+    "n_structure_double_array.json",
+    "n_structure_object_with_trailing_garbage.json",
+}
 
 
 def outcome(path, cuts):
@@ -20,6 +31,14 @@ def outcome(path, cuts):
         return None
 
 
+def passes_strictly(path, cuts):
+    """The job reads no string, so only the mode can find a fault in one."""
+    try:
+        return run_cut(QueryJob("jsonpath", "$.none", aggregate="count"), path, cuts, mode="strict").answer == 0
+    except bsp.InputError:
+        return False
+
+
 def test_jsontestsuite(corpus, write):
     cases = sorted((corpus / "jsontestsuite").glob("[yn]_*"))
     accepted = set()
@@ -27,11 +46,12 @@ def test_jsontestsuite(corpus, write):
         path, size = write("case.json", case.read_bytes()), case.stat().st_size
         whole, *others = [outcome(path, cuts) for cuts in [(), [size // 2], range(1, size, 1 + size // 8)]]
         assert others == [whole, whole], case.name
+        assert {passes_strictly(path, cuts) for cuts in [(), [size // 2]]} == {case.name[0] == "y"}, case.name
         if case.name.startswith("y_"):
             assert whole == [json.loads(case.read_bytes())], case.name
         elif whole is not None:
             accepted.add(case.name)
-    assert not accepted
+    assert accepted == READ_BY_DEFAULT
     assert Counter(case.name[0] for case in cases) == {"y": 95, "n": 188}
 
 

@@ -113,9 +113,7 @@ PEERS = {
 
 
 #: What we refuse, and a peer reads by ignoring part of the file.
-_NEWICK = (
-    r"never closed|the branch length|expected ',', '\)' or ';'|ends without the ';'|holds no tree|only single quotes"
-)
+_NEWICK = r"never closed|the branch length|expected ',', '\)' or ';'|ends without the ';'|holds no tree"
 STRICTER = {
     "xml": "is not a number|the declaration names",
     "nwk": _NEWICK,
@@ -138,12 +136,15 @@ def is_leniency(extension, data, error):
         return True
     if extension == "json":
         rest = re.sub(r"\\[ -~\x7f-\xff]", "x", data.removeprefix(b"\xef\xbb\xbf").decode("latin-1"))
-        while rest := rest.lstrip(" \t\r\n"):
+        while rest := rest.lstrip(" \t\r\n\x1e"):
             rest = rest[json.JSONDecoder().raw_decode(rest)[1] :]
         return True
     # DendroPy takes punctuation and spaces in a label for its end, and checks the blocks that we skip.
     bare = re.sub(rb"\[[^\[\]]*]", b"", data.rpartition(b"tree t =")[2])
     is_odd = re.search(rb"[{}=\\\"'\]]|[^\s(),;:]\s+[^\s(),;:]", bare) or isinstance(error, UnicodeDecodeError)
+    is_odd = (
+        is_odd or re.search(rb":\s*[,):;]|:[^(),;]*:|[^;\s]\s*$", bare) or re.search(rb"[^(),;:]\[.*]\s*[^(),;:]", data)
+    )
     return extension in ("nwk", "nex") and (is_odd or "Newick" not in type(error).__qualname__)
 
 

@@ -30,6 +30,7 @@ class Events(Struct):
     start: int  # where the text before the first event begins
     count: int
     labels_at_close: int
+    mends_bytes: int  # whether an invalid byte stands for U+FFFD
     kind: Bytes
     begin: Int32s
     end: Int32s

@@ -13,6 +13,7 @@ from bsp.native.cache import kernel
 from bsp.native.structs import Array
 
 UTF8_MARK = b"\xef\xbb\xbf"
+ReadInto = Callable[[memoryview, int], int]
 
 
 class Format:
@@ -49,6 +50,14 @@ class Format:
     def guess(self, data: bytes, offset: int) -> int:
         """Return the index of the likeliest first token in `data[1:]`, or -1. `data[0]` is at `offset`."""
         raise NotImplementedError
+
+    def supply(self, opened: Opened, start: int, end: int, repairs: Repairs) -> tuple[ReadInto, bool]:
+        """Return what fills a chunk's window, and whether that runs dry by itself where the chunk ends."""
+        return opened.read_into, False
+
+    def after_block(self, opened: Opened, scanner: Any, status: int, repairs: Repairs) -> int:
+        """Look at what a scan has just passed, and return its status."""
+        return status
 
     def skip_interlude(self, opened: Opened, offset: int, state: int) -> tuple[int, int]:
         """Return the offset and the state at which the scan goes on."""

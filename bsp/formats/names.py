@@ -8,9 +8,8 @@ from bsp.native.structs import Array, Bytes, Ints, Struct
 from bsp.text.utf8 import BAD_BYTES, put_character, utf8_length
 from bsp.text.vectors import copy_bytes
 
-QUOTE = ord("'")
 HALF_PAIR = "a JSON string holds half of a surrogate pair, which is no character; it became U+FFFD"
-is_unusual = byte_class(b"'" + bytes(range(128, 256)))
+is_unusual = byte_class(bytes(range(128, 256)))
 
 
 class Spellings(Struct):
@@ -40,18 +39,16 @@ class Spellings(Struct):
 
 @inline
 def spell_name(spellings: Spellings, size: int, data: Array, begin: int, end: int) -> int:
-    """Append one name, without Newick's quotes. Return the new size, or -1 - the place of a bad byte."""
+    """Append one name. Return the new size, or -1 - the place of a bad byte."""
     text = spellings.text
     if end - begin <= min(32, trailing_zeros(is_unusual(data, begin))):
         copy_bytes(text, size, data, begin, end - begin)
         return size + end - begin
-    is_quoted = int(data[begin] == QUOTE)
-    at, end = begin + is_quoted, end - is_quoted
+    at = begin
     while at < end:
         byte, length = data[at], 1
         if byte < 128 or spellings.is_latin:
             size = put_character(text, size, byte)
-            length += is_quoted and byte == QUOTE
         else:
             length = utf8_length(data, at, end)
             if length:

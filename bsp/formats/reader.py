@@ -65,7 +65,9 @@ class Reader:
         self.check_growth: Callable[[int], None] = lambda unmatched: None
         self.format, self.opened, self._progress = format, opened, progress
         self.repairs = Repairs()  # only those of a chunk's own reader count
-        self._end, self._limit = end, end + max(PATIENCE, end - start.offset) if depth is None else FAR
+        self._read_into, is_bounded = format.supply(opened, start.offset, end, self.repairs)
+        self._end = FAR if is_bounded else end
+        self._limit = end + max(PATIENCE, end - start.offset) if depth is None else FAR
         self._block = min(BLOCK, max(end - start.offset, 0) + 4096)
         self.scan: Callable[[Scanner], int] = format.new_scan(opened, start.offset, self.repairs)  # a job may swap it
         self.scanner = scanner = format.new_scanner()
@@ -104,7 +106,7 @@ class Reader:
         window[:kept] = rest
         events.origin += scanner.position
         scanner.position = 0
-        scanner.size = kept + self.opened.read_into(window.data[kept:size], events.origin + kept)
+        scanner.size = kept + self._read_into(window.data[kept:size], events.origin + kept)
         scanner.is_last = scanner.size < size
         window[scanner.size : scanner.size + PADDING] = 0
 
@@ -140,7 +142,7 @@ class Reader:
                 reserve_tags(scanner.open_tags, scanner.opens, self._block + 1, scanner.size)
                 reserve_tags(scanner.close_tags, scanner.closes, self._block + 1, scanner.size)
             had_all = stalled and scanner.is_last and scanner.until == scanner.size
-            status = self.scan(scanner)
+            status = self.format.after_block(self.opened, scanner, self.scan(scanner), self.repairs)
             stalled = scanner.position == events.start
             assert not (status == GO_ON and stalled and had_all), "the scanner waits for bytes that will never come"
             self._is_spelled = False

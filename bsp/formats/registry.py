@@ -16,7 +16,7 @@ CLASSES = {
     "xml": "bsp.formats.xml.scan:Xml",
     "newick": "bsp.formats.newick.scan:Newick",
     "nexus": "bsp.formats.newick.nexus:Nexus",
-    "json": "bsp.formats.json.scan:Json",
+    "json": "bsp.formats.json.format:Json",
 }
 EXTENSIONS = {
     "tokens": (".tokens",),

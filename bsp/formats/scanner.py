@@ -90,9 +90,9 @@ def close_node(scanner: Scanner) -> bool:
     return True
 
 
-def end_input(scanner: Scanner) -> int:
+def end_input(scanner: Scanner, unclosed: int = UNCLOSED) -> int:
     scanner.position = scanner.size
     if require_top(scanner):
         return ENDED
-    fail(scanner, UNCLOSED, scanner.size)
+    fail(scanner, unclosed, scanner.size)
     return FAILED

@@ -1,5 +1,7 @@
 """Decimal text to correctly rounded float64."""
 
+import math
+
 import numpy as np
 
 from bsp.native.primitives import (
@@ -20,6 +22,7 @@ EXACT_DIGITS = 18  # as many as always fit an int64
 DECIDING_DIGITS = 780  # no float64, nor a midpoint between two, has more
 SCRATCH = DECIDING_DIGITS + 32
 REACH = 280  # powers of ten that keep any 18 digits a normal float64
+NAN, INFINITY = (int.from_bytes(word, "little") for word in (b"NaN", b"Infinity"))
 
 continues_number = byte_class(b"0123456789.eE+-", 1)
 
@@ -139,6 +142,20 @@ def read_number(data: Array, begin: int, convert: int, scratch: Array) -> tuple[
     if value < 0:
         value = _convert_long(data, first, last, power, scratch)
     return at, value * (1 - 2 * negative)
+
+
+def read_non_finite(data: Array, begin: int) -> tuple[int, float]:
+    """Read `NaN`, `Infinity` or `-Infinity`. Return its end, or `begin` if none, and its value."""
+    negative = data[begin] == MINUS
+    if word_at(data, begin + negative) == INFINITY:
+        return begin + negative + len("Infinity"), -math.inf if negative else math.inf
+    return begin + len("NaN") * (word_at(data, begin) & 0xFFFFFF == NAN), math.nan
+
+
+@inline
+def read_json_number(data: Array, begin: int, scratch: Array) -> float:
+    end, number = read_number(data, begin, 1, scratch)
+    return number if end > begin else read_non_finite(data, begin)[1]
 
 
 @inline

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bsp.formats.events import CLOSE, LEAF, OPEN, SECTION_END, TEXT, TEXT_SECTION, Events, Wants
-from bsp.formats.json.escapes import first_flaw, flaw_at
+from bsp.formats.json.escapes import append_mended, first_bad_escape, first_flaw, flaw_at
 from bsp.formats.reader import FAR, Boundary, Reader, error_in_text
 from bsp.formats.registry import format_class
 from bsp.formats.xml.attributes import next_attribute
@@ -129,9 +129,13 @@ def prune_xml(pruner: Pruner) -> int:
 
 def _copy(pruner: Pruner, data: Array, begin: int, end: int, origin: int) -> None:
     flaw = first_flaw(data, begin, end)
+    if flaw < end and pruner.events.mends_bytes:
+        append_mended(pruner.output, data, begin, end)
+        flaw = first_bad_escape(data, flaw, end)
+    else:
+        append_bytes(pruner.output, data, begin, end)
     if flaw < end:
         _fail(pruner, flaw_at(data, flaw), origin + flaw)
-    append_bytes(pruner.output, data, begin, end)
 
 
 def _start_value(pruner: Pruner, index: int) -> None:

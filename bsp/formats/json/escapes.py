@@ -1,18 +1,18 @@
 """The text within JSON's strings: escapes and UTF-8."""
 
 from bsp.formats.events import Events
+from bsp.formats.json.faults import BAD_BYTES, BAD_ESCAPE
 from bsp.formats.names import Spellings
 from bsp.native.primitives import byte_class, inline, trailing_zeros
 from bsp.native.structs import Array
-from bsp.text.causes import cause
-from bsp.text.utf8 import BAD_BYTES, hex_digit, put_character, utf8_length
+from bsp.text.lists import ByteList, append_bytes, append_character
+from bsp.text.utf8 import hex_digit, put_character, utf8_length
 from bsp.text.vectors import copy_bytes
 
 QUOTE, BACKSLASH, LOWER_U = b'"\\u'
 REPLACEMENT = 0xFFFD
+GROWTH = 3  # of text whose every byte is replaced
 ESCAPES, ESCAPED = tuple(b'"\\/bfnrt'), tuple(b'"\\/\b\f\n\r\t')
-
-BAD_ESCAPE = cause("expected one of JSON's escapes, found {found}; write a backslash as \\\\")
 
 is_backslash = byte_class(b"\\")
 is_special = byte_class(b"\\" + bytes(range(128, 256)))
@@ -71,6 +71,55 @@ def first_flaw(data: Array, at: int, end: int) -> int:
 
 
 @inline
+def first_bad_escape(data: Array, at: int, end: int) -> int:
+    while True:
+        at = find_escape(data, at, end)
+        if at >= end:
+            return end
+        code, after = _read_escape(data, at, end)
+        if code < 0:
+            return at
+        at = after
+
+
+@inline
+def first_fault(events: Events, at: int, end: int) -> int:
+    """Return the first flaw that is not to be mended, or `end`."""
+    flaw = first_flaw(events.window, at, end)
+    return first_bad_escape(events.window, flaw, end) if flaw < end and events.mends_bytes else flaw
+
+
+def find_invalid(data: Array, at: int, end: int) -> int:
+    """Return the first byte that is no part of a character, or `end`."""
+    while True:
+        at = _find_special(data, at, end)
+        if at >= end:
+            return end
+        length = 1 if data[at] == BACKSLASH else utf8_length(data, at, end)
+        if not length:
+            return at
+        at += length
+
+
+def append_mended(target: ByteList, data: Array, at: int, end: int) -> None:
+    """Append text, with U+FFFD for each invalid byte."""
+    while at < end:
+        invalid = find_invalid(data, at, end)
+        append_bytes(target, data, at, invalid)
+        if invalid < end:
+            append_character(target, REPLACEMENT)
+        at = invalid + 1
+
+
+@inline
+def append_text(target: ByteList, events: Events, begin: int, end: int) -> None:
+    if events.mends_bytes:
+        append_mended(target, events.window, begin, end)
+    else:
+        append_bytes(target, events.window, begin, end)
+
+
+@inline
 def flaw_at(data: Array, at: int) -> int:
     return BAD_BYTES if data[at] != BACKSLASH else BAD_ESCAPE
 
@@ -103,17 +152,27 @@ def unescape(data: Array, at: int, end: int, target: Array, size: int) -> int:
         size = put_character(target, size, BACKSLASH if code < 0 else REPLACEMENT if _is_half(code) else code)
 
 
+def decode(events: Events, at: int, end: int, target: Array, size: int) -> int:
+    """Unescape text in the window, and mend it if need be, which may make it GROWTH times as long."""
+    while True:
+        invalid = find_invalid(events.window, at, end) if events.mends_bytes else end
+        size = unescape(events.window, at, invalid, target, size)
+        if invalid >= end:
+            return size
+        size, at = put_character(target, size, REPLACEMENT), invalid + 1
+
+
 def spell_names(events: Events, spellings: Spellings) -> int:
     data = events.window
     size = spellings.bounds[0] = 0
     for index in range(events.count):
         begin, end = events.name_begin[index] + 1, events.name_end[index] - 1
         if begin < end:
-            flaw = first_flaw(data, begin, end)
+            flaw = first_fault(events, begin, end)
             if flaw < end:
                 spellings.error = flaw_at(data, flaw)
                 return -1 - flaw
             spellings.has_halves |= has_half_pair(data, begin, end)
-            size = unescape(data, begin, end, spellings.text, size)
+            size = decode(events, begin, end, spellings.text, size)
         spellings.bounds[index + 1] = size
     return 0

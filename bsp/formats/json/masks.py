@@ -11,13 +11,14 @@ from bsp.formats.json.escapes import QUOTE
 from bsp.formats.json.scalars import (
     FALSE,
     NULL,
+    ONE_VALUE,
     TRUE,
     JsonScanner,
     escaped_bytes,
     is_backslash,
     is_control,
     is_quote,
-    skip_number,
+    skip_word,
 )
 from bsp.formats.json.scan import AFTER_OPEN, AFTER_VALUE, ARRAY, OBJECT, TOP, UNKNOWN
 from bsp.native.primitives import (
@@ -234,7 +235,7 @@ def _is_whole_scalar(scanner: JsonScanner, at: int) -> bool:
     data = scanner.events.window
     while at > scanner.position and not precedes_scalar(data, at - 1):
         at -= 1
-    return _is_literal(data, at) or skip_number(scanner, at) == find_scalar_end(data, at)
+    return skip_word(scanner, at) == find_scalar_end(data, at)
 
 
 @inline
@@ -298,7 +299,12 @@ def check_run(masks: Masks, scanner: JsonScanner) -> bool:
     is_settled = scanner.state == AFTER_VALUE or (scanner.state == AFTER_OPEN and scanner.inside != TOP)
     if end <= start or scanner.inside == UNKNOWN or not is_settled:
         return False
-    depth, kinds = min(scanner.opens, LEVELS // 2), 0
+    reach = scanner.opens
+    if scanner.due_layout == ONE_VALUE and (tags.text[0] if reach else scanner.inside) == TOP:
+        if not reach:
+            return False
+        reach -= 1  # the token scanner must see what follows the value
+    depth, kinds = min(reach, LEVELS // 2), 0
     floor = scanner.opens - depth
     outermost = tags.text[floor] if depth else scanner.inside
     for level in range(floor, scanner.opens):

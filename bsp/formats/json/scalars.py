@@ -2,6 +2,18 @@
 
 from bsp.formats.events import SECTION_END, TEXT, emit
 from bsp.formats.json.escapes import BACKSLASH, QUOTE, code_unit
+from bsp.formats.json.faults import (
+    BAD_NUMBER,
+    COMMENT,
+    CONTROL,
+    CUT_VALUE,
+    FENCE,
+    KEY_LIMIT,
+    NO_VALUE,
+    NOT_FINITE,
+    OPEN_STRING,
+    TRAILING_COMMA,
+)
 from bsp.formats.scanner import CUT_SHORT, Scanner, fail
 from bsp.native.primitives import (
     all_but,
@@ -15,22 +27,16 @@ from bsp.native.primitives import (
     wrapping_add,
 )
 from bsp.native.structs import Array
-from bsp.text.causes import cause
-from bsp.text.numbers import LOWER_E, MINUS, PLUS, POINT, ZERO
-from bsp.text.vectors import append_marks, finder
+from bsp.text.numbers import LOWER_E, MINUS, PLUS, POINT, ZERO, is_digit, read_non_finite
+from bsp.text.vectors import append_marks, finder, is_white
 
-KEY_LIMIT = 1 << 20
 LONG = -4  # in place of a string's end: it is too long for a key, and is read piece by piece
 MARGIN = 16  # room for the longest escape, or literal
 TRUE, NULL, FALSE = (int.from_bytes(word, "little") for word in (b"true", b"null", b"false"))
 EVEN_BITS = 0x5555555555555555
 CONTROLS = bytes(range(32))
-
-NO_VALUE = cause("expected a JSON value, found {found}")
-BAD_NUMBER = cause("{word} is not a JSON number")
-CONTROL = cause("a string cannot hold {found}; escape it, or is a quote missing?")
-OPEN_STRING = cause("this string is never closed; is the input truncated?")
-CUT_VALUE = cause("the input ends inside a value; is it truncated?")
+COMMA, SLASH, HASH, BACKTICK, BRACE = b",/#`}"
+ANY_LAYOUT, ONE_VALUE, LINES = range(3)
 
 is_quote, is_backslash, is_control = (byte_class(members, 64) for members in (b'"', b"\\", CONTROLS))
 find_string_stop = finder(byte_class(b'"\\' + CONTROLS))
@@ -42,6 +48,9 @@ class JsonScanner(Scanner):
     mark: int  # the next string's place among the marks
     mark_count: int
     string_offset: int  # of a long string
+    is_strict: int
+    due_layout: int  # under --strict
+    began_open: int  # whether the block starts just after an opening bracket
 
 
 def refuse(scanner: JsonScanner, error: int, at: int, reached: int) -> int:
@@ -49,6 +58,16 @@ def refuse(scanner: JsonScanner, error: int, at: int, reached: int) -> int:
     if reached + MARGIN > scanner.size and not scanner.is_last:
         return CUT_SHORT
     return fail(scanner, error, at) if reached < scanner.size else fail(scanner, CUT_VALUE, scanner.size)
+
+
+def stranger_at(scanner: JsonScanner, at: int) -> int:
+    """Return the error that names what people often take for JSON, or 0."""
+    data = scanner.events.window
+    if data[at] | 32 != BRACE:
+        return COMMENT if data[at] == SLASH or data[at] == HASH else FENCE if data[at] == BACKTICK else 0
+    while at > scanner.position and is_white(data[at - 1]):
+        at -= 1
+    return TRAILING_COMMA if at > scanner.position and data[at - 1] == COMMA else 0
 
 
 @inline
@@ -126,6 +145,7 @@ def _whole_characters_end(data: Array, begin: int, limit: int) -> int:
         pause = max(limit, begin)
         while pause > max(limit - 3, begin) and data[pause] >> 6 == 2:
             pause -= 1
+        pause = max(limit, begin) if data[pause] >> 6 == 2 and pause > begin else pause  # a stray byte is there
     return pause
 
 
@@ -149,6 +169,14 @@ def read_piece(scanner: JsonScanner) -> int:
     return CUT_SHORT
 
 
+def _skip_non_finite(scanner: JsonScanner, start: int, error: int, reached: int) -> int:
+    """Read what is neither a plain number nor a literal, or else fail with this error."""
+    end = read_non_finite(scanner.events.window, start)[0]
+    if end > start:
+        return refuse(scanner, NOT_FINITE, start, start) if scanner.is_strict else end
+    return refuse(scanner, stranger_at(scanner, start) or error, start, reached)
+
+
 @inline
 def skip_number(scanner: JsonScanner, start: int) -> int:
     data = scanner.events.window
@@ -163,7 +191,7 @@ def skip_number(scanner: JsonScanner, start: int) -> int:
         end = skip_digits(data, digits)
         is_good &= end > digits
     if not is_good:
-        return refuse(scanner, BAD_NUMBER, start, end)
+        return _skip_non_finite(scanner, start, BAD_NUMBER, end)
     return end if end < scanner.size or scanner.is_last else CUT_SHORT
 
 
@@ -172,4 +200,10 @@ def skip_literal(scanner: JsonScanner, start: int) -> int:
     word = word_at(scanner.events.window, start)
     if word & 0xFFFFFFFF == TRUE or word & 0xFFFFFFFF == NULL:
         return start + 4
-    return start + 5 if word & 0xFFFFFFFFFF == FALSE else refuse(scanner, NO_VALUE, start, start)
+    return start + 5 if word & 0xFFFFFFFFFF == FALSE else _skip_non_finite(scanner, start, NO_VALUE, start)
+
+
+def skip_word(scanner: JsonScanner, start: int) -> int:
+    """Skip any scalar but a string."""
+    first = scanner.events.window[start]
+    return skip_number(scanner, start) if is_digit(first) or first == MINUS else skip_literal(scanner, start)

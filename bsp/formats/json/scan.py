@@ -6,15 +6,28 @@ close the next token shows it again. That becomes the close's tag, which must eq
 open: the bracket of the container in which it stood.
 """
 
-import re
-
 from bsp.formats.events import CLOSE, LEAF, OPEN, TEXT_SECTION, emit
-from bsp.formats.format import Format
-from bsp.formats.json.escapes import QUOTE, spell_names
-from bsp.formats.json.scalars import (
-    KEY_LIMIT,
-    LONG,
+from bsp.formats.json.escapes import QUOTE
+from bsp.formats.json.faults import (
+    COMMA_OUTSIDE,
+    COMMENT,
+    EXTRA_CLOSE,
+    IN_ARRAY,
+    IN_OBJECT,
+    KEY_OUTSIDE,
+    LONG_KEY,
+    NO_COMMA,
     NO_VALUE,
+    RUN_TOGETHER,
+    SAME_LINE,
+    SECOND_VALUE,
+    SEPARATOR,
+    UNCLOSED,
+)
+from bsp.formats.json.scalars import (
+    LONG,
+    ONE_VALUE,
+    SLASH,
     JsonScanner,
     list_quotes,
     read_piece,
@@ -22,6 +35,7 @@ from bsp.formats.json.scalars import (
     skip_literal,
     skip_number,
     skip_string,
+    stranger_at,
 )
 from bsp.formats.scanner import (
     CUT_SHORT,
@@ -29,7 +43,6 @@ from bsp.formats.scanner import (
     MALFORMED,
     NO_TREE,
     STOPPED,
-    Scanner,
     end_input,
     fail,
     require_inside,
@@ -38,23 +51,14 @@ from bsp.formats.scanner import (
 )
 from bsp.native.primitives import all_but, byte_class, inline
 from bsp.native.structs import Array
-from bsp.text.causes import cause, message_of
-from bsp.text.numbers import MINUS, is_digit, read_number
+from bsp.text.numbers import MINUS, is_digit, read_json_number, read_non_finite
 from bsp.text.vectors import WHITE, finder
 
-ARRAY, OBJECT, COMMA, COLON, NEWLINE, RETURN = b"[{,:\n\r"
+ARRAY, OBJECT, COMMA, COLON, NEWLINE, RETURN, RECORD_SEPARATOR = b"[{,:\n\r\x1e"
 UNKNOWN, TOP = 0, 1  # in place of a bracket
-AT_DELIMITER, BEFORE_TREE, AFTER_OPEN, AFTER_VALUE, IN_STRING = range(5)
+# BEFORE_TREE needs a tree to follow, and BETWEEN_TREES does not.
+AT_DELIMITER, BEFORE_TREE, AFTER_OPEN, AFTER_VALUE, IN_STRING, BETWEEN_TREES = range(6)
 STOP, END = -3, -5  # in place of a position
-
-IN_ARRAY = cause("an array is open here, so expected a value without a key, or ']'")
-IN_OBJECT = cause("an object is open here, so expected a key in double quotes and its ':', or '}}'")
-LONG_KEY = cause(f"this key is longer than the limit of {KEY_LIMIT >> 20} MiB")
-KEY_OUTSIDE = cause("this key lies outside every object")
-COMMA_OUTSIDE = cause("this ',' lies outside every array and object")
-EXTRA_CLOSE = cause("this bracket closes nothing")
-NO_COMMA = cause("expected ',' or a closing bracket, found {found}")
-SAME_LINE = cause("{found} follows a whole value; in JSON Lines each value has its own line")
 
 find_non_white = finder(byte_class(all_but(WHITE)))
 
@@ -102,16 +106,39 @@ def _read_close(scanner: JsonScanner, at: int) -> int:
     return at + 1
 
 
-def _begin_line(scanner: JsonScanner, start: int, at: int) -> int:
-    """What follows a value without a comma must be the next line's value, or the end."""
+@inline
+def is_delimited(first: int) -> bool:
+    """Tell whether a value with this first byte may touch the one before it. `1-2` is not two numbers."""
+    return first | 32 == OBJECT or first == QUOTE
+
+
+def _skip_separators(scanner: JsonScanner, at: int) -> int:
+    """RFC 7464 puts one before each value."""
+    data = scanner.events.window
+    while data[at] == RECORD_SEPARATOR:
+        if scanner.is_strict:
+            return fail(scanner, SEPARATOR, at)
+        at = skip_white(data, at + 1)
+    return at if at < scanner.size else refuse(scanner, NO_VALUE, at, at)
+
+
+def _begin_tree(scanner: JsonScanner, start: int, at: int) -> int:
+    """What follows a value without a comma must be the next tree, or the end."""
+    data = scanner.events.window
     if at >= scanner.size:
         return END if scanner.is_last else CUT_SHORT
+    if stranger_at(scanner, at):
+        return fail(scanner, stranger_at(scanner, at), at)
     if not require_top(scanner):
         return fail(scanner, NO_COMMA, at)
-    scanner.inside, data = TOP, scanner.events.window
+    scanner.inside = TOP
+    if data[at] == RECORD_SEPARATOR:
+        return _skip_separators(scanner, at)
+    if not scanner.is_strict:
+        return at if at > start or is_delimited(data[at]) else fail(scanner, RUN_TOGETHER, at)
     for white in range(start, at):
         if data[white] == NEWLINE or data[white] == RETURN:
-            return at
+            return fail(scanner, SECOND_VALUE, at) if scanner.due_layout == ONE_VALUE else at
     return fail(scanner, SAME_LINE, at)
 
 
@@ -149,12 +176,12 @@ def _read_value(scanner: JsonScanner, at: int, end: int, name: int, name_end: in
     elif is_digit(byte) or byte == MINUS:
         end = skip_number(scanner, at)
         if scanner.wants_values:
-            events.value[events.count], events.value_begin[events.count] = (
-                read_number(data, at, 1, scanner.digits)[1],
-                at,
-            )
+            events.value[events.count] = read_json_number(data, at, scanner.digits)
+            events.value_begin[events.count] = at
     else:
         end = skip_literal(scanner, at)
+        if scanner.wants_values and byte < ARRAY:  # a capital letter
+            events.value[events.count], events.value_begin[events.count] = read_non_finite(data, at)[1], at
     if end >= 0:
         emit(events, LEAF, at, end, name, name_end)
         scanner.state = AFTER_VALUE
@@ -170,7 +197,7 @@ def _read_token(scanner: JsonScanner, start: int) -> int:
     if scanner.state != AFTER_VALUE:
         comma = -1
     elif data[at] != COMMA:
-        at, comma = _begin_line(scanner, start, at), -1
+        at, comma = _begin_tree(scanner, start, at), -1
         if at < 0:
             return at
     elif scanner.opens or require_inside(scanner):
@@ -186,12 +213,16 @@ def _read_token(scanner: JsonScanner, start: int) -> int:
                 name_end, at = end, skip_white(data, colon + 1)
             elif colon >= scanner.size and not scanner.is_last:
                 return CUT_SHORT
+            elif data[colon] == SLASH:
+                return fail(scanner, COMMENT, colon)
         elif end != LONG:
             return end
         elif scanner.inside == OBJECT:
             return fail(scanner, LONG_KEY, at)
     bracket = OBJECT if name_end > name else ARRAY
     if bracket != scanner.inside:
+        if stranger_at(scanner, name):
+            return fail(scanner, stranger_at(scanner, name), name)
         revealed = _reveal(scanner, bracket, name)
         if revealed < 0:
             return revealed
@@ -206,12 +237,16 @@ def _read_token(scanner: JsonScanner, start: int) -> int:
 def _take_up(scanner: JsonScanner) -> int:
     """Leave a state that only a chunk's start, or a long string, can be in."""
     data, at = scanner.events.window, scanner.position
-    if scanner.state == BEFORE_TREE:
-        at, scanner.inside = skip_white(data, at), TOP
+    if scanner.state == BEFORE_TREE or scanner.state == BETWEEN_TREES:
+        at = scanner.position = skip_white(data, at)
+        scanner.inside = TOP
+        require_top(scanner)
         if at >= scanner.size:
-            scanner.position = at
-            return fail(scanner, NO_TREE, at) if scanner.is_last else CUT_SHORT
-        scanner.state = AFTER_OPEN
+            if not scanner.is_last:
+                return CUT_SHORT
+            return END if scanner.state == BETWEEN_TREES else fail(scanner, NO_TREE, at)
+        at = _skip_separators(scanner, at)
+        scanner.state = AFTER_OPEN if at >= 0 else scanner.state
     elif scanner.state == IN_STRING:
         at = read_piece(scanner)
         scanner.state = AFTER_VALUE if at >= 0 else IN_STRING
@@ -234,35 +269,8 @@ def scan(scanner: JsonScanner) -> int:
         at = _read_token(scanner, at)
     if at == STOP:
         scanner.state = AT_DELIMITER
-    return STOPPED if at == STOP else end_input(scanner) if at == END else status_of(at)
-
-
-_TEXT = rb'(?:[^"\\\n]++|\\.)*+'
-_CLOSING = rb'(?:"(?=[ \t]*+(?:[,:\]}\r\n]|\Z))|\\?\Z)'
-REST_OF_STRING = re.compile(_TEXT + _CLOSING)
-PLAUSIBLE = re.compile(rb'[a-z]{0,4}(?:[-+.\deE\s,:\[\]{}]++|true|false|null|"' + _TEXT + _CLOSING + rb")*+")
-TO_DELIMITER = re.compile(rb'(?:[^",\[\]{}]++|"' + _TEXT + rb'")*+(?=[,\[\]{}])')
-
-
-class Json(Format):
-    scan, spell = scan, spell_names
-    has_tags = True
-    first_state = BEFORE_TREE
-
-    def new_scanner(self) -> Scanner:
-        return JsonScanner()
-
-    def guess(self, data: bytes, offset: int) -> int:
-        """Suppose that we are outside a string, and that we are inside; believe what reads as JSON for longer."""
-        rests = (REST_OF_STRING.match(data, at) for at in ((1, 2) if data.startswith(b"\\") else (1,)))
-
-        def reach(start: int) -> int:
-            found = PLAUSIBLE.match(data, start)
-            return min(found.end() if found else start, len(data) - len("false"))
-
-        found = TO_DELIMITER.match(data, max([1, *(rest.end() for rest in rests if rest)], key=reach))
-        return found.end() if found else -1
-
-    @staticmethod
-    def mismatch(opened: bytes, closed: bytes, opened_at: int) -> str:
-        return message_of(IN_ARRAY if opened == b"[" else IN_OBJECT).format()
+        return STOPPED
+    if at == END:
+        scanner.state = BETWEEN_TREES
+        return end_input(scanner, UNCLOSED)
+    return status_of(at)

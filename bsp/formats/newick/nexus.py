@@ -8,22 +8,12 @@ from typing import Any
 
 from bsp.errors import InputError
 from bsp.formats.events import LEAF, Events, Wants
-from bsp.formats.names import Spellings, spell_name
+from bsp.formats.names import Spellings
+from bsp.formats.newick.labels import COMMENT_START, QUOTE, spell_label
 from bsp.formats.newick.nexus_commands import Commands
 from bsp.formats.newick.nexus_headers import Header
-from bsp.formats.newick.scan import (
-    BEFORE_TREE,
-    COMMENT_START,
-    NO_END,
-    NOT_A_TREE,
-    QUOTE,
-    SEMICOLON,
-    Newick,
-    scanning,
-    skip_blank,
-    skip_quoted,
-    unfinished,
-)
+from bsp.formats.newick.nodes import SEMICOLON, skip_blank, skip_quoted, unfinished
+from bsp.formats.newick.scan import BEFORE_TREE, NO_END, NOT_A_TREE, Newick, scanning
 from bsp.formats.scanner import CUT_SHORT, Scanner, fail
 from bsp.inputs.sources import Opened
 from bsp.native.cache import kernel
@@ -119,7 +109,7 @@ def spell_names(events: Events, spellings: Spellings, table: Table) -> int:
     size = spellings.bounds[0] = 0
     for index in range(events.count):
         start = size
-        size = spell_name(spellings, size, events.window, events.name_begin[index], events.name_end[index])
+        size = spell_label(spellings, size, events.window, events.name_begin[index], events.name_end[index])
         if size < 0:
             return size
         entry = _entry_of(table, spellings.text, start, size) if events.kind[index] == LEAF else 0
@@ -143,6 +133,7 @@ def _warnings_of(header: Header, opened: Opened) -> set[str]:
 
 class Nexus(Newick):
     scan, spell = scanning(skip_header, check_root), spell_names
+    needs_end = True
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
         super().__init__(opened, wants)

@@ -8,6 +8,7 @@ from bsp.inputs.sources import Opened
 
 STEP = 1 << 16
 WORD_LIMIT = 1 << 28
+QUOTES = b"'", b'"'
 # A quote opens at the start of a word or after punctuation, but 5'UTR is a name.
 WORD = re.compile(
     rb"""\s*+('(?:[^']|'')*+'(?=.)|"[^"\n]*"|[,;\[]|[^\s,;\['](?:[^\s,;\['"]++|(?<![=(){}:])['"])*+(?=.))""", re.DOTALL
@@ -19,7 +20,7 @@ COMMENT_PART = re.compile(rb"[^\[\]]++|.", re.DOTALL)
 
 
 def _unquoted(word: bytes) -> bytes:
-    return word[1:-1].replace(b"''", b"'") if word.startswith(b"'") else word
+    return word[1:-1].replace(2 * word[:1], word[:1]) if word.startswith(QUOTES) else word
 
 
 class Commands:
@@ -90,7 +91,7 @@ class Commands:
 
     def arguments(self) -> list[bytes]:
         """Read the rest of a command, leaving out each '='."""
-        parts = ([_unquoted(word)] if word.startswith(b"'") else word.split(b"=") for word in self._rest())
+        parts = ([_unquoted(word)] if word.startswith(QUOTES) else word.split(b"=") for word in self._rest())
         return [part for some in parts for part in some if part]
 
     def labels(self) -> list[bytes]:

@@ -20,7 +20,7 @@ from bsp.text.kinds import (
     kind_by_start,
     read_integer,
 )
-from bsp.text.numbers import SCRATCH, read_number_before
+from bsp.text.numbers import SCRATCH, read_non_finite, read_number_before
 from bsp.text.vectors import copy_bytes
 
 PARTING = "\n"  # between the values that a column joins; no JSON text holds one
@@ -64,7 +64,11 @@ class Cells(Struct):
 
 @inline
 def _read_number(cells: Cells, row: int, begin: int, end: int) -> int:
-    number = cells.floats[row] = read_number_before(cells.text, begin, end, cells.digits)[1]
+    reached, number = read_number_before(cells.text, begin, end, cells.digits)
+    if reached == begin:
+        cells.floats[row] = read_non_finite(cells.text, begin)[1]
+        return FRACTION
+    cells.floats[row] = number
     if number != np.floor(number) or (end - begin > 1 and skip_digits(cells.text, begin + 1) < end):
         return FRACTION if math.isfinite(number) else UNFIT
     kind, cells.integers[row] = (

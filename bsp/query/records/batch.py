@@ -70,6 +70,7 @@ class Batch:
 
     def texts(self, nodes: Array, word: int = BEGIN) -> Texts:
         strings = Texts.of_nodes(*self._text, self._words, nodes, word)
+        strings.is_json = self.format == "json"
         self.check_size(strings.length)
         return strings
 

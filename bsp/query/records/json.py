@@ -7,7 +7,17 @@ import numpy as np
 
 from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, Events
 from bsp.formats.format import Format
-from bsp.formats.json.escapes import BACKSLASH, QUOTE, find_escape, first_flaw, flaw_at, unescape
+from bsp.formats.json.escapes import (
+    BACKSLASH,
+    GROWTH,
+    QUOTE,
+    REPLACEMENT,
+    append_text,
+    decode,
+    find_escape,
+    first_fault,
+    flaw_at,
+)
 from bsp.formats.json.masks import Masks, check_run, find_scalar_end
 from bsp.formats.json.scalars import JsonScanner, find_string_end, find_string_stop
 from bsp.formats.json.scan import IN_STRING, scan, skip_white
@@ -61,15 +71,15 @@ class JsonProjector(Struct):
 @inline
 def _symbol_of(projector: JsonProjector, name: int, name_end: int) -> int:
     data, text = projector.events.window, projector.unescaped
-    if find_escape(data, name, name_end) == name_end:
+    if find_escape(data, name, name_end) == name_end and not projector.events.mends_bytes:
         return look_up(projector.keys, data, name + 1, name_end - 1)
-    make_room(text, name_end - name)
-    return look_up(projector.keys, text.items, 0, unescape(data, name + 1, name_end - 1, text.items, 0))
+    make_room(text, GROWTH * (name_end - name))
+    return look_up(projector.keys, text.items, 0, decode(projector.events, name + 1, name_end - 1, text.items, 0))
 
 
 @inline
 def _check_text(projector: JsonProjector, begin: int, end: int) -> None:
-    flaw = first_flaw(projector.events.window, begin, end)
+    flaw = first_fault(projector.events, begin, end)
     if flaw < end:
         note_fault(projector.table, flaw_at(projector.events.window, flaw), projector.events.origin + flaw)
 
@@ -86,9 +96,9 @@ def _copy_up_to(projector: JsonProjector, end: int) -> None:
         if at < end and data[at] == QUOTE:
             at, projector.is_in_string = at + 1, 1
         elif at < end:
-            append_bytes(projector.table.text, data, begin, at)
+            append_text(projector.table.text, projector.events, begin, at)
             begin = at = max(skip_white(data, at), at + 1)
-    append_bytes(projector.table.text, data, min(begin, end), end)
+    append_text(projector.table.text, projector.events, min(begin, end), end)
     projector.copied = end
 
 
@@ -113,10 +123,9 @@ def _add_value(projector: JsonProjector, move: int, parent_level: int, name: int
     node = add_node(table, move | events.window[at] << FIRST_BYTE_SHIFT, events.origin + at, parent_level)
     if move & NAME:
         _check_text(projector, name, name_end)
-        set_span(
-            table, node, NAME_BEGIN, IN_LEAVES + table.leaves.size, IN_LEAVES + table.leaves.size + name_end - name
-        )
-        append_bytes(table.leaves, projector.events.window, name, name_end)
+        size = table.leaves.size
+        append_text(table.leaves, events, name, name_end)
+        set_span(table, node, NAME_BEGIN, IN_LEAVES + size, IN_LEAVES + table.leaves.size)
     return node
 
 
@@ -127,7 +136,7 @@ def _keep_scalar(
     table, data = projector.table, projector.events.window
     node = _add_value(projector, move, level, name, name_end, begin)
     if move & (TEXT if data[begin] == QUOTE else TEXT | NUMBER):
-        if projector.readers:
+        if projector.readers or (projector.events.mends_bytes and data[begin] == QUOTE):
             _begin_text(projector, node, begin)
             _end_text(projector, node, end)
         else:
@@ -180,7 +189,7 @@ def _project_marks(projector: JsonProjector) -> None:
             continue
         if data[at] == QUOTE and symbol == OTHER_KEY:
             name_end = find_string_stop(data, at + 1) + 1
-            if data[name_end - 1] == QUOTE:
+            if data[name_end - 1] == QUOTE and not projector.events.mends_bytes:
                 symbol = look_up(projector.keys, data, name + 1, name_end - 1)
             else:
                 name_end = find_string_end(data, name_end - 1) + 1
@@ -258,7 +267,8 @@ class JsonProjection(Projection):
         self._symbols = {name.encode(): FIRST_KEY + index for index, name in enumerate(self._names)}
         self._keys = Names(self._symbols)
         keeps = [any(automaton.needs[moves.get(symbol, 0)] & KEPT for moves in automaton.moves) for symbol in (0, 1)]
-        self._masks = Masks(None if keeps[OTHER_KEY] else self._symbols, keeps[ITEM])
+        may_be_mended = any(chr(REPLACEMENT) in name for name in self._names)  # and so have another length as written
+        self._masks = Masks(None if keeps[OTHER_KEY] or may_be_mended else self._symbols, keeps[ITEM])
 
     def _label_of(self, name: bytes) -> Label:
         if not name:

@@ -12,7 +12,7 @@ from bsp.native.together import Together
 from bsp.query.json.types import Spans
 from bsp.query.records.table import BUFFER_SHIFT, NO_NODE
 from bsp.text.integers import FRACTIONAL, add, extreme, remainder_of
-from bsp.text.numbers import MINUS, PLUS, SCRATCH, read_number_before
+from bsp.text.numbers import MINUS, PLUS, SCRATCH, read_non_finite, read_number_before
 from bsp.text.vectors import copy_bytes, is_white, same_bytes
 
 LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8  # a comparison is the set of these for which it holds
@@ -39,6 +39,7 @@ class Texts(Struct):
     digits: Bytes
     target: Bytes
     length: int  # of all the strings
+    is_json: int  # where Infinity is a number
 
     @classmethod
     def of_nodes(cls, data: Array, bases: Array, words: Array, nodes: Array, word: int) -> "Texts":
@@ -106,6 +107,8 @@ def read_numbers(texts: Texts) -> int:
         while begin < last and data[last - 1] <= SPACE and is_white(data[last - 1]):
             last -= 1
         end, number = read_number_before(data, begin, last, texts.digits)
+        if end == begin and texts.is_json:
+            end, number = read_non_finite(data, begin)
         is_number = begin < end == last and data[begin] != PLUS
         texts.floats[index] = number if is_number else math.nan
         texts.results[index] = remainder_of(data, begin, end, number) if is_number else FRACTIONAL

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bsp.formats.events import CLOSE, LEAF, OPEN, SECTION_END, TEXT_SECTION, Events
-from bsp.formats.json.escapes import QUOTE, find_escape, first_flaw, flaw_at, unescape
+from bsp.formats.json.escapes import GROWTH, QUOTE, append_mended, decode, find_escape, first_fault, flaw_at
 from bsp.formats.json.scalars import skip_digits
 from bsp.native.primitives import LANES, bits_of_float, inline, trailing_zeros
 from bsp.native.structs import Array, Bytes, Struct
@@ -24,8 +24,10 @@ from bsp.query.upward.stacks.nodes import open_node, possible_steps
 from bsp.query.upward.stacks.program import IS_JSON, Checks
 from bsp.query.upward.stacks.state import CHECKS, ELEMENT, ITEM, NAME, NEEDS, NUMBER, REMAINDER, STRING, State
 from bsp.text.integers import EXACT_LIMIT, FRACTIONAL, remainder_of
+from bsp.text.kinds import FRACTION, kind_by_start
+from bsp.text.lists import ByteList
 from bsp.text.name_table import Names, look_up
-from bsp.text.numbers import MINUS, SCRATCH, is_digit, read_number
+from bsp.text.numbers import MINUS, SCRATCH, read_json_number
 from homs.query.form import Kind
 from homs.query.tables import (
     EQUAL,
@@ -61,6 +63,7 @@ class JsonSetting(Struct):
 class JsonWalker(Walker):
     setting: JsonSetting
     unescaped: Bytes
+    mended: ByteList
     digits: Bytes
     needs_comma: int
     comparing: int  # the checks of the current string
@@ -68,10 +71,11 @@ class JsonWalker(Walker):
     def __init__(self, state: State, chunk: int, is_first: bool) -> None:
         super().__init__(state, chunk, is_first)
         self.unescaped, self.digits = np.empty((2, SCRATCH), np.uint8)
+        self.mended = ByteList()
 
     def receive(self, events: Events) -> None:
         super().receive(events)
-        self.reserve("unescaped", 0, len(events.window) + LANES)
+        self.reserve("unescaped", 0, GROWTH * len(events.window) + LANES)
 
 
 @inline
@@ -79,22 +83,31 @@ def _steps_named(walker: JsonWalker, name: int, name_end: int) -> int:
     setting, data = walker.setting, walker.events.window
     if name == name_end:
         return setting.any_item
-    if find_escape(data, name, name_end) < name_end:
-        size = unescape(data, name + 1, name_end - 1, walker.unescaped, 0)
+    if find_escape(data, name, name_end) < name_end or walker.events.mends_bytes:
+        size = decode(walker.events, name + 1, name_end - 1, walker.unescaped, 0)
         return setting.any_member | look_up(setting.keys, walker.unescaped, 0, size)
     return setting.any_member | look_up(setting.keys, data, name + 1, name_end - 1)
 
 
 def _check_text(walker: JsonWalker, strings: Strings, begin: int, end: int) -> None:
-    flaw = first_flaw(walker.events.window, begin, end)
+    flaw = first_fault(walker.events, begin, end)
     if flaw < end:
         note_fault(walker, strings, flaw_at(walker.events.window, flaw), flaw)
+
+
+def _copy_mended(walker: JsonWalker, strings: Strings, begin: int, end: int) -> None:
+    walker.mended.size = 0
+    append_mended(walker.mended, walker.events.window, begin, end)
+    feed(walker.state, strings, walker.mended.items, 0, walker.mended.size)
 
 
 @inline
 def _copy(walker: JsonWalker, strings: Strings, begin: int, end: int) -> None:
     _check_text(walker, strings, begin, end)
-    feed(walker.state, strings, walker.events.window, begin, end)
+    if walker.events.mends_bytes:
+        _copy_mended(walker, strings, begin, end)
+    else:
+        feed(walker.state, strings, walker.events.window, begin, end)
 
 
 def _copy_key(walker: JsonWalker, name: int, name_end: int) -> None:
@@ -107,7 +120,7 @@ def _copy_key(walker: JsonWalker, name: int, name_end: int) -> None:
 
 def _compare_text(walker: JsonWalker, begin: int, end: int) -> None:
     _check_text(walker, walker.leaves, begin, end)
-    size = unescape(walker.events.window, begin, end, walker.unescaped, 0)
+    size = decode(walker.events, begin, end, walker.unescaped, 0)
     feed(walker.state, walker.leaves, walker.unescaped, 0, size)
 
 
@@ -126,8 +139,8 @@ def _break_tie(checks: Checks, check: int, data: Array, begin: int, end: int) ->
 def _read_scalar(walker: JsonWalker, wanted: int, begin: int, end: int) -> None:
     """Read a number, `true`, `false` or `null`."""
     state, data = walker.state, walker.events.window
-    checks, is_number = state.checks, is_digit(data[begin]) or data[begin] == MINUS
-    number = read_number(data, begin, 1, walker.digits)[1] if is_number else math.nan
+    checks, is_number = state.checks, kind_by_start(data[begin]) == FRACTION
+    number = read_json_number(data, begin, walker.digits) if is_number else math.nan
     state.labels[state.label + NUMBER] = bits_of_float(number)
     state.labels[state.label + REMAINDER] = remainder_of(data, begin, end, number)
     while wanted:
