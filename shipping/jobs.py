@@ -20,6 +20,7 @@ SAMPLES = {
     "a.nex": "#NEXUS begin trees; translate 1 a, 2 b; tree t=(1:1,2:2); end;",
     "a.xml": '<r><a n="1">x</a><a n="2"><b/></a></r>',
     "a.json": '{"r": [{"n": 1, "s": "x"}, {"n": 2.5}]}',
+    "a.jsonl": '{"n": 1}\n{"n": 2}\n',
 }
 
 
@@ -30,6 +31,8 @@ def run_all(folder: Path) -> None:
 
     bsp.xpath("count(//a[b])", xml, chunks=3)
     bsp.xpath("count(//a[b])", xml, strict=True)
+    for mode in ("strict", "lenient"):
+        bsp.jsonpath("$..n", folder / "a.jsonl", aggregate="sum", **{mode: True})  # type: ignore[arg-type]
     for language, query, path in (("xpath", "//a", xml), ("jsonpath", "$..n", json)):
         job = QueryJob(language, query, destination=Destination(kind="arrow"), has_given_up=True)
         supersteps.run(Request(job, (str(path),), chunks=3), Team())

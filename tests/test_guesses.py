@@ -14,7 +14,7 @@ CUTS = range(10_000, 200_000, 10_000)
 @pytest.fixture
 def held(monkeypatch):
     """Lower the limits, and list how many nodes each hill holds."""
-    monkeypatch.setattr(Chunk.__new__, "__defaults__", (100,))
+    monkeypatch.setattr(Chunk.__new__, "__defaults__", (100, *Chunk.__new__.__defaults__[1:]))
     monkeypatch.setattr(reader, "BLOCK", 2048)
     monkeypatch.setattr(reader, "LOOKAHEAD", 256)
     sizes, fold = [], hill._fold

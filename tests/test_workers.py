@@ -164,7 +164,7 @@ def test_the_defaults(write, tmp_path, capfd, request):
     assert (ranks(FIGURE_1), ranks(FIGURE_1, "--workers", 4)) == (1, 4)
     request.getfixturevalue("any_input_is_large")
     archive = write("a.tokens.gz", gzip.compress(b"1 /"))
-    assert (ranks(FIGURE_1), ranks(FIGURE_1, module=run), ranks(archive), ranks(archive, archive)) == (3, 1, 1, 2)
+    assert (ranks(FIGURE_1), ranks(FIGURE_1, module=run), ranks(archive), ranks(archive, archive)) == (3, 1, 3, 3)
     pids = Homomorphism(leaf=lambda _: {os.getpid()}, node=lambda _, b: b, merge=set.union, unit=set(), exact=True)
     assert len(bsp.reduce(pids, write("a.tokens", "1 / " * 50), check=False)) == 3
 

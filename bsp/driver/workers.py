@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 WORTH_A_WORKER = 1 << 23  # bytes, which take the quickest job about as long as a worker takes to start and end
 STREAM_COST = 8  # a byte of an archive is about this much more work
+FILE_COST = 1 << 17  # and opening a file is as much as so many bytes
 
 
 def _is_long(source: Source) -> bool:
@@ -40,7 +41,7 @@ def ranks_for(sources: Sequence[Source], team: Team, workers: int | None, pace: 
         is_long = len(sources) == 1 and pace == Pace.AT_ONCE and may_split(pipes[0]) and _is_long(pipes[0])
         if is_long or not all(source.is_rereadable for source in pipes):
             return min(usable_cores(), MOST_FED) if is_long else 1
-    worthwhile = sum(source.size * (STREAM_COST if source.stream else 1) for source in sources) // WORTH_A_WORKER
+    worthwhile = sum(FILE_COST + each.size * (STREAM_COST if each.stream else 1) for each in sources) // WORTH_A_WORKER
     if all(source.stream and not may_split(source) for source in sources):
         worthwhile = min(worthwhile, len(sources))
     return min(worthwhile, usable_cores()) if worthwhile > 1 else 1

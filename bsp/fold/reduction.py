@@ -120,7 +120,7 @@ class Fold(Reduction):
         return self._binary(self.compiled.kernels.apply_context, context, tree)
 
     def answer(self, forest: Forest) -> Any:
-        value = self.compiled.value_of(forest[0], self.hom.unit)
+        value = self.compiled.value_of(forest[0], self.hom.unit) if len(forest) else self.hom.unit
         try:
             return self.hom.finish(value) if self.hom.finish else value
         except FAILURES as error:

@@ -71,7 +71,7 @@ class Format:
             spellings.bounds[: scanner.events.count + 1] = 0
         return kernel(spell)(scanner.events, spellings) if spell else 0
 
-    def new_decoder(self, warn: Callable[[str], None]) -> Any:
+    def new_decoder(self, warn: Callable[[str], None], text: Any = None) -> Any:
         """Return what decodes the values of attributes."""
         raise NotImplementedError
 

@@ -123,4 +123,6 @@ def identify(path: str, format: str | None, mode: str = DEFAULT) -> Source:
 
 
 def holds_no_tree(path: str) -> InputError:
-    return InputError(remote.public_name(path) if remote.is_url(path) else path, "no file in it is a tree")
+    return InputError(
+        remote.public_name(path) if remote.is_url(path) else path, "no file in this folder or archive is a tree"
+    )

@@ -68,7 +68,8 @@ class Reader:
         self._read_into, is_bounded = format.supply(opened, start.offset, end, self.repairs)
         self._end = FAR if is_bounded else end
         self._limit = end + max(PATIENCE, end - start.offset) if depth is None else FAR
-        self._block = min(BLOCK, max(end - start.offset, 0) + 4096)
+        likely_end = min(end, start.offset + 8 * opened.source.size) if opened.source.size else end
+        self._block = min(BLOCK, max(likely_end - start.offset, 0) + 4096)
         self.scan: Callable[[Scanner], int] = format.new_scan(opened, start.offset, self.repairs)  # a job may swap it
         self.scanner = scanner = format.new_scanner()
         scanner.events = self.events = Events(labels_at_close=format.labels_at_close)
@@ -164,8 +165,8 @@ class Reader:
             self.opened.warnings.add(HALF_PAIR)
         return self.spellings
 
-    def new_decoder(self) -> Any:
-        return self.format.new_decoder(self.opened.warnings.add)
+    def new_decoder(self, text: Any = None) -> Any:
+        return self.format.new_decoder(self.opened.warnings.add, text)
 
     def error(self, cause: str, at: int) -> InputError:
         return InputError(self.opened.source.path, cause, self.events.origin + at)

@@ -4,7 +4,7 @@ import ctypes
 import inspect
 import weakref
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -59,6 +59,7 @@ class Struct:
 
     layout: ClassVar[dict[str, tuple[int, Any]]] = {}
     slots: ClassVar[int] = 0
+    _words: ClassVar[Any]
     replaced_in_calls: ClassVar[tuple[str, ...]] = ()  # by Python, while a kernel waits in `call_python`
 
     def __init_subclass__(cls) -> None:
@@ -70,14 +71,18 @@ class Struct:
             else:
                 setattr(cls, name, _reference(cls.slots, element_type(kind)))
             cls.slots += 2 if element_type(kind) else 1
+        cls._words = ctypes.c_int64 * cls.slots
 
     def __init__(self, **fields: Any) -> None:
-        self._ints = (ctypes.c_int64 * self.slots)()
-        self._floats = (ctypes.c_double * self.slots).from_buffer(self._ints)
+        self._ints = self._words()
         self._held: dict[int, Any] = {}
         self.address = ctypes.addressof(self._ints)
         for name, value in fields.items():
             setattr(self, name, value)
+
+    @cached_property
+    def _floats(self) -> Any:
+        return (ctypes.c_double * self.slots).from_buffer(self._ints)
 
     def callback(self, method: Callable[[Any], None]) -> int:
         """Return what `call_python` needs to call this struct's one method.

@@ -123,7 +123,7 @@ def _split(planned: list[Chunk], request: Request, reduction: Reduction, engine:
                 map=partial(_measure, whole.source), reduce=lambda _, one: one[0], partitions=1, phases=MEASURING
             )
             found = dict(engine.run(round, [engine.keep(tuple, list(enumerate(ranges)))]))
-            return [found[index] for index in range(len(ranges))]
+            return [found.get(index) for index in range(len(ranges))]
 
         with open_source(whole.source) as opened:
             head = stream_head(reduction, opened)

@@ -124,7 +124,7 @@ class SoundLines:
             del piece[self._opened.read_into(memoryview(piece), self._offset + len(lines)) :]
             lines += piece
             if whole := lines.find(b"\n", left - 1) + 1 or (len(piece) == size and lines.rfind(b"\n") + 1):
-                self._opened.give_back(bytes(lines[whole:]))
+                self._opened.give_back(bytes(lines[whole:]), self._offset + whole)
                 del lines[whole:]
             if whole or len(piece) < size:
                 return lines

@@ -51,8 +51,17 @@ class Decoder(Struct):
     notify: int
     replaced_in_calls = ("html",)
 
-    def __init__(self, entities: Entities, encoding: str, is_lenient: bool, warn: Callable[[str], None]) -> None:
-        super().__init__(entities=entities, is_latin=encoding != "utf-8", text=ByteList(), is_lenient=is_lenient)
+    def __init__(
+        self,
+        entities: Entities,
+        encoding: str,
+        is_lenient: bool,
+        warn: Callable[[str], None],
+        text: ByteList | None = None,
+    ) -> None:
+        super().__init__(
+            entities=entities, is_latin=encoding != "utf-8", text=text or ByteList(), is_lenient=is_lenient
+        )
         self.html, self._warn, self.notify = entities, warn, self.callback(Decoder._notice)
 
     def _notice(self) -> None:

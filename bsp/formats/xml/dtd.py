@@ -1,6 +1,8 @@
 """What a DTD asks of the scanner: default attributes, typed attributes, and entities that would change the tree."""
 
 from collections import defaultdict
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -31,12 +33,19 @@ class Dtd(Struct):
     entities: Entities
     has_structural_entities: int
 
-    def __init__(self, declared: Declarations, encoding: str, is_strict: bool) -> None:
-        super().__init__(entities=Entities(declared.entities, encoding, is_strict))
-        self.has_structural_entities = bool((self.entities.names.values == -STRUCTURAL).any())
-        self.has_attribute_rules = bool(declared.defaults or declared.typed)
-        self.defaults, self.appendix = _spelled(declared.defaults, encoding)
-        self.typed, self.typed_text = _spelled(dict.fromkeys(declared.typed, ""), encoding)
+
+def dtd_of(declared: Declarations, encoding: str, is_strict: bool) -> Dtd:
+    rules = declared.entities.items(), declared.defaults.items(), declared.typed
+    return _built(*map(tuple, rules), encoding, is_strict)
+
+
+@lru_cache(1)  # many small files mostly declare the same
+def _built(entities: Any, defaults: Any, typed: Any, encoding: str, is_strict: bool) -> Dtd:
+    dtd = Dtd(entities=Entities(dict(entities), encoding, is_strict), has_attribute_rules=bool(defaults or typed))
+    dtd.has_structural_entities = bool((dtd.entities.names.values == -STRUCTURAL).any())
+    dtd.defaults, dtd.appendix = _spelled(dict(defaults), encoding)
+    dtd.typed, dtd.typed_text = _spelled(dict.fromkeys(typed, ""), encoding)
+    return dtd
 
 
 def _spelled(values: dict[tuple[str, str], str], encoding: str) -> tuple[Names, Array]:

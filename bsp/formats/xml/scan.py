@@ -42,7 +42,7 @@ from bsp.formats.xml.decoder import (
     character_at,
     is_high_half,
 )
-from bsp.formats.xml.dtd import Dtd, find_structural_entity
+from bsp.formats.xml.dtd import dtd_of, find_structural_entity
 from bsp.formats.xml.entities import STRUCTURAL
 from bsp.formats.xml.prolog import Prolog
 from bsp.formats.xml.tags import (
@@ -255,7 +255,8 @@ class Xml(Format):
     def __init__(self, opened: Opened, wants: Wants) -> None:
         super().__init__(opened, wants)
         self.prolog, self._mode = Prolog(opened), opened.source.mode
-        self.body, self._dtd = self.prolog.root_offset, Dtd(self.prolog.declared, self.encoding, self._mode == STRICT)
+        self.body = self.prolog.root_offset
+        self._dtd = dtd_of(self.prolog.declared, self.encoding, self._mode == STRICT)
         self.appendix, self.warnings = self._dtd.appendix, self.prolog.warnings
         is_repeatable = self.body <= LONGEST_REPEAT and not self.prolog.invalid_bytes
         self._repeat = self.prolog.text.removeprefix(UTF8_MARK).lstrip() if is_repeatable else b""
@@ -300,8 +301,8 @@ class Xml(Format):
         super().attach(scanner, window)
         scanner.events.has_defaults = self._dtd.has_attribute_rules
 
-    def new_decoder(self, warn: Callable[[str], None]) -> Decoder:
-        return Decoder(self._dtd.entities, self.encoding, self._mode == LENIENT, warn)
+    def new_decoder(self, warn: Callable[[str], None], text: Any = None) -> Decoder:
+        return Decoder(self._dtd.entities, self.encoding, self._mode == LENIENT, warn, text)
 
     def guess(self, data: bytes, offset: int) -> int:
         at = 1

@@ -269,6 +269,7 @@ class XmlProjection(Projection):
         automaton = Automaton(plan, [*symbols, {Test(Kind.TEXT)}], {Test(Kind.DOCUMENT)})
         self.guide = Guide(automaton, 2 * count + 1, range(count, 2 * count), range(2 * count, 2 * count + 1))
         self._has_scope = bool(self._symbols.uris) or any(needs & MARKUP for needs in automaton.needs)
+        self._no_scope = Scope((), {}, self._symbols.uri_table)
 
     def guessed(self, names: Sequence[bytes], format: Format) -> Ancestors:
         assert isinstance(format, Xml)
@@ -284,9 +285,11 @@ class XmlProjection(Projection):
     def begin(self, table: Table, reader: Reader, ancestors: Ancestors) -> None:
         self._projector = projector = XmlProjector(table=table, symbols=self._symbols, events=reader.events)
         projector.has_scope, projector.parent_level = self._has_scope, table.level
-        projector.scope = Scope(ancestors.bindings, self._symbols.uris, self._symbols.uri_table)
-        projector.text, projector.leaves, projector.markup, projector.uris = (reader.new_decoder() for _ in range(4))
-        projector.text.text, projector.leaves.text, projector.markup.text = table.text, table.leaves, table.markup
+        projector.text, projector.leaves = reader.new_decoder(table.text), reader.new_decoder(table.leaves)
+        projector.scope, projector.markup, projector.uris = self._no_scope, projector.text, projector.text
+        if self._has_scope:
+            projector.scope = Scope(ancestors.bindings, self._symbols.uris, self._symbols.uri_table)
+            projector.markup, projector.uris = reader.new_decoder(table.markup), reader.new_decoder()
 
     def open_document(self) -> None:
         self.KERNELS[open_document](self._projector)
