@@ -229,7 +229,7 @@ def test_a_schema_leaves_out_bad_lines(write, capfd):
         (done.stdout, re.search("bad lines.*", done.stderr)[0])
         for done in (in_process(capfd, path, "--schema", "--lenient", "--chunks", chunks) for chunks in (1, 4, 30))
     }
-    assert re.search(r"\.a +2 .*float", listing) and not re.search(r"\.[bc]\b", listing)
+    assert re.search(r"\.a,2,1,float", listing) and not re.search(r"\.[bc]\b", listing)
     assert warning.startswith("bad lines were skipped: 2,")
 
 
