@@ -75,7 +75,7 @@ def windows(request, monkeypatch):
 def direction(request, monkeypatch):
     """Run a query's test both ways."""
     if request.param == "bottom-up":
-        monkeypatch.setattr(QueryJob, "look_ahead", lambda *_: {"has_given_up": True})
+        monkeypatch.setattr(QueryJob, "look_ahead", lambda job, _: {"has_given_up": job.located is None})
 
 
 @pytest.fixture(scope="session")

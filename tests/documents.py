@@ -19,6 +19,8 @@ TEXTS = [
     "<![CDATA[<a>x]]>",
     "<!--<a>-->",
     "<?a x?>",
+    "<?b?><!---->",
+    "Xé",
     "  x\ty ",
 ]
 LITERALS = ["'x'", "''", "'1'", "'x y'", "'xx'", "' '", "'é'", "'a'", "'&'"]
@@ -44,6 +46,7 @@ def document(random, nodes):
         keys = [key for key in ("i", "j") if random.random() < 0.4]
         attributes = "".join(f' {key}="{random.choice(values)}"' for key in keys)
         attributes += "".join(f' xmlns:{prefix}="{random.choice(URIS)}"' for prefix in "pq" if random.random() < 0.15)
+        attributes += f' xml:lang="{random.choice(["x", "X-y", "xy"])}"' * (random.random() < 0.1)
         parts = [random.choice(TEXTS)]
         while budget > 1:
             share = random.randint(1, budget - 1)
@@ -53,7 +56,8 @@ def document(random, nodes):
 
     trees = element(nodes // 2) + random.choice(TEXTS) + element(nodes // 2)
     prolog = f'<!DOCTYPE a [<!ENTITY f "1"><!ENTITY e "x&f;&#9;&lt;">{rules}]>'
-    return f'{prolog}\n<a xmlns:p="urn:p" xmlns:q="urn:q" i="1">{trees}</a>\n<!--end-->\n'
+    before, after = (random.choice(["", "", "<!--x-->", "<?a 1?>\n"]) for _ in range(2))
+    return f'{before}{prolog}{after}\n<a xmlns:p="urn:p" xmlns:q="urn:q" i="1">{trees}</a>\n<!--end-->\n'
 
 
 class Queries:
@@ -126,7 +130,94 @@ class Queries:
         return self.pick([path, path, joined, called, own, f"boolean({self.predicate(1)})", self.pick([".", ".."])])
 
 
-def lxml_column(tree, selection, column):
+class AllOfXPath(Queries):
+    """It adds what only whole records can answer."""
+
+    def step(self, depth):
+        if self.chance(0.45):
+            return super().step(depth)
+        axes = ["following-sibling::", "preceding-sibling::", "ancestor::", "ancestor-or-self::"]
+        axis = self.pick([*axes, *axes, "", "", "", "parent::", "self::", "descendant::", "descendant-or-self::", "@"])
+        kinds = ["node()", "node()", "text()", "comment()", "processing-instruction()", "processing-instruction('a')"]
+        predicates = (self.position(depth) if self.chance(0.6) else self.predicate(depth - 1) for _ in range(3))
+        kept = [next(predicates) for _ in range(3) if self.chance(0.25 if depth > 0 else 0.1 * (depth == 0))]
+        test = self.pick(kinds if self.chance(0.3) else ["*", "i"] if axis == "@" else ["a", "b", "*", "*"])
+        return axis + test + "".join(f"[{each}]" for each in kept)
+
+    def position(self, depth):
+        bound = self.pick(["1", "2", "last()", "last()-1", "last() div 2", "1.5", "0 div 0"])
+        others = ["position() mod 2 = 0", "position() > 1 and position() < last()", "last() > 1", "number(@i)"]
+        compared = f"position() {self.pick(COMPARISONS)} {bound}"
+        return self.pick(["1", "1", bound, bound, compared, self.pick(others), f"{compared} or @i"])
+
+    def paths(self, depth, lead=lambda: ""):
+        paths = super().paths(depth, lead)
+        if self.chance(0.85):
+            return paths
+        return f"({paths})[{self.position(depth)}]" + self.pick(["", "", f"/{self.step(0)}"])
+
+    def number(self, depth, paths):
+        if depth <= 0:
+            return self.pick(
+                ["1", "2", "0", "-1.5", "0.5", f"count({paths(0)})", f"number({paths(0)})", f"sum({paths(0)})"]
+            )
+        one, other = self.number(depth - 1, paths), self.number(0, paths)
+        return self.pick(
+            [
+                f"{one} {self.pick(['+', '-', '*', 'mod'])} {other}",
+                f"({one} div {self.pick(['2', '0', '-4'])})",
+                f"-({one})",
+                f"{self.pick(['floor', 'ceiling', 'round'])}({one})",
+                f"string-length({self.string(depth - 1, paths)})",
+                f"number({paths(0)} = {self.pick(LITERALS)})",
+            ]
+        )
+
+    def string(self, depth, paths):
+        if depth <= 0:
+            function = self.pick(["string", "string", "name", "local-name", "namespace-uri", "normalize-space"])
+            return self.pick(LITERALS) if self.chance(0.3) else f"{function}({paths(0)})"
+        one, other, number = self.string(depth - 1, paths), self.string(0, paths), self.number(depth - 1, paths)
+        return self.pick(
+            [
+                f"concat({one}, {other}, {self.pick(['true()', number, other])})",
+                f"{self.pick(['substring-before', 'substring-after'])}({one}, {other})",
+                f"substring({one}, {number}{self.pick(['', ', ' + self.number(0, paths)])})",
+                f"translate({one}, {self.pick([other, repr('xé1x')])}, {self.pick([other, repr('éy')])})",
+                f"string({number})",
+            ]
+        )
+
+    def truth(self, depth, paths):
+        def operand():
+            return self.pick([self.number, self.string, lambda *_: paths(0), lambda *_: paths(0), lambda *_: "true()"])(
+                self.pick([0, 0, 1]), paths
+            )
+
+        if self.chance(0.7):
+            return f"{operand()} {self.pick(COMPARISONS)} {operand()}"
+        pair = f"{self.string(1, paths)}, {self.string(0, paths)}"
+        return self.pick([f"contains({pair})", f"starts-with({pair})", f"boolean({operand()})", "lang('x')"])
+
+    def predicate(self, depth):
+        return (
+            self.truth(depth, lambda _: self.paths(depth - 1))
+            if depth >= 0 and self.chance(0.5)
+            else super().predicate(depth)
+        )
+
+    def value(self):
+        if self.chance(0.6):
+            return super().value()
+        return self.pick([self.number, self.string, self.truth])(2, self.absolute)
+
+    def column(self):
+        return (
+            super().column() if self.chance(0.5) else self.pick([self.number, self.string, self.truth])(2, self.paths)
+        )
+
+
+def lxml_column(tree, selection, column, keeps_nan=False):
     """Evaluate a column from each node. Only a predicate can start from an attribute, a text or the document."""
     cells = []
     functions = {"cell": cells.append, "start": lambda: cells.append([]), "part": lambda text: cells[-1].append(text)}
@@ -138,4 +229,4 @@ def lxml_column(tree, selection, column):
     tree.xpath(f"({selection})[{test}]", namespaces=NAMESPACES, extensions=extensions)
     if joined or is_path:
         return [joined[2].join(parts) if joined else parts[0] if parts else None for parts in cells]
-    return [None if cell != cell else cell for cell in cells]
+    return [None if cell != cell and not keeps_nan else cell for cell in cells]

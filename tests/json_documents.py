@@ -58,7 +58,20 @@ def in_document_order(nodes, root):
     return [line[-1] for line in lines_to(nodes, root)]
 
 
+def _operand(random, depth):
+    path = random.choice("@@@$") + random.choice(["", "", ".a", ".b", "[0]", "[-1]", ".a.b", "[0].a"])
+    nodes = "@" + "".join(_segment(random, depth and depth - 1) for _ in range(random.randint(1, 2)))
+    literal = json.dumps(random.choice([*NUMBERS, *STRINGS, True, None]))
+    return random.choice([path, path, path, literal, f"length({path})", f"count({nodes})", f"value({nodes})"])
+
+
 def _filter(random, depth):
+    if random.random() < 0.3:
+        pattern = json.dumps(random.choice(["x|y", ".", "..", "[^x]+", "\\p{L}", "\\d", "(", "n.*"]))
+        pattern = random.choice([pattern, pattern, "@.a"])
+        test = f"{random.choice(['match', 'search'])}(@{random.choice(['', '.b', '[0]'])}, {pattern})"
+        compared = f"{_operand(random, depth)} {random.choice(['==', '!=', '<', '>='])} {_operand(random, 0)}"
+        return random.choice([test, compared, compared])
     kind = random.randrange(6 if depth else 3)
     if kind == 0:
         return "@" + _segment(random, depth - 1 if depth else 0)
@@ -74,6 +87,8 @@ def _filter(random, depth):
 def _selector(random, depth):
     if depth and random.random() < 0.4:
         return "?" + _filter(random, depth - 1)
+    if random.random() < 0.2:
+        return random.choice(["-1", "-2", "-2:", ":-1", "::-1", "-1:0:-2", "3:-9:-2", "1:-1", "::0"])
     return random.choice([json.dumps(random.choice(KEYS)), "'a'", "*", "0", "1", "1:", ":2", "::2", "1:4:2", "1::3"])
 
 
@@ -92,9 +107,9 @@ def random_column(random):
     """Return a column, and a function that computes it from the selected value and its ancestors."""
     climbs, kind = random.choice([0, 0, 0, 1, 2]), random.choice(["first", "first", "count", "sum", "max", "test"])
     if kind == "test":
-        test = _filter(random, 1)
+        test = _filter(random, 1).replace("$", "@")
         return f"({test})", lambda line: bool(jsonpath_rfc9535.find(f"$[?{test}]", line[-1:]))
-    segments = "".join(_segment(random, 1) for _ in range(random.choice([0, 1, 1, 2])))
+    segments = "".join(_segment(random, 1) for _ in range(random.choice([0, 1, 1, 2]))).replace("$", "@")
     is_bare = not climbs and re.match(r"\.[a-z]|\[", segments) and random.random() < 0.5
     path = segments.removeprefix(".") if is_bare else random.choice("@$"[: 2 - bool(climbs)]) + "^" * climbs + segments
 

@@ -1,7 +1,6 @@
 """JSONTestSuite, and the compliance suite of RFC 9535."""
 
 import json
-import re
 from collections import Counter
 from types import SimpleNamespace
 
@@ -55,22 +54,12 @@ def test_jsontestsuite(corpus, write):
     assert Counter(case.name[0] for case in cases) == {"y": 95, "n": 188}
 
 
-OUTSIDE = {
-    "function": r"[a-z]\(",
-    "root in a filter": r".\$",
-    "negative": r"[\[,:]\s*-",
-    "two paths": r"@[^&|?]*?[=<>]\s*@",
-    "two literals": r"\?[^@]*[=<>][^@]*$",
-}
-
-
+@pytest.mark.filterwarnings("ignore:.*can never hold")
 def test_the_jsonpath_compliance_suite(corpus, write):
     counts = Counter()
     for case in json.loads((corpus / "jsonpath-cts" / "cts.json").read_text())["tests"]:
         query, document = case["selector"], case.get("document")
-        path, bare = write("case.json", json.dumps(document)), re.sub(r"""'(\\.|[^'])*'|"(\\.|[^"])*\"""", "''", query)
-        reasons = (reason for reason, pattern in OUTSIDE.items() if re.search(pattern, bare, re.DOTALL))
-        kind = "invalid" if case.get("invalid_selector") else next(reasons, "answered")
+        path, kind = write("case.json", json.dumps(document)), "invalid" if case.get("invalid_selector") else "answered"
         counts[kind] += 1
         if kind != "answered":
             with pytest.raises(bsp.UsageError):
@@ -82,4 +71,4 @@ def test_the_jsonpath_compliance_suite(corpus, write):
         nodes = [SimpleNamespace(location=place, value=value) for place, value in zip(places, values, strict=True)]
         for cuts in [(), range(1, size := path.stat().st_size, 1 + size // 3)]:
             assert same(selected(query, path, cuts), in_document_order(nodes, document)), query
-    assert (counts["answered"], counts["invalid"], counts.total()) == (290, 247, 703)
+    assert (counts["answered"], counts["invalid"], counts.total()) == (456, 247, 703)

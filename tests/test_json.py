@@ -46,7 +46,7 @@ def test_every_cut(write, windows, random):
         assert run_cut(job, path, cuts).answer == expected, cuts
 
 
-@pytest.mark.filterwarnings("ignore:the comparison")
+@pytest.mark.filterwarnings("ignore:.*can never hold")
 @given(random=st.randoms(use_true_random=True))
 def test_random_queries(write, windows, direction, random):
     values = [random_value(random, 40) for _ in range(random.randint(1, 3))]
@@ -60,7 +60,7 @@ def test_random_queries(write, windows, direction, random):
         assert same(selected(query, path, cuts), expected), query
 
 
-@pytest.mark.filterwarnings("ignore:the comparison", "ignore:the column")
+@pytest.mark.filterwarnings("ignore:.*can never hold", "ignore:the column")
 def test_random_columns(write, direction):
     source, cells = random.Random(5), 0
     for _ in range(4 * settings().max_examples):
@@ -242,11 +242,9 @@ def test_bad_text_counts_only_where_it_is_read(write, direction, bad, cause):
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        ("$[-1]", "negative index"),
-        ("$[::-1]", "negative index, bound or step"),
-        ("$[?length(@) > 1]", "the function length()"),
-        ("$[?@.a == @.b]", "two paths"),
-        ("$[?$.a]", "`$` within a filter"),
+        ("$[?size(@) > 1]", "the function size()"),
+        ("$[?length(@)]", "compare it with something"),
+        ("$[?@.* == 1]", "use value()"),
         ("a.b", "starts with '$'"),
         ("$.a[", "ends too soon"),
     ],

@@ -5,8 +5,9 @@ import random
 import lark
 import pytest
 
-from homs.query import jsonpath, parsing
+from homs.query import parsing
 from homs.query.form import QueryError, syntax_error
+from homs.query.jsonpath import grammar as jsonpath
 from homs.query.xpath import grammar
 
 XPATHS = [

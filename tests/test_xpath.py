@@ -5,7 +5,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from documents import NAMESPACES, Queries, document, lxml_column
+from documents import NAMESPACES, AllOfXPath, Queries, document, lxml_column
 from hypothesis import settings
 from lxml import etree
 from support import CASES, every_cut, in_process, prepared, reduce_cut, run_cut, the_error
@@ -34,7 +34,7 @@ def ask(expression, path, cuts=(), columns=None, **options):
 def parsed(path):
     """Drop the DTD once it is applied, or libxml2 counts its entities in the document's string."""
     tree = etree.parse(path, etree.XMLParser(attribute_defaults=True, resolve_entities="internal"))
-    return etree.fromstring(etree.tostring(tree.getroot())).getroottree()
+    return etree.fromstring(etree.tostring(tree, doctype="")).getroottree()
 
 
 @pytest.fixture
@@ -46,45 +46,39 @@ def cramped(monkeypatch):
     monkeypatch.setattr(walk, "MOST_FULL", 40)
 
 
-def cases(write, seed):
-    source = random.Random(seed)
-    for _ in range(CASES_EACH):
-        path = write("a.xml", document(source, source.randint(2, 30)))
-        cuts = source.choices(range(path.stat().st_size), k=source.choice([0, 1, 3, 12]))
-        yield Queries(source), path, parsed(path), cuts
+@pytest.fixture(params=["by records", "bottom-up", "all of XPath", "above a floor", "in two passes"])
+def cases(request, write, monkeypatch):
+    """Each way of running gets the queries that it is for. A floor is a guess, so any must give the same answer."""
+    seed = random.Random(request.node.name)
+    learned = {"bottom-up": {"has_given_up": True}, "in two passes": {"has_given_up": True}}.get(request.param, {})
+    monkeypatch.setattr(QueryJob, "look_ahead", lambda job, _: {} if job.has_looked else learned | {"has_looked": True})
+
+    def each():
+        for _ in range(CASES_EACH // (1 + ("windows" in request.fixturenames))):
+            learned.update({"floor": seed.randint(1, 3)} if request.param == "above a floor" else {})
+            path = write("a.xml", document(seed, seed.randint(2, 30)))
+            cuts = seed.choices(range(path.stat().st_size), k=seed.choice([0, 1, 3, 12]))
+            queries = Queries if request.param in ("by records", "bottom-up") else AllOfXPath
+            yield queries(seed), path, parsed(path), cuts
+
+    return each()
 
 
-def is_refusal(error):
-    return "is not supported" in str(error)
+def test_values(windows, cramped, cases):
+    telling = 0
+    for queries, path, tree, cuts in cases:
+        [expected] = lxml_column(tree, "/", expression := queries.value(), keeps_nan=True)
+        found = ask(expression, path, cuts, namespaces=NAMESPACES)
+        assert found == pytest.approx(expected, nan_ok=True), (expression, path.read_text(), cuts)
+        telling += bool(expected) and expected == expected
+    assert telling > CASES_EACH / 10
 
 
-def test_values(write, windows, cramped, direction):
-    answered = 0
-    for queries, path, tree, cuts in cases(write, 1):
-        expression = queries.value()
-        try:
-            found = ask(expression, path, cuts, namespaces=NAMESPACES)
-        except bsp.Error as error:
-            assert is_refusal(error), expression
-            continue
-        answered += 1
-        assert found == pytest.approx(tree.xpath(expression, namespaces=NAMESPACES), nan_ok=True), (
-            expression,
-            path.read_text(),
-            cuts,
-        )
-    assert answered > 0.75 * CASES_EACH
-
-
-def test_rows(write, cramped, direction):
+def test_rows(cramped, cases):
     cells = 0
-    for queries, path, tree, cuts in cases(write, 2):
+    for queries, path, tree, cuts in cases:
         expression, columns = queries.absolute(1), {name: queries.column() for name in "uvw"}
-        try:
-            found = ask(expression, path, cuts, columns, namespaces=NAMESPACES).to_pydict()
-        except bsp.Error as error:
-            assert is_refusal(error), (expression, columns)
-            continue
+        found = ask(f"{expression} | /none", path, cuts, columns, namespaces=NAMESPACES).to_pydict()
         for name, column in columns.items():
             cells += len(found[name])
             expected = lxml_column(tree, expression, column)
@@ -92,26 +86,23 @@ def test_rows(write, cramped, direction):
     assert cells > 2 * CASES_EACH
 
 
-def test_selected_nodes(write, windows, direction):
+def test_selected_nodes(windows, cases):
     def canonical(node):
         return etree.tostring(etree.fromstring(etree.tostring(node, with_tail=False)), method="c14n")
 
     compared = 0
-    for queries, path, tree, cuts in cases(write, 3):
+    for queries, path, tree, cuts in cases:
         expression = f"{queries.absolute(0)} | /none"
-        try:
-            found = ask(expression, path, cuts, namespaces=NAMESPACES)["value"].to_pylist()
-        except bsp.Error as error:
-            assert is_refusal(error), expression
-            continue
+        found = ask(expression, path, cuts, namespaces=NAMESPACES)["value"].to_pylist()
         nodes = tree.xpath(expression, namespaces=NAMESPACES)
         nodes[:0] = [tree.getroot()] * (int(tree.xpath(f"count({expression})", namespaces=NAMESPACES)) - len(nodes))
         assert len(found) == len(nodes), expression  # lxml leaves out the document, which we write as its root
         compared += len(nodes)
         for text, node in zip(found, nodes, strict=True):
+            node = node if isinstance(node, str) or isinstance(node.tag, str) else node.text or ""
             is_same = text == node if isinstance(node, str) else canonical(etree.fromstring(text)) == canonical(node)
             assert is_same, (expression, text, path.read_text(), cuts)
-    assert compared > CASES_EACH
+    assert compared > CASES_EACH / 3
 
 
 @pytest.mark.parametrize(
@@ -287,15 +278,17 @@ def test_expansion_is_limited(write):
 @pytest.mark.parametrize(
     ("expression", "construct"),
     [
-        ("//a/following-sibling::b", "the following-sibling axis"),
-        ("//a[b=c]", "a join"),
-        ("//a[@x+1=2]", "arithmetic"),
+        ("//a/following::b", "the following axis"),
+        ("//a[preceding::b]", "the preceding axis"),
+        ("//a/namespace::*", "the namespace axis"),
         ("//a[$v]", "a variable"),
-        ("//a[substring(.,1)='x']", "substring()"),
-        ("//comment()", "comment()"),
-        ("(//a)[1]", "a position after parentheses"),
+        ("id('x')", "id()"),
         ("//a[/r/b]", "an absolute path"),
-        ("descendant::a[2]", "a position on the descendant axis"),
+        ("count('a')", "a string stands where nodes are needed"),
+        ("//a[substring(.)]", "cannot take 1 argument"),
+        ("//a[replace(., 'x*', '')]", "matches the empty string"),
+        ("//a[replace(., 'x', '$')]", "write a group as $1"),
+        ("//a[matches(., '(')]", "RE2 cannot read"),
         ("//a[b", "character 6: it ends too soon"),
         ("//a]", "character 4: unexpected ']'"),
     ],

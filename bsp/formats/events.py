@@ -20,6 +20,7 @@ class Wants(NamedTuple):
     text: bool = False
     value_attribute: str | None = None
     names: bool = False
+    asides: bool = False  # comments and processing instructions
 
 
 class Events(Struct):

@@ -1,6 +1,6 @@
 """What a reader asks of a format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,6 +29,9 @@ class Format:
     first_state = 0
     usual_state = 0  # at a guessed start
     starts_deep: bool | None = None  # once someone has looked
+    # If they are wanted: the comments and instructions of the first prolog, and of the latest interlude.
+    first_asides: Sequence[tuple[int, bytes]] = ()
+    asides: Sequence[tuple[int, bytes]] = ()
     appendix: Array = np.empty(0, np.uint8)  # what every window ends in
 
     def __init__(self, opened: Opened, wants: Wants) -> None:

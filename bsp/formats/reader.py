@@ -64,6 +64,7 @@ class Reader:
         self.ancestors = ancestors  # what the job has asked to know of them, if a review has told us
         self.check_growth: Callable[[int], None] = lambda unmatched: None
         self.format, self.opened, self._progress = format, opened, progress
+        self.asides = list(format.first_asides if start.offset == format.body else ())  # passed, but not scanned
         self.repairs = Repairs()  # only those of a chunk's own reader count
         self._read_into, is_bounded = format.supply(opened, start.offset, end, self.repairs)
         self._end = FAR if is_bounded else end
@@ -128,6 +129,7 @@ class Reader:
         self.opened.give_back(events.window[scanner.position : scanner.size].tobytes(), self.boundary.offset)
         events.origin, scanner.state = self.format.skip_interlude(self.opened, *self.boundary)
         scanner.position = scanner.size = scanner.is_last = 0
+        self.asides += self.format.asides
         return GO_ON
 
     def blocks(self) -> Iterator[Events]:

@@ -7,15 +7,16 @@ from typing import Any, NoReturn
 from bsp.errors import Again
 from bsp.inputs.sources import Source
 from bsp.jobs.selection import FORMATS
-from bsp.query.all_columns import HERE, Found, all_columns
+from bsp.query.all_columns import Found, all_columns
 from bsp.query.records.passes import Describing
 from bsp.query.records.reduction import Setting
+from bsp.query.records.walk import UTMOST
 from bsp.steps.reduction import Reduction
 from bsp.summary.listing import type_of
 from bsp.summary.paths import Graft, Path
 from bsp.summary.records import find_records
 from bsp.summary.reduction import Summary
-from homs.query.form import Column, Kind
+from homs.query.form import HERE, Column, Kind
 
 LARGEST_SAMPLE = 1 << 27
 PLAIN_RECORDS = ("$", "$[*]")  # which the head of a JSON file shows as well as all of it
@@ -60,11 +61,7 @@ def _finding_fields(job: Any, format: str, is_rereadable: bool) -> Reduction:
     queries = {
         name: replace(each, columns={}).query(job.language) for name, each in selections.items() if each.all_columns
     }
-    plain = {
-        name
-        for name, query in queries.items()
-        if format == "xml" and query.selected_kinds <= {Kind.ATTRIBUTE, Kind.TEXT}
-    }
+    plain = {name for name, query in queries.items() if format == "xml" and Kind.ELEMENT not in query.selected_kinds}
 
     def use(grafts: Mapping[str, Graft], has_read_all: bool) -> NoReturn:
         found = {name: Found({"value": Column("string", HERE)}, None) for name in plain}
@@ -75,7 +72,7 @@ def _finding_fields(job: Any, format: str, is_rereadable: bool) -> Reduction:
         raise Again({"found": found, "sample": None if has_read_all else job.sample})
 
     described = {name: replace(query, selects=()) if name in plain else query for name, query in queries.items()}
-    reduction = Describing(Setting(described, job.namespaces, job.sets, True, False), use)
+    reduction = Describing(Setting(described, format, job.namespaces, job.sets, UTMOST), use)
     reduction.pace = job.pace
     return reduction
 

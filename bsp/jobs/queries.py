@@ -1,21 +1,21 @@
 """A query as a job. It runs record by record where it can, and else from the bottom up.
 
 Some jobs take several passes. Each but the last ends in `Again`, with what it has learned: which nodes are the
-records, which fields they have, which types those need, or that the records are too large.
+records, which fields they have, which types those need, that they are too large, or where the selected nodes are.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
-from bsp.errors import UsageError
+from bsp.errors import Again, UsageError
 from bsp.inputs.chunks import Pace
 from bsp.inputs.sources import Source
 from bsp.jobs.selection import FORMATS, Selection
 from bsp.rows.destination import Destination
 from bsp.steps.reduction import Learning, Reduction
-from homs.query.form import Query, QueryError
+from homs.query.form import DOWNWARD, Call, Kind, Nodes, Query, QueryError, Step, found_in
 
 AGGREGATES = ("count", "sum", "min", "max")
 # The bytes from which fields are first found: for a limit, for a guess that may spare a pass, and for a pipe.
@@ -46,8 +46,11 @@ class QueryJob(Learning):
     reads_in_turn: bool = False  # to find them
     has_looked: bool = False  # at the head
     has_given_up: bool = False  # on records, as too large or too deep
+    floor: int = 0  # the depth above which, it is guessed, no parent is needed
+    located: Mapping[str, Any] | None = None  # the offsets of each input's selected nodes
     kinds: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # of JSON value, by table and column
     is_surveyed: bool = False  # whether those are all
+    can_reread: bool = True
 
     def __post_init__(self) -> None:
         if self.aggregate not in (None, *AGGREGATES):
@@ -85,7 +88,7 @@ class QueryJob(Learning):
         }
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "queries"}  # which hold functions
+        return {name: value for name, value in vars(self).items() if name not in ("queries", "_lanes")}
 
     @property
     def query(self) -> Query:
@@ -124,22 +127,48 @@ class QueryJob(Learning):
     def pace(self) -> Pace:
         if self._must_describe:
             return Pace.IN_TURN if self.sample or self.reads_in_turn else Pace.AT_ONCE
-        if self.query.selects is None or self.prunes or (self.has_given_up and self._lanes()):
+        if self.query.selects is None or self.prunes or self._goes_upward or self._must_locate:
             return Pace.AT_ONCE
         # After giving up, some rows may have left; and parents that are not kept are known only to who opened them.
         needs_parents = any(query.needs_parents for query in self.queries.values())
-        if self.destination.limit is not None or (self.has_given_up and (self._flows or needs_parents)):
+        has_begun_again = self.has_given_up or self.located is not None
+        if self.destination.limit is not None or (has_begun_again and (self._flows or needs_parents)):
             return Pace.IN_TURN
         return Pace.IN_WAVES if self._flows else Pace.AT_ONCE
 
+    @cached_property
     def _lanes(self) -> Any:
-        """Return the query's tables for running from the bottom up, or None if it cannot be run so."""
-        from bsp.query.upward.extraction import lanes_of
+        """The query's tables for running from the bottom up, or None if it cannot be run so."""
+        from homs.query.upward.tables import lanes_of
 
+        if self.tables or self.prunes or self.all_columns or self.located is not None:
+            return None
         try:
-            return None if self.tables or self.prunes or self.all_columns else lanes_of(self.query, self.namespaces)
+            return lanes_of(self.query, self.namespaces)
         except QueryError:
             return None
+
+    @property
+    def _goes_upward(self) -> bool:
+        """From the bottom up, a first match costs no more than a test of each later one."""
+        is_first_match = self.query.selects is None and self.query.columns["value"].kind not in AGGREGATES
+        return (self.has_given_up or is_first_match) and bool(self._lanes)
+
+    @property
+    def _must_locate(self) -> bool:
+        """Whether only the selection needs a large record. One pass then finds the nodes, and the next reads them."""
+        query = self.query
+        if not (self.has_given_up and self.can_reread and query.selects) or self.tables or self.located is not None:
+            return False
+        is_plain = _only_descends(query.selects) and not any(step.predicates for step in found_in(query.selects, Step))
+        has_own_columns = _only_descends(query.columns) and not query.needs_parents
+        return has_own_columns and not (is_plain or self.prunes) and query.selected_kinds <= {Kind.ELEMENT, Kind.ITEM}
+
+    @property
+    def _may_select_earlier_nodes(self) -> bool:
+        """Whether a late node can add a row before those that have left, should the floor prove wrong."""
+        steps = (step for query in self.queries.values() for path in query.selects or () for step in path)
+        return any(step.axis not in (*DOWNWARD, "following-sibling") for step in steps)
 
     def _first_sample(self, sources: Sequence[Source], format: str) -> int | None:
         if not _are_rereadable(sources):
@@ -156,34 +185,60 @@ class QueryJob(Learning):
             format = FORMATS.get(self.language) or format_of(sources, "a table without a query")
             language = next(language for language, its_format in FORMATS.items() if its_format == format)
             return {"language": language, "sample": self._first_sample(sources, format)} if self.sample == 0 else {}
+        self._check_sources(sources)
+        if self.has_looked or self.has_given_up or self._goes_upward:
+            return {}
+        return self._seen_in_head(sources) | {"has_looked": True, "can_reread": _are_rereadable(sources)}
+
+    def _seen_in_head(self, sources: Sequence[Source]) -> dict[str, Any]:
         from bsp.query.records.head import HEAD, look_at_head
 
-        self._check_sources(sources)
-        if self.has_looked or self.has_given_up or _is_first_match(self.query):
-            return {}
         try:
             reduction = self._by_records(sources, is_last_resort=False)
         except (QueryError, RecursionError):
             return {"has_given_up": True}
         infers, has_pipe = getattr(reduction, "has_inferred_types", False), not _are_rereadable(sources)
-        if not (infers or has_pipe or sources[0].size > HEAD):
+        if not (infers or has_pipe or sources[0].size * (8 if sources[0].stream else 1) > HEAD):
             return {}
-        learned = look_at_head(reduction, sources[0], HEAD if infers and has_pipe else 0)
+        stops_early = self.destination.limit is not None and self._may_select_earlier_nodes
+        may_floor = any(site.is_floored for site in reduction.plan.sites) and not (has_pipe or stops_early)
+        learned = look_at_head(reduction, sources[0], HEAD if infers and has_pipe else 0, may_floor)
+        if "has_given_up" not in learned:
+            return replace(self, **learned)._seen_in_head(sources)
         # From the bottom up, the types are those of the whole pipe; but no row leaves before its end.
         learned["has_given_up"] |= infers and has_pipe and self.pace == Pace.AT_ONCE
-        return learned | {"has_looked": True}
+        return learned
 
     def _check_sources(self, sources: Sequence[Source]) -> None:
         wanted = FORMATS[self.language]
         if other := next((source for source in sources if source.format != wanted), None):
             raise UsageError(f"{self.language} queries are for {wanted}, and {other.path} is {other.format}")
 
-    def _by_records(self, sources: Sequence[Source], is_last_resort: bool) -> Any:
-        from bsp.query.records.reduction import Aggregation, Setting
+    def _setting(self, is_last_resort: bool) -> Any:
+        from bsp.query.records import walk
+        from bsp.query.records.reduction import Setting
 
-        setting = Setting(self.queries, self.namespaces, self.sets, is_last_resort, self.has_given_up)
+        limits = walk.UTMOST if is_last_resort else walk.USUAL if self._lanes else walk.USUAL._replace(sharing=None)
+        queries, format = self.queries, FORMATS[self.language]
+        if self.located is not None:
+            from homs.query.plan import outline
+
+            chosen = Step("self", predicates=(Call("located", Nodes()),))
+            queries = {
+                "": replace(self.query, selects=tuple((*path, chosen) for path in outline(self.query.selects or ())))
+            }
+        return Setting(queries, format, self.namespaces, self.sets, limits, self.has_given_up, self.floor, self.located)
+
+    def _by_records(self, sources: Sequence[Source], is_last_resort: bool) -> Any:
+        setting = self._setting(is_last_resort)
         if self.query.selects is None:
-            return Aggregation(setting)
+            from bsp.query.records.single_value import SingleValue
+
+            return SingleValue(setting)
+        if self._must_locate:
+            from bsp.query.records.passes import Locating
+
+            return Locating(setting._replace(queries={"": replace(self.query, columns={}, guard=None)}), _read_them)
         if self.prunes:
             from bsp.jobs.pruning import pruning
 
@@ -193,7 +248,8 @@ class QueryJob(Learning):
         rows, has_sample = Rows(setting, self.destinations, self.kinds), bool(self.found and self.sample)
         larger = 8 * self.sample if self.sample and self.destination.limit is not None else None
         rows.when_surprised = {"found": None, "sample": larger} if _are_rereadable(sources) else None
-        needs_survey = self._flows and (rows.has_inferred_types or has_sample) and _are_rereadable(sources)
+        is_unsure = rows.has_inferred_types or has_sample or bool(self.floor and self._may_select_earlier_nodes)
+        needs_survey = self._flows and is_unsure and _are_rereadable(sources)
         rows.pace, rows.is_survey = self.pace, needs_survey and not self.is_surveyed
         return rows
 
@@ -202,11 +258,11 @@ class QueryJob(Learning):
             from bsp.jobs.describing import describing
 
             return describing(self, sources)
-        if _is_first_match(self.query) or (self.has_given_up and self._lanes()):
+        if self._goes_upward:
             from bsp.query.upward.evaluation import QueryReduction
-            from bsp.query.upward.extraction import Extraction, lanes_of
+            from bsp.query.upward.extraction import Extraction
 
-            lanes = lanes_of(self.query, self.namespaces)
+            lanes = self._lanes
             return QueryReduction(*lanes) if self.query.selects is None else Extraction(lanes, self.destinations[""])
         return self._by_records(sources, self.has_given_up or not _are_rereadable(sources))
 
@@ -222,9 +278,12 @@ class QueryJob(Learning):
         return reduction
 
 
-def _is_first_match(query: Query) -> bool:
-    """Tell whether the one value is other than a total, which makes the whole input its record."""
-    return query.selects is None and query.columns["value"].kind not in AGGREGATES
+def _only_descends(part: Any) -> bool:
+    return all(step.axis in DOWNWARD for step in found_in(part, Step))
+
+
+def _read_them(inputs: Sequence[tuple[Source, Any]], _: set[str]) -> NoReturn:
+    raise Again({"located": {source.path: places for source, places in inputs}, "has_given_up": False, "floor": 0})
 
 
 def _are_rereadable(sources: Sequence[Source]) -> bool:

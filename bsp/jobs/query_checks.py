@@ -2,18 +2,26 @@
 
 from typing import Any
 
-from bsp.errors import UsageError
-from homs.query.form import Kind, checks_in
+import numpy as np
+
+from bsp.errors import Error, UsageError
+from homs.query.form import Call, Kind, found_in
+
+LEAVES = {Kind.TEXT, Kind.COMMENT, Kind.INSTRUCTION}
 
 
-def _check_pattern(pattern: str) -> None:
-    import pyarrow as pa
-    import pyarrow.compute as pc
+def _check_call(call: Call, sets: Any) -> None:
+    """Try a pattern on one string, unless it comes from the input."""
+    if call.function == "member" and (name := call.arguments[1]) not in sets:
+        raise UsageError(f"there is no set {name!r}; give it as --set {name}=FILE")
+    settings = call.arguments[1:]
+    if call.function in ("matches", "replace") and all(isinstance(setting, str) for setting in settings):
+        from bsp.query.records.expressions import Evaluator, Focus
 
-    try:
-        pc.match_substring_regex(pa.nulls(1, pa.large_string()), pattern)
-    except (pa.ArrowInvalid, UnicodeError) as error:
-        raise UsageError(f"RE2 cannot read the pattern {pattern!r}: {error}") from None
+        try:
+            Evaluator({}).value(Call(call.function, "a", *settings), Focus(np.zeros(1, np.int64)))
+        except Error as error:
+            raise UsageError(str(error)) from None
 
 
 def check(job: Any) -> None:
@@ -24,21 +32,18 @@ def check(job: Any) -> None:
             wish := "pruning" if job.prunes else "a table" if name else destination.needs_rows
         ):
             raise UsageError(f"this query gives one value, and {wish} is for rows")
-        for each in checks_in(query):
-            if each.operation == "matches":
-                _check_pattern(each.literal)
-            elif each.operation == "member" and each.literal not in job.sets:
-                raise UsageError(f"there is no set {each.literal!r}; give it as --set {each.literal}=FILE")
+        for call in found_in(query, Call):
+            _check_call(call, job.sets)
         for column, type in selection.types.items():
             from bsp.query.casts import check_type
 
             check_type(column, type)
-        if job.prunes and Kind.TEXT in query.selected_kinds:
+        if job.prunes and LEAVES & query.selected_kinds:
             raise UsageError("pruning keeps elements whole, so select the element and not its text()")
         if (
             selection.all_columns
             and Kind.ELEMENT in query.selected_kinds
-            and query.selected_kinds & {Kind.ATTRIBUTE, Kind.TEXT}
+            and query.selected_kinds & {Kind.ATTRIBUTE, *LEAVES}
         ):
             raise UsageError("all the columns are those of elements, and this query selects other nodes as well")
     if job.tables and not destination.sql and destination.kind != "none":

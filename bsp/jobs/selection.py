@@ -9,7 +9,7 @@ from bsp.errors import UsageError
 from homs.query.columns import with_types
 from homs.query.form import Query, QueryError
 
-READERS = {"xpath": "homs.query.xpath.read:read_xpath", "jsonpath": "homs.query.jsonpath:read_jsonpath"}
+READERS = {"xpath": "homs.query.xpath.read:read_xpath", "jsonpath": "homs.query.jsonpath.read:read_jsonpath"}
 FORMATS = {"xpath": "xml", "jsonpath": "json"}
 
 

@@ -10,13 +10,13 @@ from bsp.summary.listing import PATH_LIMIT, type_of, value_kinds
 from bsp.summary.paths import STAR, Key, Path
 from bsp.text.kinds import type_for
 from homs.query.columns import parts_of
-from homs.query.form import ANY_NODE, AS_WRITTEN, Check, Column, Kind, Logic, Paths, Step, Test, Total
+from homs.query.form import AS_WRITTEN, HERE, Call, Column, Kind, Nodes, Paths, Step, Test
 
 LEVELS = 32  # below a record; what lies deeper is kept as its XML or JSON
 NESTING = 60  # of Arrow's types, whose own formats stop at 64
-HERE: Paths = ((),)
 ELEMENTS, ATTRIBUTES, ITEMS = (Step("child", (Test(kind),)) for kind in (Kind.ELEMENT, Kind.ATTRIBUTE, Kind.ITEM))
-WORDS = Step("child", (Test(Kind.TEXT),), (Check("compare", "!=", "", collapses=True),))
+WORDS = Step("child", (Test(Kind.TEXT),), (Call("boolean", Call("normalize-space", Call("text", Nodes()))),))
+HAS_ELEMENTS = Call("exists", Nodes(((ELEMENTS,),)))
 
 
 class Found(NamedTuple):
@@ -40,7 +40,7 @@ class _Shaper:
     def _own_text(self, path: Path) -> Iterator[tuple[str, Column]]:
         if kinds := value_kinds(path):
             has_elements = any(sort != ATTRIBUTE for sort, _ in path.children)
-            is_leaf = Step("self", ANY_NODE, (Logic("not", (Total(((ELEMENTS,),)),)),))
+            is_leaf = Step("self", predicates=(Call("not", HAS_ELEMENTS),))
             paths = ((is_leaf,),) if has_elements and not path.kinds & MIXED else HERE
             yield "#text", Column("string", paths, type=type_for(kinds, "large_string"), strangers=self._if_sampled())
 
@@ -60,7 +60,7 @@ class _Shaper:
             (replace(step, excepts=known),) for step in (ELEMENTS, ATTRIBUTES)[: 1 + self._is_xml]
         ]
         if self._is_xml and not path.kinds & MIXED:
-            has_children = Step("self", ANY_NODE, (Total(((ELEMENTS,),)),))
+            has_children = Step("self", predicates=(HAS_ELEMENTS,))
             strangers.append((has_children, WORDS) if value_kinds(path) else (WORDS,))
         fields = tuple(self._fields(path, level, nesting + 1))
         return Column("struct", holder=holder, fields=fields, type="{", strangers=self._if_sampled(*strangers))

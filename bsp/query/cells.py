@@ -1,7 +1,6 @@
 """What both ways of running a query make of a column's strings and numbers."""
 
 import math
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -22,24 +21,11 @@ def check_length(longest: int) -> None:
         raise Error("a selected value is longer than the limit of 2 GB")
 
 
-def _afterwards(strings: Any, function: str) -> Any:
-    if function == "string":
-        return strings
-    import pyarrow.compute as pc
-
-    if function == "local-name":
-        return pc.replace_substring_regex(strings, "^[^:]*:", "", max_replacements=1)
-    if function == "normalize-space":
-        return pc.ascii_trim(pc.replace_substring_regex(strings, "[ \t\r\n]{2,}|[\t\r\n]", " "), " ")
-    return pc.utf8_length(strings)
-
-
 def string_cells(column: Column, bounds: Array, text: Array, is_found: Array) -> Any:
-    """A bare path that finds nothing is null, where a function of it sees the empty string."""
+    """A bare path that finds nothing is null."""
     from bsp.rows.arrays import from_strings
 
-    is_nullable = column.kind in ("string", "node") and not column.afterwards
-    return reduce(_afterwards, column.afterwards, from_strings(bounds, text, is_found if is_nullable else None))
+    return from_strings(bounds, text, is_found if column.kind in ("string", "node") else None)
 
 
 def numeric_cells(floats: Array, remainders: Array) -> Any:

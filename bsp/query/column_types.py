@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from bsp.text.kinds import CONTAINER, FRACTION, LARGE_INTEGER, TYPES, UNFIT, typ
 from homs.query.columns import NESTED, field_address, parts_of
 from homs.query.form import Column, Query
 
+C = TypeVar("C", bound=Column)
 #: The kinds of JSON value that each column holds, as bits.
 Kinds: TypeAlias = Mapping[str, int]
-INTEGERS = ("count", "position", "offset", "parent-offset")
+INTEGERS = ("count", "position", "offset", "parent-offset", "length")
 NO_ONE_TYPE = (
     "no one type holds every value of the column {0!r}, so it holds their JSON text; "
     "--type NAME=string would drop the quotes"
@@ -30,7 +31,7 @@ def load_kernels(format: str) -> None:
     (json_cells.KERNELS if format == "json" else casts.KERNELS).load()
 
 
-def as_gathered(column: Column, format: str) -> Column:
+def as_gathered(column: C, format: str) -> C:
     """JSON's values are joined twice: first as they are written, and then decoded."""
     return replace(column, separator=json_cells.PARTING) if format == "json" else column
 
@@ -89,9 +90,11 @@ class ColumnTypes:
         kinds = all_kinds.get(address, 0)
         if column.kind == "node" or (column.kind in NUMERIC and kinds & LARGE_INTEGER):
             return type_for(kinds, "json")
-        if column.kind in INTEGERS or "length" in column.afterwards:
+        if column.kind in INTEGERS:
             return "int64"
-        return "bool" if column.kind == "boolean" else "float64" if column.kind in NUMERIC else "large_string"
+        return (
+            "bool" if column.kind == "boolean" else "float64" if column.kind in (*NUMERIC, "float") else "large_string"
+        )
 
     def arrow_type(self, address: str, column: Column) -> Any:
         import pyarrow as pa

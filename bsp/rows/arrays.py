@@ -29,13 +29,6 @@ def from_texts(texts: Sequence[str | None]) -> Any:
     return from_strings(np.cumsum([0, *map(len, spelled)]), np.frombuffer(b"".join(spelled), np.uint8), is_valid)
 
 
-def lengths_of(cells: Any) -> Array:
-    """Return each string's bytes, or for any other cell the mean."""
-    if cells.type not in (pa.large_string(), pa.large_binary()):
-        return np.full(len(cells), cells.nbytes // len(cells))
-    return np.diff(np.frombuffer(cells.buffers()[1], np.int64)[cells.offset :][: len(cells) + 1])
-
-
 def scalar(value: str | float) -> Any:
     """`pa.scalar` would import pandas too, and so would a plain value among a function's arguments."""
     return (from_texts([value]) if isinstance(value, str) else from_numbers(np.array([value])))[0]

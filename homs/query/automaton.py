@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from homs.query.form import Test, refuse
+from homs.query.form import Kind, Test, refuse
 from homs.query.plan import DOCUMENT, Plan
 
 DEAD = 0  # the state from which no step can be reached
@@ -20,6 +20,7 @@ Symbol = Collection[Test]
 class State(NamedTuple):
     sites: frozenset[int]  # those that the node is at
     inherited: frozenset[int]  # those that any descendant may be at
+    depth: int = 0  # counted only to just below the plan's floor
 
 
 class Automaton:
@@ -33,7 +34,7 @@ class Automaton:
                 self._passing[test].append(number)
         self.states = [State(frozenset(), frozenset())]
         self._numbers = {self.states[DEAD]: DEAD}
-        self.document = self._number({DOCUMENT}, frozenset(), document)
+        self.document = self._number({DOCUMENT}, frozenset(), document, 0)
         self.moves: list[dict[int, int]] = []
         moves = 0
         for state in self.states:  # which grows meanwhile
@@ -42,7 +43,7 @@ class Automaton:
             if (
                 len(self.states) * len(symbols) > CELL_LIMIT
                 or moves > MOVE_LIMIT
-                or len(self.states) > 64 * len(plan.sites)
+                or len(self.states) > 64 * len(plan.sites) * (1 + plan.floor)
             ):
                 raise refuse("a query with so many different names and `//`")
         self.states_at: list[list[int]] = [[] for _ in plan.sites]
@@ -51,17 +52,23 @@ class Automaton:
                 self.states_at[site].append(number)
         self.needs = [reduce(or_, (plan.sites[site].needs for site in state.sites), 0) for state in self.states]
 
-    def _number(self, sites: set[int], inherited: frozenset[int], symbol: Symbol) -> int:
+    def _number(self, sites: set[int], inherited: frozenset[int], symbol: Symbol, depth: int) -> int:
         """Add the sites that are reached without leaving the node, and those that it hands down."""
         pending = list(sites)
         while pending:
             for site in self._sites[pending.pop()].onward:
                 axis, tests = self._sites[site].axis, self._sites[site].tests
                 inherited |= {site} if axis in DESCENDING else set()
-                if axis.endswith("self") and site not in sites and any(test in symbol for test in tests):
+                is_lost = self._sites[site].is_floored and depth < self.plan.floor
+                if (
+                    axis.endswith("self")
+                    and site not in sites
+                    and not is_lost
+                    and any(test in symbol for test in tests)
+                ):
                     sites.add(site)
                     pending.append(site)
-        state = State(frozenset(sites), inherited)
+        state = State(frozenset(sites), inherited, depth if self.plan.floor and (sites or inherited) else 0)
         if state not in self._numbers:
             self._numbers[state] = len(self.states)
             self.states.append(state)
@@ -73,8 +80,14 @@ class Automaton:
         }
         taken: dict[int, set[int]] = {symbol: set() for symbol in range(len(self._symbols) if state.inherited else 0)}
         for site in sorted(children | state.inherited):
-            excepted = {symbol for test in self._sites[site].excepts for symbol in self._passing[test]}
+            excepts = self._sites[site].excepts
+            excepts += (Test(Kind.ATTRIBUTE),) * (self._sites[site].axis == "descendant-or-self")
+            excepted = {symbol for test in excepts for symbol in self._passing[test]}
             for symbol in (symbol for test in self._sites[site].tests for symbol in self._passing[test]):
                 if symbol not in excepted:
                     taken.setdefault(symbol, set()).add(site)
-        return {symbol: self._number(sites, state.inherited, self._symbols[symbol]) for symbol, sites in taken.items()}
+        depth = min(state.depth, self.plan.floor) + 1
+        return {
+            symbol: self._number(sites, state.inherited, self._symbols[symbol], depth)
+            for symbol, sites in taken.items()
+        }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from homs.query.form import Column, QueryError, refuse
+from homs.query.form import Column, QueryError
 
 CALL = re.compile(r"\s*(list|map|offset|position|file-name)\s*\((.*)\)\s*", re.DOTALL)
 FIELD = re.compile(r"""\s*([^\s=<>!()\[\]'",]+)\s*=(?!=)(.*)""", re.DOTALL)
@@ -33,7 +33,7 @@ class ColumnReader:
         if self._format == "json" and re.fullmatch(r"\s*(\.|\.\.(/\.\.)*)\s*", text):
             text = "@" + "^" * text.count("..")
         column = self._read_plain(text)
-        if column.kind not in ("string", "node") or column.afterwards:
+        if column.kind not in ("string", "node"):
             raise QueryError(f"{function}() takes a path, not {text.strip()!r}")
         return column
 
@@ -61,8 +61,8 @@ class ColumnReader:
         path = self._path(arguments[0], function)
         if function == "offset":
             steps = [step for steps in path.paths for step in steps]
-            is_plain = all(step.axis == "self" and len(step.tests) > 1 and not step.conditions for step in steps)
-            return Column("parent-offset") if path.climbs == 1 and is_plain else replace(path, kind="offset")
+            is_parent = [(step.axis, len(step.tests) > 1, step.predicates) for step in steps] == [("parent", True, ())]
+            return Column("parent-offset") if is_parent else replace(path, kind="offset")
         if function == "list":
             fields = [("", self._item(arguments[1:]))]
         else:
@@ -70,12 +70,7 @@ class ColumnReader:
             if key.kind in NESTED:
                 raise QueryError("a map's key cannot be a list or a map")
             fields = [("key", replace(key, type="large_string", is_declared=True)), ("", value)]
-        nested = replace(path, kind=function, fields=tuple(fields))
-        if path.climbs and any(
-            leaf.climbs or leaf.kind == "parent-offset" for _, leaf in list(parts_of("", nested))[1:]
-        ):
-            raise refuse(f"{function}() whose path and whose columns both climb")
-        return nested
+        return replace(path, kind=function, fields=tuple(fields))
 
     def read(self, text: str) -> Column:
         call = CALL.fullmatch(text)

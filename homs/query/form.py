@@ -1,4 +1,4 @@
-"""What XPath and JSONPath are both read into."""
+"""What XPath and JSONPath are both read into: paths of steps, and typed expressions over them."""
 
 import math
 import operator
@@ -6,9 +6,11 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, is_dataclass, replace
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from homs.numerals import DECIMAL
+
+T = TypeVar("T")
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq,
@@ -21,11 +23,14 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 NUMBER = re.compile(rf"[ \t\r\n]*-?{DECIMAL}[ \t\r\n]*")
 AS_WRITTEN = "="  # before a name, whose prefix is then not looked up
-POSITION_LIMIT = 1_000_000
+
+# XPath's attribute axis is `child` here, with a test for attributes.
+DOWNWARD = ("child", "descendant", "descendant-or-self", "self")
+SIBLINGS, ANCESTORS = ("following-sibling", "preceding-sibling"), ("ancestor", "ancestor-or-self")
 
 
 class QueryError(ValueError):
-    """A query that is malformed, or that cannot be evaluated bottom-up."""
+    """A query that is malformed, or that cannot be evaluated."""
 
 
 def refuse(construct: str, advice: str = "") -> QueryError:
@@ -38,6 +43,10 @@ def syntax_error(text: str, at: int, problem: str = "") -> QueryError:
     return QueryError(f"syntax error at character {at + 1}: {problem}\n  {shown}\n  {' ' * at}^")
 
 
+def never_holds(comparison: str, literal: str, cause: str) -> str:
+    return f"the comparison `{comparison} {literal}` can never hold, because {cause}"
+
+
 def to_number(text: str) -> float:
     return float(text) if NUMBER.fullmatch(text) else math.nan
 
@@ -48,6 +57,8 @@ class Kind(IntEnum):
     TEXT = 2
     DOCUMENT = 3
     ITEM = 4  # a JSON value without a key
+    COMMENT = 5
+    INSTRUCTION = 6
 
 
 class Test(NamedTuple):
@@ -58,89 +69,61 @@ class Test(NamedTuple):
 
 
 ANY_NODE = tuple(map(Test, Kind))
-
-
-class Check(NamedTuple):
-    """A test of a node's own string, or of its name."""
-
-    operation: str  # compare, number, length, contains, starts-with, json, matches or member
-    comparison: str = "="
-    literal: Any = ""
-    subject: str = "text"  # or name, or local-name
-    collapses: bool = False
-
-    @property
-    def holds_when_empty(self) -> bool:
-        if self.operation in ("contains", "starts-with"):
-            return not self.literal
-        value = {"compare": "", "number": math.nan, "length": 0}.get(self.operation)
-        return value is not None and COMPARISONS[self.comparison](value, self.literal)
-
-
-class Position(NamedTuple):
-    """Which siblings a step keeps. From `settles` on, `keeps(position, is_last)` repeats with `period`."""
-
-    keeps: Callable[[int, bool], bool]
-    settles: int
-    period: int = 1
+INNER = (Test(Kind.ELEMENT), Test(Kind.ITEM), Test(Kind.DOCUMENT))  # the nodes that can have children
 
 
 @dataclass(frozen=True)
 class Step:
-    """The position counts the siblings that pass the tests and the conditions."""
+    """Besides XPath's axes there are `root`, to JSON's `$`, and `group`, to what `paths` select."""
 
     axis: str
-    tests: tuple[Test, ...]
-    conditions: tuple["Condition", ...] = ()
-    position: Position | None = None
-    site: int = -1  # its number in a plan
+    tests: tuple[Test, ...] = ANY_NODE
+    predicates: tuple[Any, ...] = ()
+    paths: "Paths" = ()
     excepts: tuple[Test, ...] = ()  # that a node must fail
+    site: int = -1  # its number in a plan
 
 
 Path: TypeAlias = tuple[Step, ...]
 Paths: TypeAlias = tuple[Path, ...]  # a union
+HERE: Paths = ((),)
+DOWN = Step("descendant-or-self")
 
 
 @dataclass(frozen=True)
-class Total:
-    """Compare the count or the sum of some nodes with a number."""
+class Nodes:
+    """What some paths select. Only the first argument of a function that reads nodes is of this type."""
 
-    paths: Paths
-    of: str = "count"
-    comparison: str = ">"
-    number: float = 0
+    paths: Paths = HERE
+    repeats: bool = False  # whether a node counts once for each way to it, as in JSONPath's functions
 
 
-@dataclass(frozen=True)
-class First:
-    """Check the first of some nodes, or the empty string if there is none."""
+@dataclass(frozen=True, init=False)
+class Call:
+    """A function or an operator, whose arguments already have the types that it wants."""
 
-    paths: Paths
-    check: Check
+    function: str
+    arguments: tuple[Any, ...]
 
-
-@dataclass(frozen=True)
-class Logic:
-    operator: str  # and, or, or not
-    operands: tuple["Condition", ...]
+    def __init__(self, function: str, *arguments: Any) -> None:
+        vars(self).update(function=function, arguments=arguments)
 
 
-Condition: TypeAlias = Check | Total | First | Logic
-TRUE, FALSE = Logic("and", ()), Logic("or", ())
+Expression: TypeAlias = Call | Nodes | str | float
+TRUE, FALSE, POSITION, LAST = Call("and"), Call("or"), Call("position"), Call("last")
+COMPUTED = ("boolean", "text", "length", "float")
 
 
 @dataclass(frozen=True)
 class Column:
-    """One value, relative to a selected node or to its ancestor `climbs` levels up."""
+    """One value, relative to a selected node."""
 
-    # count, sum, min, max, number, boolean; string, name, join; node for JSON text, and markup for XML;
-    # list, map, struct; position, offset, parent-offset, file-name
+    # Of `paths`: count, sum, min, max, number, string, name, join, offset; node for JSON text, and markup for XML.
+    # Of `expression`: those in COMPUTED. Besides: list, map, struct; position, parent-offset, file-name.
     kind: str
     paths: Paths = ()
-    condition: Condition = TRUE
-    climbs: int = 0
+    expression: Any = TRUE
     separator: str = ""
-    afterwards: tuple[str, ...] = ()  # string functions to apply to the result
     fields: tuple[tuple[str, "Column"], ...] = ()  # a struct's; a list's item; a map's key and value
     holder: Paths = ()  # its first match is the context of a list, a map or a struct, which is null without one
     type: str = ""  # of its values, or the bracket of a JSON holder
@@ -175,50 +158,72 @@ class Query:
 
     @property
     def selected_kinds(self) -> set[Kind]:
-        lasts = (next((step for step in path[::-1] if step.tests != ANY_NODE), None) for path in self.selects or ())
-        return {test.kind for last in lasts for test in (last.tests if last else (Test(Kind.ELEMENT),))}
+        return _kinds_of(self.selects or ())
 
 
-def checks_in(part: Any) -> Iterator[Check]:
-    """Yield the tests of text in a query, or in any part of one."""
-    if isinstance(part, Check):
+def _kinds_of(paths: Paths) -> set[Kind]:
+    kinds = set()
+    for path in paths:
+        last = next((step for step in path[::-1] if step.axis != "self" or step.tests != ANY_NODE), Step("parent"))
+        tests = (Test(Kind.ELEMENT),) if last.axis in ("parent", "ancestor") else last.tests
+        kinds |= _kinds_of(last.paths) if last.paths else {test.kind for test in tests}
+    return kinds
+
+
+def found_in(part: Any, kind: type[T]) -> Iterator[T]:
+    """Yield all the steps, or all the calls, in a query or in any part of one."""
+    if isinstance(part, kind):
         yield part
-    elif is_dataclass(part) or isinstance(part, tuple | dict):
+    if is_dataclass(part) or type(part) in (tuple, dict):
         for each in part if isinstance(part, tuple) else (part if isinstance(part, dict) else vars(part)).values():
-            yield from checks_in(each)
+            yield from found_in(each, kind)
 
 
-def never_holds(comparison: str, literal: str, cause: str) -> str:
-    return f"the comparison `{comparison} {literal}` can never hold, because {cause}"
+def mentions(expression: Any, *wanted: Call) -> bool:
+    """The predicates of its paths have a context of their own, and do not count."""
+    return isinstance(expression, Call) and (
+        expression in wanted or any(mentions(argument, *wanted) for argument in expression.arguments)
+    )
 
 
-def holds_of_nothing(condition: Condition) -> bool:
-    """Evaluate a condition where there is no context node."""
-    if isinstance(condition, Total):
-        return COMPARISONS[condition.comparison](0, condition.number)
-    if isinstance(condition, Logic):
-        results = [holds_of_nothing(operand) for operand in condition.operands]
-        return {"and": all(results), "or": any(results), "not": not any(results)}[condition.operator]
-    return (condition.check if isinstance(condition, First) else condition).holds_when_empty
+def is_positional(*predicates: Any) -> bool:
+    return any(mentions(predicate, POSITION, LAST) for predicate in predicates)
+
+
+def conjuncts(predicate: Any) -> list[Any]:
+    if isinstance(predicate, Call) and predicate.function == "and":
+        return [part for argument in predicate.arguments for part in conjuncts(argument)]
+    return [predicate]
+
+
+def for_some(paths: Paths, test: Call) -> Call:
+    """Return the condition that one of some nodes passes a test of itself."""
+    return (
+        test
+        if paths == HERE
+        else Call("exists", Nodes(tuple((*path, Step("self", predicates=(test,))) for path in paths)))
+    )
+
+
+def _joined(last: Step, step: Step) -> Step | None:
+    """Return one step that does the work of two, if there is one."""
+    if is_positional(*step.predicates):
+        return None
+    if step.axis == "self" and all(Test(test.kind) in step.tests for test in last.tests):
+        return replace(last, predicates=last.predicates + step.predicates)
+    if last in (DOWN, replace(DOWN, tests=INNER)) and step.axis in ("child", "descendant"):
+        return replace(step, axis="descendant")
+    return replace(step, axis=DOWN.axis) if last == DOWN and step.axis in ("self", DOWN.axis) else None
 
 
 def tidied(path: Path) -> Path:
-    """Fold `//x` into one step, and a bare self step into the step before it."""
+    """Fold `//x` into one step, and a self step into the step before it."""
     steps: list[Step] = []
     for step in path:
-        last = steps[-1] if steps else None
-        if step.axis == "parent":
-            raise refuse("`..` that climbs out of a predicate's own predicate")
-        if last and step.axis == "self" and step.tests == ANY_NODE and not last.position:
-            steps[-1] = replace(last, conditions=last.conditions + step.conditions)
-        elif last == Step("descendant-or-self", ANY_NODE) and step.axis == "child" and not step.position:
-            steps[-1] = replace(step, axis="descendant")
-        else:
-            steps.append(step)
-    # With a move to come, `//` can only stand on a node that has children.
-    inner = (Test(Kind.ELEMENT), Test(Kind.ITEM), Test(Kind.DOCUMENT))
-    for index, step in enumerate(steps):
-        moves_on = any(later.axis in ("child", "descendant") for later in steps[index + 1 :])
-        if step.tests == ANY_NODE and step.axis != "self":
-            steps[index] = replace(step, tests=inner) if moves_on or step.conditions else step
-    return tuple(steps) or (Step("self", ANY_NODE),)
+        if steps and (joined := _joined(steps[-1], step)):
+            steps[-1] = joined
+            continue
+        if steps and step.axis in ("child", "descendant") and replace(steps[-1], predicates=()) == DOWN:
+            steps[-1] = steps[-1] if is_positional(*steps[-1].predicates) else replace(steps[-1], tests=INNER)
+        steps.append(step)
+    return tuple(steps) or (Step("self"),)

@@ -27,6 +27,7 @@ class Declarations:
         self.encoding: str | None = None
         self.root: int | None = None
         self.root_attributes: dict[str, str] = {}
+        self.asides: list[tuple[int, str]] = []  # the comments and instructions outside the DTD, with their places
         self.fault: tuple[str, int] | None = None  # expat's words, and their place
         self.subset: int | None = None  # where the internal subset begins, while it is open
         self._declared: set[tuple[str, str]] = set()
@@ -40,6 +41,7 @@ class Declarations:
         parser.EntityDeclHandler = self._on_entity
         parser.AttlistDeclHandler = self._on_attribute
         parser.ExternalEntityRefHandler = self._on_external
+        parser.CommentHandler = parser.ProcessingInstructionHandler = self._on_aside
         parser.StartElementHandler = self._on_root
         try:
             parser.Parse(text, is_whole)
@@ -59,6 +61,11 @@ class Declarations:
 
     def _after_doctype(self) -> None:
         self.subset = None
+
+    def _on_aside(self, *words: str) -> None:
+        if self.subset is None and len(self._parsers) == 1:
+            markup = ("<!--{}-->" if len(words) == 1 else "<?{} {}?>").format(*words)
+            self.asides.append((self._parsers[0].CurrentByteIndex, markup))
 
     def _on_entity(self, name: str, is_parameter: bool, text: str | None, *origin: str | None) -> None:
         is_unparsed = origin[-1] is not None

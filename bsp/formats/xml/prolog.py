@@ -77,6 +77,8 @@ class Prolog:
             return False
         self.declared, self.text = declared, head[: len(head) - len(text) + declared.root]
         self.root_offset = self._offset + len(self.text)
+        base = self.root_offset - declared.root
+        self.asides = [(max(base + at, 0), markup.encode(self.encoding)) for at, markup in declared.asides]
         self.invalid_bytes = [at for at, byte in enumerate(self.text) if masked[at] != byte] if masked != head else []
         if self.invalid_bytes:
             self._unmask()

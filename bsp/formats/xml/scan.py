@@ -259,7 +259,8 @@ class Xml(Format):
         self._dtd = dtd_of(self.prolog.declared, self.encoding, self._mode == STRICT)
         self.appendix, self.warnings = self._dtd.appendix, self.prolog.warnings
         is_repeatable = self.body <= LONGEST_REPEAT and not self.prolog.invalid_bytes
-        self._repeat = self.prolog.text.removeprefix(UTF8_MARK).lstrip() if is_repeatable else b""
+        self.asides = self.first_asides = self.prolog.asides if wants.asides else ()
+        self._repeat = self.prolog.text.removeprefix(UTF8_MARK).lstrip() if is_repeatable and not self.asides else b""
 
     def new_scanner(self) -> Scanner:
         # A name that the encoding cannot spell becomes one that no tag can hold.
@@ -289,6 +290,7 @@ class Xml(Format):
         later = Prolog(opened, offset)
         later.check_agrees(self.prolog)
         opened.warnings |= later.warnings
+        self.asides = later.asides if self.wants.asides else ()
         return later.root_offset, CONTENT
 
     def spell_names(self, opened: Opened, scanner: Scanner, spellings: Any) -> int:

@@ -10,11 +10,13 @@ from bsp.native.structs import Array
 from bsp.query.casts import Misfit
 from bsp.query.cells import NUMERIC, numeric_cells, string_cells
 from bsp.query.column_types import ColumnTypes, Surprise, as_gathered
-from bsp.query.records.batch import Batch, firsts_of
-from bsp.query.records.table import ABOVE, BEGIN, NAME_BEGIN, NO_NODE, PARENT, PLACE
-from bsp.rows.arrays import from_numbers, from_strings, from_texts, lengths_of, scalar
+from bsp.query.records.batch import Batch
+from bsp.query.records.expressions import Focus
+from bsp.query.records.paths import places_under
+from bsp.query.records.table import ABOVE, BEGIN, NAME_BEGIN, NO_NODE, PLACE
+from bsp.rows.arrays import from_numbers, from_strings, from_texts, scalar
 from homs.query.columns import NESTED, field_address
-from homs.query.form import Column, Paths
+from homs.query.form import COMPUTED, Column, Paths
 
 SHOWN = 40  # characters of a value in a message
 REPEATED_KEY = "the map {!r} repeats a key within a row, which DuckDB refuses; list(path, k=..., v=...) holds the same"
@@ -31,7 +33,7 @@ class Positions:
         parents, inverse = np.unique(np.append(self._parents, own), return_inverse=True)
         (earlier, latest), counts = np.split(inverse, [len(self._parents)]), np.zeros(len(parents), np.int64)
         counts[earlier] = self._counts
-        positions = batch.places(own)[0] + counts[latest]
+        positions = places_under(own)[0] + counts[latest]
         counts += np.bincount(latest, minlength=len(parents))
         is_open = np.isin(parents, batch.open_places())
         self._parents, self._counts = parents[is_open], counts[is_open]
@@ -45,23 +47,11 @@ class Filler:
         self._batch, self._typing, self._path, self._misfits = batch, typing, path, misfits
         self._is_json = batch.format == "json"
 
-    def cells(self, address: str, column: Column, rows: Array, positions: Array, is_nested: bool = False) -> Any:
-        """Return a column's cells for some nodes, as an Arrow array. A row may be NO_NODE."""
-        if not column.climbs:
-            return self._cells(address, column, rows, positions, is_nested)
-        for _ in range(column.climbs):
-            rows = self._batch.word(rows, PARENT)
-        ancestors, inverse = np.unique(rows, return_inverse=True)
-        cells = self._cells(address, column, ancestors, ancestors, is_nested)
-        if len(rows) > 1:
-            self._batch.check_size(lengths_of(cells)[inverse].sum())
-        return cells.take(from_numbers(inverse))
-
     def firsts(self, address: str, column: Column, paths: Paths, rows: Array) -> Array:
         """Return each row's first match, having looked for what the sample did not show."""
-        firsts = firsts_of(found := self._batch.select(paths, rows), len(rows))
+        firsts = self._batch.firsts(paths, rows)
         if column.strangers is not None:
-            is_repeated = len(found.nodes) > np.count_nonzero(firsts != NO_NODE)
+            is_repeated = self._batch.counts(paths, rows).max(initial=0) > 1
             if is_repeated or (column.strangers and len(self._batch.select(column.strangers, firsts).nodes)):
                 raise Surprise(address)
         return firsts
@@ -85,7 +75,7 @@ class Filler:
             bounds = from_numbers(np.append(0, np.cumsum(np.bincount(owners, minlength=len(rows)))).astype(np.int32))
             if column.counts_positions:
                 distinct, inverse = np.unique(inner, return_inverse=True)
-                positions = self._batch.places(self._batch.word(distinct, ABOVE))[0][inverse]
+                positions = places_under(self._batch.word(distinct, ABOVE))[0][inverse]
         parts = [
             self.cells(field_address(address, column, name), field, inner, positions, True)
             for name, field in column.fields
@@ -103,21 +93,33 @@ class Filler:
     def _of_row(self, column: Column, rows: Array, positions: Array) -> Any:
         """Return the cells of a column that reads no single match."""
         batch, count = self._batch, len(rows)
-        if column.kind == "boolean":
-            return from_numbers(batch.holds(column.condition, rows))
+        if column.kind in COMPUTED:
+            return self._computed(column, rows)
         if column.kind == "position":
             return from_numbers(positions)
         if column.kind == "parent-offset":
             return from_numbers(places := batch.word(rows, ABOVE), places < 0)
         if column.kind == "file-name":
             return pa.repeat(from_texts([self._path])[0], count)
-        found = batch.select(column.paths, rows)
         if column.kind == "count":
-            return from_numbers(np.bincount(found.owners, minlength=count))
+            return from_numbers(batch.counts(column.paths, rows))
         if column.kind == "join":
-            separator = as_gathered(column, batch.format).separator
-            return from_strings(*batch.texts(found.nodes).joined(found.owners, count, separator))
-        return numeric_cells(*batch.totals(column.kind, found, count))
+            return from_strings(*batch.joined(column.paths, rows, as_gathered(column, batch.format).separator))
+        return numeric_cells(*batch.totals(column.kind, column.paths, rows))
+
+    def _computed(self, column: Column, rows: Array) -> Any:
+        if column.kind == "boolean":
+            return from_numbers(self._batch.holds(column.expression, Focus(rows)))
+        if not len(rows):
+            return pa.nulls(0, {"text": pa.large_string(), "length": pa.int64(), "float": pa.float64()}[column.kind])
+        values = self._batch.value(column.expression, Focus(rows))
+        if column.kind == "text":
+            return from_strings(*values.joined())
+        return (
+            from_numbers(values)
+            if column.kind == "float"
+            else from_numbers(np.nan_to_num(values).astype(np.int64), np.isnan(values))
+        )
 
     def _of_match(self, column: Column, firsts: Array) -> Any:
         if column.kind == "offset":
@@ -133,7 +135,8 @@ class Filler:
             return numeric_cells(*texts.numbers())
         return texts.spans if self._is_json else string_cells(column, *texts.joined(), firsts != NO_NODE)
 
-    def _cells(self, address: str, column: Column, rows: Array, positions: Array, is_nested: bool) -> Any:
+    def cells(self, address: str, column: Column, rows: Array, positions: Array, is_nested: bool = False) -> Any:
+        """Return a column's cells for some nodes, as an Arrow array. A row may be NO_NODE."""
         if column.kind in NESTED:
             return self._nested(address, column, rows, positions)
         if column.kind in ("string", "node", "name", "markup", "number", "offset"):

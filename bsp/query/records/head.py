@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-from bsp.errors import InputError
+from bsp.errors import Again, InputError
 from bsp.formats.reader import FAR, Boundary, Reader
 from bsp.inputs.sources import Source, head_of
 from bsp.query.records.reduction import RecordReduction
@@ -11,13 +11,17 @@ from bsp.query.records.rows import Enough, Rows
 from bsp.query.records.table import TROUBLE
 
 HEAD = 1 << 23  # bytes; a record that fills half of them is taken for one that fills the input
+HIGHEST_FLOOR = 32
 
 
-def look_at_head(reduction: RecordReduction, source: Source, least: int) -> dict[str, Any]:
-    """Read `least` bytes, and on until a record is seen to end. Return what the job should know."""
+def look_at_head(reduction: RecordReduction, source: Source, least: int, may_floor: bool) -> dict[str, Any]:
+    """Read `least` bytes, and on until a record is seen to end. Return what the job should know.
+
+    If that is only a floor, it should look again.
+    """
     typings = reduction.new_typings(set()) if isinstance(reduction, Rows) and reduction.has_inferred_types else {}
     take = reduction.taker(typings, {}, source.path) if isinstance(reduction, Rows) and typings else lambda _: None
-    is_unfit = False
+    is_unfit = is_lost = False
     with contextlib.suppress(InputError, Enough), head_of(source) as opened:  # the run will report a fault
         format = reduction.format_of(opened)
         reader = Reader(opened, format, Boundary(format.body, format.first_state), FAR, 0)
@@ -35,6 +39,10 @@ def look_at_head(reduction: RecordReduction, source: Source, least: int) -> dict
             is_unfit = True
         except InputError:
             is_unfit = False
-        is_unfit |= walk.table.error == TROUBLE and isinstance(walk.table.trouble, OverflowError)
+        is_unfit |= walk.table.error == TROUBLE and isinstance(walk.table.trouble, OverflowError | Again)
+        if is_unfit and may_floor and not reduction.plan.floor and 1 < walk.outer_levels <= HIGHEST_FLOOR:
+            return {"floor": walk.outer_levels}
         walk.table.hand_on()
-    return {"has_given_up": is_unfit, "kinds": {name: typing.kinds for name, typing in typings.items()}}
+        is_lost = walk.table.error == TROUBLE and isinstance(walk.table.trouble, Again)
+    kinds = {name: typing.kinds for name, typing in typings.items()}
+    return {"has_given_up": is_unfit or is_lost, "kinds": kinds, "floor": 0 if is_lost else reduction.plan.floor}

@@ -263,7 +263,7 @@ class JsonProjection(Projection):
         member = Test(Kind.ELEMENT)
         symbols = [{member}, {Test(Kind.ITEM)}, *({member, Test(Kind.ELEMENT, name)} for name in self._names)]
         automaton = Automaton(plan, symbols, {Test(Kind.DOCUMENT)})
-        self.guide = Guide(automaton, len(symbols))
+        self.guide = Guide(automaton, len(symbols), {})
         self._symbols = {name.encode(): FIRST_KEY + index for index, name in enumerate(self._names)}
         self._keys = Names(self._symbols)
         keeps = [any(automaton.needs[moves.get(symbol, 0)] & KEPT for moves in automaton.moves) for symbol in (0, 1)]

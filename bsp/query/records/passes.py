@@ -85,7 +85,9 @@ class Locating(RecordReduction):
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         places = [self.empty]
         walk = self.walk(
-            reader, chunk.is_first, lambda batch: places.append(batch.word(batch.selected(self.query), PLACE))
+            reader,
+            chunk.is_first,
+            lambda batch: places.append(batch.word(batch.selected(self.plan.queries[""]), PLACE)),
         )
         note = self.note_of(walk, reader, chunk)
         return self.folded(reader, note._replace(result=(chunk.source, chunk.is_first, np.concatenate(places))))

@@ -24,6 +24,7 @@ class Projection:
 
     KERNELS: ClassVar[Together]
     guide: Guide
+    reads_asides = False
 
     def guessed(self, names: Sequence[bytes], format: Format) -> Ancestors:
         """Return the likeliest ancestors whose events have these names."""

@@ -11,14 +11,12 @@ from bsp.formats.events import Wants
 from bsp.formats.reader import Reader, error_in_text
 from bsp.inputs.chunks import Chunk
 from bsp.native.structs import Array
-from bsp.query.cells import single_number
-from bsp.query.records import relations, texts
-from bsp.query.records import walk as walks
+from bsp.query.records import ranges, texts
 from bsp.query.records.ancestors import Descent, Landmarks
 from bsp.query.records.batch import Batch
 from bsp.query.records.projection import Ancestors, Projection
 from bsp.query.records.table import TROUBLE, Table
-from bsp.query.records.walk import UTMOST, Walk
+from bsp.query.records.walk import UTMOST, Limits, Walk
 from bsp.query.sets import Values, ValueSet
 from bsp.steps.reduction import Folded, Forest, Reduction, Slope
 from homs.query.form import Query
@@ -26,17 +24,20 @@ from homs.query.plan import Plan
 
 PROJECTIONS = {"xml": "bsp.query.records.xml:XmlProjection", "json": "bsp.query.records.json:JsonProjection"}
 PAST_LIMITS = (
-    f"this query must hold more of one record than the limit of {UTMOST.size >> 30} GiB; select smaller nodes"
-    ", or, if the input is a pipe, save it to a file"
+    f"this query must hold more of one record at once than the limit of {UTMOST.size >> 30} GiB, or 2 GB of its text; "
+    "test and select smaller nodes, or, if the input is a pipe, save it to a file"
 )
 
 
 class Setting(NamedTuple):
     queries: Mapping[str, Query]  # by table
+    format: str
     namespaces: Mapping[str, str]
     sets: Mapping[str, Values]
-    is_last_resort: bool  # whether it must hold records of any size
-    knows_parents: bool  # whether each input is one chunk, if that matters
+    limits: Limits
+    knows_parents: bool = False  # whether each input is one chunk, if that matters
+    floor: int = 0
+    located: Mapping[str, Array] | None = None  # the offsets of each input's selected nodes
 
 
 class Note(NamedTuple):
@@ -50,19 +51,19 @@ class RecordReduction(Reduction):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__()
-        self.plan = Plan(setting.queries, setting.knows_parents)
-        [self.query, *_], self.limits = self.plan.queries.values(), UTMOST if setting.is_last_resort else walks.USUAL
-        self.wants, self.empty = Wants(text=True), np.empty(0, np.int64)
+        self.plan = Plan(setting.queries, setting.format, setting.knows_parents, setting.floor)
+        self.limits, self._located = setting.limits, setting.located or {}
+        self.empty = np.empty(0, np.int64)
         self.warnings.update(*(query.warnings for query in setting.queries.values()))
-        self._sets = {name: ValueSet(values) for name, values in setting.sets.items()}
+        self.sets = {name: ValueSet(values) for name, values in setting.sets.items()}
         self._namespaces, self._projection_class = (
             setting.namespaces,
             pkgutil.resolve_name(PROJECTIONS[self.plan.format]),
         )
         self._projections: dict[str, Projection] = {}
         self._landmarks: Landmarks | None = None
-        self._projection("utf-8")
-        for kernels in (self._projection_class.KERNELS, relations.KERNELS, texts.KERNELS):
+        self.wants = Wants(text=True, asides=self._projection("utf-8").reads_asides)
+        for kernels in (self._projection_class.KERNELS, ranges.KERNELS, texts.KERNELS):
             kernels.load()
 
     def _projection(self, encoding: str) -> Projection:
@@ -78,10 +79,10 @@ class RecordReduction(Reduction):
 
     def walk(self, reader: Reader, is_first: bool, take: Callable[[Batch], None]) -> Walk:
         ancestors = None if is_first else reader.ancestors or self._guess(reader)
-        sharing, sets = self.limits.sharing, self._sets
+        sharing, sets, located = self.limits.sharing, self.sets, self._located.get(reader.opened.source.path)
 
         def take_table(table: Table) -> None:
-            take(Batch(table, sharing, sets))
+            take(Batch(table, sharing, sets, located))
 
         return Walk(self._projection(reader.format.encoding), reader, ancestors, self.limits, take_table)
 
@@ -136,44 +137,3 @@ class RecordReduction(Reduction):
                 raise error_in_text(chunk.source, *note.fault)
         self.is_cut = not all(chunk.is_first for chunk in chunks)
         self.results = [note.result for note in notes if note]
-
-
-class Total(NamedTuple):
-    nodes: int
-    number: float
-    remainder: int
-
-
-class Aggregation(RecordReduction):
-    """The count, sum, least or greatest of the selected nodes."""
-
-    def _total(self, parts: Sequence[Total]) -> Total:
-        parts, kind = [part for part in parts if part.nodes], self.query.columns["value"].kind
-        numbers = np.array([part.number for part in parts], np.float64)
-        return self._total_of(
-            kind, sum(part.nodes for part in parts), numbers, np.array([part.remainder for part in parts], np.int64)
-        )
-
-    @staticmethod
-    def _total_of(kind: str, count: int, numbers: Array, remainders: Array) -> Total:
-        if kind == "count":
-            return Total(count, 0.0, 0)
-        [number], [remainder] = texts.totals_of(kind, np.zeros(len(numbers), np.int64), 1, numbers, remainders)
-        return Total(count, float(number), int(remainder))
-
-    def fold(self, reader: Reader, chunk: Chunk) -> Folded:
-        parts, kind = list[Total](), self.query.columns["value"].kind
-
-        def take(batch: Batch) -> None:
-            nodes = batch.selected(self.query)
-            numbers = (nodes, nodes) if kind == "count" else batch.texts(nodes).numbers()
-            parts.append(self._total_of(kind, len(nodes), *numbers))
-
-        note = self.note_of(self.walk(reader, chunk.is_first, take), reader, chunk)
-        return self.folded(reader, note._replace(result=self._total(parts)))
-
-    def answer(self, forest: Forest) -> Any:
-        count, number, remainder = self._total(self.results)
-        if self.query.columns["value"].kind == "count":
-            return count
-        return single_number(number, remainder, count > 0, self.query.format == "json", self.warnings)

@@ -1,6 +1,8 @@
 """The nodes that a query keeps of its latest records, and the stack that tells which those are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -9,22 +11,24 @@ from bsp.native.primitives import call_python, inline
 from bsp.native.structs import Array, Int32s, Ints, Struct
 from bsp.text.lists import ByteList, IntList, make_room
 from homs.query.automaton import DEAD, Automaton
-from homs.query.plan import KEPT, MARKUP, NAME
+from homs.query.plan import KEPT, MARKUP, NAME, URI, WANTED
 
 # A node is the index of its first word, so nodes sort in document order. Its descendants end before PAST.
 # PARENT is its nearest kept ancestor. PLACE is its offset, and ABOVE that of its true parent.
 # The words from ABOVE on exist only if the query reads them.
 STATE, PARENT, PAST, PLACE, BEGIN, END, NARROW = range(7)
 ABOVE, NAME_BEGIN, NAME_END, MARKUP_BEGIN, MARKUP_END, HEAD_BEGIN, HEAD_END, WIDE = range(NARROW, 14)
+URI_BEGIN, URI_END, WIDEST = range(WIDE, 16)
 NO_NODE = -1
 # A text's offsets say in their upper bits which buffer holds it.
 BUFFER_SHIFT = 40
 IN_LEAVES, IN_MARKUP = 1 << BUFFER_SHIFT, 2 << BUFFER_SHIFT
 
 # A move is a state, above the plan's needs and these flags.
-HAS_ATTRIBUTES, HAS_TEXTS = NAME << 1, NAME << 2  # whether any such child is kept
-STATE_SHIFT = 7
-FIRST_BYTE_SHIFT = 32  # above its move, a node's STATE has the first byte of a JSON value
+HAS_ATTRIBUTES, HAS_TEXTS, HAS_ASIDES = URI << 1, URI << 2, URI << 3  # whether any such child is kept
+STATE_SHIFT = 10
+FIRST_BYTE_SHIFT = 32  # above its move, a node's STATE has the first byte of a JSON value, or this
+OF_ATTRIBUTE = ord("@")
 TROUBLE = -1  # in place of a fault's cause: see `Table.trouble`
 
 
@@ -34,14 +38,17 @@ class Guide(Struct):
     moves: Int32s
     row_shift: int
 
-    def __init__(self, automaton: Automaton, width: int, attributes: range = range(0), texts: range = range(0)) -> None:
+    def __init__(self, automaton: Automaton, width: int, flags: Mapping[int, range]) -> None:
+        """`flags` has the symbols that each flag stands for."""
         super().__init__(row_shift=(width - 1).bit_length())
         self.automaton, self.states_at, self.by_state = automaton, automaton.states_at, list[int]()
         for state, (needs, moves) in enumerate(zip(automaton.needs, automaton.moves, strict=True)):
             kept = [symbol for symbol, child in moves.items() if automaton.needs[child] & KEPT]
-            flags = HAS_ATTRIBUTES * any(symbol in attributes for symbol in kept)
-            flags |= HAS_TEXTS * any(symbol in texts for symbol in kept)
-            self.by_state.append(state << STATE_SHIFT | flags | needs)
+            has = sum(flag for flag, symbols in flags.items() if any(symbol in symbols for symbol in kept))
+            self.by_state.append(state << STATE_SHIFT | has | needs)
+        plan, needs = automaton.plan, reduce(or_, automaton.needs)
+        self.width = WIDEST if needs & URI else WIDE if plan.needs_parents or needs & (NAME | MARKUP) else NARROW
+        self.has_lost_parent = np.array([plan.floor and state.depth <= plan.floor for state in automaton.states], bool)
         self.moves = np.zeros(len(automaton.moves) << self.row_shift, np.int32)
         for state, moves in enumerate(automaton.moves):
             self.moves[[(state << self.row_shift) + symbol for symbol in moves]] = [
@@ -85,11 +92,7 @@ class Table(Struct):
         super().__init__(guide=guide, stack=np.array([DEAD, *ancestors]), level=len(ancestors), innermost=NO_NODE)
         self.nodes, self.text, self.leaves, self.markup = IntList(), ByteList(), ByteList(), ByteList()
         self.places = np.full(len(self.stack), -1)
-        self.width = (
-            WIDE
-            if guide.automaton.plan.needs_parents or any(needs & (NAME | MARKUP) for needs in guide.automaton.needs)
-            else NARROW
-        )
+        self.width = guide.width
         # What stopped it, other than faulty text. Under guessed ancestors, that may mean nothing.
         self.trouble: Exception = OverflowError()
         self.when_full, self.take = self.callback(Table.hand_on), take
@@ -146,7 +149,7 @@ def move_to(table: Table, parent: int, symbol: int) -> int:
 def add_node(table: Table, move: int, place: int, parent_level: int) -> int:
     """Keep a node that has no descendants yet."""
     nodes, node = table.nodes, table.nodes.size
-    make_room(nodes, WIDE)
+    make_room(nodes, WIDEST)
     words, nodes.size = nodes.items, node + table.width
     words[node + STATE], words[node + PARENT], words[node + PAST] = move, table.innermost, nodes.size
     words[node + PLACE], words[node + BEGIN], words[node + END] = place, 0, 0
@@ -166,6 +169,8 @@ def end_node(table: Table) -> None:
 def close_node(table: Table) -> None:
     words, node = table.nodes.items, table.innermost
     words[node + PAST], table.innermost = table.nodes.size, words[node + PARENT]
+    if not words[node + STATE] & WANTED and node + table.width == table.nodes.size:
+        table.nodes.size = node
     end_node(table)
 
 

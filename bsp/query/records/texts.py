@@ -1,11 +1,12 @@
 """Test, convert and copy the strings of many nodes at once."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from bsp.formats.json.escapes import QUOTE, unescape
-from bsp.formats.json.scalars import skip_digits
+from bsp.formats.json.scalars import find_string_end, skip_digits
 from bsp.native.primitives import LANES, inline, matches, trailing_zeros
 from bsp.native.structs import Array, Bytes, Floats, Ints, Struct
 from bsp.native.together import Together
@@ -15,13 +16,14 @@ from bsp.text.integers import FRACTIONAL, add, extreme, remainder_of
 from bsp.text.numbers import MINUS, PLUS, SCRATCH, read_non_finite, read_number_before
 from bsp.text.vectors import copy_bytes, is_white, same_bytes
 
-LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8  # a comparison is the set of these for which it holds
 SUM, LEAST, GREATEST = range(3)
 # What `transform` does to each string.
 COLLAPSE, LOCAL_NAME, UNQUOTE = range(3)
 # What `measure` finds for each.
-ORDER, ORDER_OF_START, CONTAINS, LENGTH, ORDER_OF_INTEGER = range(5)
-SPACE, COLON = b" :"
+LENGTH, MEMBERS, SKIP = range(3)
+# What `compare` finds for each pair. An order is -1, 0 or 1, and a string that is not found is at -1.
+ORDER, ORDER_OF_INTEGERS, FIND, STARTS, ENDS = range(5)
+SPACE, COLON, COMMA = b" :,"
 
 
 class Texts(Struct):
@@ -49,6 +51,55 @@ class Texts(Struct):
         KERNELS[find_spans](texts, word)
         return texts
 
+    @classmethod
+    def repeating(cls, text: str, count: int) -> "Texts":
+        spelled = text.encode(errors="surrogatepass")
+        return cls.at(
+            np.frombuffer(spelled + bytes(LANES), np.uint8), np.zeros(count, np.int64), np.full(count, len(spelled))
+        )
+
+    @classmethod
+    def at(cls, data: Array, begins: Array, ends: Array) -> "Texts":
+        return cls(data=data, begins=begins, ends=ends, length=int(ends.sum() - begins.sum()))
+
+    @classmethod
+    def parted(cls, text: str, separator: str = "\0") -> "Texts":
+        """Return the strings that each end in a separator of one byte."""
+        data = np.frombuffer(text.encode(errors="surrogateescape") + bytes(LANES), np.uint8)
+        ends = np.flatnonzero(data[:-LANES] == ord(separator) & 0xFF)
+        return cls.at(data, np.append(0, ends + 1)[:-1], ends)
+
+    @classmethod
+    def chained(cls, parts: Sequence["Texts"]) -> "Texts":
+        """Return the strings of all the parts, in order."""
+        laid = [part.joined() for part in parts]
+        sizes = np.concatenate([[0], *(np.diff(bounds) for bounds, _ in laid)]).astype(np.int64)
+        data = np.concatenate([*(text[: bounds[-1]] for bounds, text in laid), np.zeros(LANES, np.uint8)])
+        return cls.of_bounds(np.cumsum(sizes), data)
+
+    @classmethod
+    def of_bounds(cls, bounds: Array, data: Array) -> "Texts":
+        return cls.at(data, bounds[:-1], bounds[1:])
+
+    def __len__(self) -> int:
+        return len(self.begins)
+
+    def __getitem__(self, rows: Array) -> "Texts":
+        return Texts.at(self.data, self.begins[rows], self.ends[rows])
+
+    def __reduce__(self) -> tuple[Callable[..., "Texts"], tuple[Array, Array]]:
+        return Texts.of_bounds, self.joined()
+
+    def string(self, row: int) -> str:
+        return self.data[self.begins[row] : self.ends[row]].tobytes().decode(errors="replace")
+
+    def mapped(self, function: Callable[[str], str]) -> "Texts":
+        """Apply a function of characters to all the strings in one call."""
+        bounds, text = self.joined()
+        separator = b"\0" if text[: bounds[-1]].all() else b"\xff"
+        whole = np.insert(text[: bounds[-1]], bounds[1:], separator[0]).tobytes().decode(errors="surrogateescape")
+        return Texts.parted(function(whole), separator.decode(errors="surrogateescape"))
+
     @property
     def spans(self) -> Spans:
         return Spans(self.data, self.begins, self.ends)
@@ -67,10 +118,15 @@ class Texts(Struct):
         KERNELS[read_numbers](self)
         return self.floats, remainders
 
-    def measured(self, what: int, literal: str = "") -> Array:
-        spelled, results = literal.encode(errors="surrogatepass"), self._with_results()
-        self.literal = np.frombuffer(spelled + bytes(LANES), np.uint8)
-        KERNELS[measure](self, what, len(spelled))
+    def measured(self, what: int, characters: Array | None = None) -> Array:
+        """SKIP gives the place after so many characters."""
+        self.results = np.empty(len(self), np.int64) if characters is None else characters.astype(np.int64)
+        KERNELS[measure](self, what)
+        return self.results
+
+    def compared(self, what: int, others: "Texts") -> Array:
+        results = self._with_results()
+        KERNELS[compare](self, others, what)
         return results
 
     def transformed(self, how: int) -> "Texts":
@@ -117,56 +173,85 @@ def read_numbers(texts: Texts) -> int:
 
 @inline
 def _order(one: int, other: int) -> int:
-    return LESS if one < other else EQUAL if one == other else GREATER
+    return (one > other) - (one < other)
 
 
 @inline
-def _order_of_text(data: Array, begin: int, length: int, literal: Array, literal_length: int) -> int:
+def _order_of_text(data: Array, begin: int, length: int, other: Array, start: int, other_length: int) -> int:
     """Compare by bytes, which in UTF-8 is by code points."""
-    for index in range(min(length, literal_length)):
-        if data[begin + index] != literal[index]:
-            return _order(data[begin + index], literal[index])
-    return _order(length, literal_length)
+    for index in range(min(length, other_length)):
+        if data[begin + index] != other[start + index]:
+            return _order(data[begin + index], other[start + index])
+    return _order(length, other_length)
 
 
 @inline
-def _contains(data: Array, begin: int, end: int, literal: Array, length: int) -> bool:
+def _find(data: Array, begin: int, end: int, other: Array, start: int, length: int) -> int:
+    if not length:
+        return begin
     for block in range(begin, end - length + 1, 32):
-        hits = matches(data, block, literal[0]) & matches(data, block + length - 1, literal[length - 1])
+        hits = matches(data, block, other[start]) & matches(data, block + length - 1, other[start + length - 1])
         while hits:
             at = block + trailing_zeros(hits)
-            if at + length <= end and same_bytes(data, at, literal, 0, length):
-                return True
+            if at + length <= end and same_bytes(data, at, other, start, length):
+                return at
             hits &= hits - 1
-    return False
+    return -1
 
 
 @inline
-def _order_of_integer(data: Array, begin: int, end: int, literal: Array, length: int) -> int:
+def _order_of_integers(data: Array, begin: int, end: int, other: Array, start: int, stop: int) -> int:
     """Break a tie of floats: integers past 2**53 may round to one and yet differ, as identifiers do."""
-    if skip_digits(data, begin + 1) < end or skip_digits(literal, 1) < length:
-        return EQUAL
-    order = (
-        _order(end - begin, length) if end - begin != length else _order_of_text(data, begin, length, literal, length)
-    )
-    return order if data[begin] != MINUS or order == EQUAL else order ^ (LESS | GREATER)
+    if begin == end or skip_digits(data, begin + 1) < end or skip_digits(other, start + 1) < stop:
+        return 0
+    order = _order(end - begin, stop - start) or _order_of_text(data, begin, end - begin, other, start, stop - start)
+    return -order if data[begin] == MINUS else order
 
 
-def measure(texts: Texts, what: int, length: int) -> int:
-    data, literal = texts.data, texts.literal
+def compare(texts: Texts, others: Texts, what: int) -> int:
+    data, other = texts.data, others.data
+    for index in range(len(texts.begins)):
+        begin, end, start = texts.begins[index], texts.ends[index], others.begins[index]
+        length = others.ends[index] - start
+        if what == ORDER:
+            result = _order_of_text(data, begin, end - begin, other, start, length)
+        elif what == FIND:
+            result = _find(data, begin, end, other, start, length)
+        elif what == ORDER_OF_INTEGERS:
+            result = _order_of_integers(data, begin, end, other, start, start + length)
+        else:
+            at = begin if what == STARTS else end - length
+            result = int(length <= end - begin and same_bytes(data, at, other, start, length))
+        texts.results[index] = result
+    return 0
+
+
+@inline
+def _members(data: Array, begin: int, end: int) -> int:
+    """Count the items or the members of a JSON value that has no white space."""
+    count, depth, at = int(end - begin > 2), 0, begin + 1
+    while at < end:
+        if data[at] == QUOTE:
+            at = find_string_end(data, at + 1)
+        depth += (data[at] | 32 == ord("{")) - (data[at] | 32 == ord("}"))
+        count += data[at] == COMMA and depth == 0
+        at += 1
+    return count
+
+
+def measure(texts: Texts, what: int) -> int:
+    data = texts.data
     for index in range(len(texts.begins)):
         begin, end, result = texts.begins[index], texts.ends[index], 0
         if what == LENGTH:
             for at in range(begin, end):
                 result += data[at] >> 6 != 2
-        elif what == CONTAINS:
-            result = int(_contains(data, begin, end, literal, length))
-        elif what == ORDER_OF_INTEGER:
-            result = _order_of_integer(data, begin, end, literal, length)
+        elif what == MEMBERS:
+            result = _members(data, begin, end)
         else:
-            result = _order_of_text(
-                data, begin, end - begin if what == ORDER else min(end - begin, length), literal, length
-            )
+            result, left = begin, texts.results[index]
+            while result < end and (left or data[result] >> 6 == 2):
+                result, left = result + 1, left - (data[result] >> 6 != 2)
         texts.results[index] = result
     return 0
 
@@ -240,4 +325,4 @@ def totals_of(kind: str, owners: Array, count: int, numbers: Array, remainders: 
     return totals.totals, totals.total_remainders
 
 
-KERNELS = Together(find_spans, read_numbers, measure, transform, join_strings, add_up)
+KERNELS = Together(find_spans, read_numbers, compare, measure, transform, join_strings, add_up)

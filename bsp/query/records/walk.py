@@ -21,13 +21,13 @@ class Limits(NamedTuple):
     span: int  # bytes of input in one record
     size: int  # bytes that are kept of it
     depth: int  # of the nodes that a chunk leaves unmatched
-    sharing: int  # how many times over nested nodes may take the same descendants
+    sharing: int | None  # how many times over nodes may take the same others, if the query can run another way
 
 
 #: Past these, a query is better run from the bottom up...
 USUAL = Limits(1 << 25, 1 << 27, 1 << 12, 32)
 #: ...and these hold where it cannot be.
-UTMOST = Limits(FAR, 1 << 33, FAR, FAR)
+UTMOST = Limits(FAR, 1 << 33, FAR, None)
 
 
 class Walk:
@@ -59,6 +59,11 @@ class Walk:
     def open_span(self) -> int:
         """How many bytes of the open record have been read."""
         return 0 if self.table.innermost == NO_NODE else self._latest.boundary.offset - self.table.open_record()
+
+    @property
+    def outer_levels(self) -> int:
+        """How many nodes have been open for over half of what has been read, the document included."""
+        return int((self.table.places[1 : self.table.level + 1] < self._latest.boundary.offset // 2).sum())
 
     def _blocks(self, reader: Reader) -> Iterator[None]:
         table, self._latest = self.table, reader

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
 
-from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, Events
+import numpy as np
+
+from bsp.formats.events import CDATA, CLOSE, COMMENT, INSTRUCTION, LEAF, OPEN, SECTION_END, Events
 from bsp.formats.events import TEXT as MORE_TEXT
 from bsp.formats.format import Format
 from bsp.formats.reader import Reader
@@ -15,13 +17,15 @@ from bsp.formats.xml.decoder import LITERALLY, Decoder, decode_piece, plain_end
 from bsp.formats.xml.entities import IN_ATTRIBUTE, IN_TAG, IN_TEXT
 from bsp.formats.xml.entities import IN_MARKUP as AS_MARKUP
 from bsp.formats.xml.scan import Xml
-from bsp.native.primitives import inline
+from bsp.native.primitives import LANES, inline
 from bsp.native.structs import Struct
 from bsp.native.together import Together
 from bsp.query.records.projection import Ancestors, Label, Projection
 from bsp.query.records.table import (
     BEGIN,
     END,
+    FIRST_BYTE_SHIFT,
+    HAS_ASIDES,
     HAS_ATTRIBUTES,
     HAS_TEXTS,
     HEAD_BEGIN,
@@ -31,9 +35,11 @@ from bsp.query.records.table import (
     MARKUP_END,
     NAME_BEGIN,
     NO_NODE,
+    OF_ATTRIBUTE,
     PARENT,
     STATE,
     TROUBLE,
+    URI_BEGIN,
     Guide,
     Table,
     add_node,
@@ -43,12 +49,13 @@ from bsp.query.records.table import (
     note_fault,
     set_span,
 )
-from bsp.query.xml.scope import Scope, bind_declared, is_declaration, root_bindings, spell_inherited
+from bsp.query.xml.scope import Scope, append_uri, bind_declared, is_declaration, root_bindings, spell_inherited
 from bsp.query.xml.symbols import Symbols, symbol_of
 from bsp.text.lists import append, append_bytes
+from bsp.text.vectors import is_white
 from homs.query.automaton import Automaton
 from homs.query.form import Kind, Test
-from homs.query.plan import KEPT, MARKUP, NAME, NUMBER, TEXT, Plan
+from homs.query.plan import KEPT, MARKUP, NAME, NUMBER, TEXT, URI, Plan
 
 STRING = TEXT | NUMBER
 DOCUMENT_LEVEL = 1
@@ -69,6 +76,7 @@ class XmlProjector(Struct):
     copiers: int  # and those whose markup is
     section: int  # the kind of event that opened the current comment, CDATA section or instruction
     in_text_node: int
+    in_aside: int  # whether that comment or instruction is kept
 
 
 def _decode_rest(projector: XmlProjector, decoder: Decoder, at: int, end: int, mode: int) -> None:
@@ -97,12 +105,21 @@ def _keep_leaf_text(projector: XmlProjector, node: int, word: int, begin: int, e
     append(projector.table.leaves, 0)  # a number is quicker to read with a delimiter
 
 
+def _keep_uri(projector: XmlProjector, node: int, name: int, name_end: int, is_element: bool) -> None:
+    leaves, first = projector.table.leaves, projector.table.leaves.size
+    if name < name_end:
+        append_uri(projector.scope, leaves, projector.events.window, name, name_end, is_element)
+    set_span(projector.table, node, URI_BEGIN, IN_LEAVES + first, IN_LEAVES + leaves.size)
+
+
 @inline
 def _add_named(projector: XmlProjector, move: int, parent_level: int, at: int, name: int, name_end: int) -> int:
     node = add_node(projector.table, move, projector.events.origin + at, parent_level)
     if move & (NAME | MARKUP):
         _keep_leaf_text(projector, node, NAME_BEGIN, name, name_end if move & NAME else name, LITERALLY)
         set_span(projector.table, node, HEAD_BEGIN, 0, 0)
+    if move & URI:
+        _keep_uri(projector, node, name, name_end, move >> FIRST_BYTE_SHIFT != OF_ATTRIBUTE)
     return node
 
 
@@ -148,6 +165,7 @@ def _keep_attributes(projector: XmlProjector, index: int, parent: int, level: in
         )
         at, move = end + 1, move_to(table, parent, symbol)
         if move & KEPT and not is_declaration(events.window, name, name_end):
+            move |= OF_ATTRIBUTE << FIRST_BYTE_SHIFT
             node = _add_named(projector, move, level, min(name, events.end[index] - 1), name, name_end)
             if move & (STRING | MARKUP):
                 _keep_leaf_text(projector, node, BEGIN, value, end, IN_ATTRIBUTE)
@@ -185,9 +203,51 @@ def end_text_node(projector: XmlProjector) -> int:
     return 0
 
 
+def _open_aside(projector: XmlProjector, index: int, level: int) -> None:
+    """The text of a comment or an instruction is no part of its ancestors' strings."""
+    table, at = projector.table, projector.events.begin[index]
+    move = move_to(table, table.stack[level], 2 * projector.symbols.count + 1 + (projector.section == INSTRUCTION))
+    if move & KEPT:
+        table.innermost, projector.in_aside = _add_named(projector, move, level, at, at, at), 1
+        table.nodes.items[table.innermost + BEGIN] = table.leaves.size
+
+
+def _close_aside(projector: XmlProjector) -> None:
+    table, node, projector.in_aside = projector.table, projector.table.innermost, 0
+    move, text, begin, end = (
+        table.nodes.items[node + STATE],
+        table.leaves.items,
+        table.nodes.items[node + BEGIN],
+        table.leaves.size,
+    )
+    if projector.section == INSTRUCTION:
+        target = begin
+        while begin < end and not is_white(text[begin]):
+            begin += 1
+        if move & NAME:
+            set_span(table, node, NAME_BEGIN, IN_LEAVES + target, IN_LEAVES + begin)
+        while begin < end and is_white(text[begin]):
+            begin += 1
+    set_span(table, node, BEGIN, IN_LEAVES + begin, IN_LEAVES + end)
+    if move & MARKUP:
+        set_span(table, node, MARKUP_BEGIN, IN_LEAVES + begin, IN_LEAVES + end)
+    close_node(table)
+
+
+def _enter_section(projector: XmlProjector, index: int, level: int) -> None:
+    kind = projector.events.kind[index]
+    if projector.in_aside:
+        _close_aside(projector)
+    projector.section = 0 if kind == SECTION_END else kind
+    if (kind == COMMENT or kind == INSTRUCTION) and projector.table.stack[level] & HAS_ASIDES:
+        _open_aside(projector, index, level)
+
+
 def _read_unusual_text(projector: XmlProjector, index: int, level: int, begin: int) -> None:
     """Read the text before an event, if it is in a section, or is copied, or makes a node."""
     table, kind, end = projector.table, projector.events.kind[index], projector.events.begin[index]
+    if projector.in_aside:
+        _decode(projector, projector.leaves, begin, max(begin, end), LITERALLY)
     if begin < end and level > DOCUMENT_LEVEL:
         if projector.copiers:
             _decode(projector, projector.markup, begin, end, LITERALLY if projector.section else AS_MARKUP)
@@ -231,7 +291,7 @@ def project(projector: XmlProjector) -> int:
             if move & HAS_ATTRIBUTES:
                 _keep_attributes(projector, index, move, level)
         elif kind > MORE_TEXT:
-            projector.section = 0 if kind == SECTION_END else kind
+            _enter_section(projector, index, level)
         if projector.copiers and level > DOCUMENT_LEVEL:
             _copy_markup(projector, index)
         if kind == CLOSE or kind == LEAF:
@@ -266,9 +326,16 @@ class XmlProjection(Projection):
             {Test(kind), *(Test(kind, name) for name in names)}
             for kind, names in product((Kind.ELEMENT, Kind.ATTRIBUTE), self._symbols.names_passed())
         ]
-        automaton = Automaton(plan, [*symbols, {Test(Kind.TEXT)}], {Test(Kind.DOCUMENT)})
-        self.guide = Guide(automaton, 2 * count + 1, range(count, 2 * count), range(2 * count, 2 * count + 1))
-        self._has_scope = bool(self._symbols.uris) or any(needs & MARKUP for needs in automaton.needs)
+        symbols += [{Test(kind)} for kind in (Kind.TEXT, Kind.COMMENT, Kind.INSTRUCTION)]
+        automaton, text = Automaton(plan, symbols, {Test(Kind.DOCUMENT)}), 2 * count
+        flags = {
+            HAS_ATTRIBUTES: range(count, text),
+            HAS_TEXTS: range(text, text + 1),
+            HAS_ASIDES: range(text + 1, text + 3),
+        }
+        self.guide = Guide(automaton, len(symbols), flags)
+        self.reads_asides = any(move & HAS_ASIDES for move in self.guide.by_state)
+        self._has_scope = bool(self._symbols.uris) or any(needs & (MARKUP | URI) for needs in automaton.needs)
         self._no_scope = Scope((), {}, self._symbols.uri_table)
 
     def guessed(self, names: Sequence[bytes], format: Format) -> Ancestors:
@@ -295,9 +362,27 @@ class XmlProjection(Projection):
         self.KERNELS[open_document](self._projector)
 
     def follow(self, reader: Reader) -> None:
-        self._projector.events, reader.scan = reader.events, partial(self._scan, reader.scan)
+        self._projector.events, reader.scan = reader.events, partial(self._scan, reader.scan, reader.asides)
 
-    def _scan(self, scan: Callable[[Scanner], int], scanner: Scanner) -> int:
+    def _project_aside(self, offset: int, markup: bytes) -> None:
+        """Make the events of a comment or an instruction that lies in a prolog, where no scanner looks."""
+        projector, scanned = self._projector, self._projector.events
+        kind, opening, closing = (COMMENT, 4, 3) if markup.startswith(b"<!") else (INSTRUCTION, 2, 2)
+        projector.events = events = Events(
+            window=np.frombuffer(markup + bytes(LANES), np.uint8), origin=offset, count=2
+        )
+        events.resize(2)
+        events.kind[:], events.begin[:], events.end[:] = (
+            (kind, SECTION_END),
+            (0, len(markup) - closing),
+            (opening, len(markup)),
+        )
+        self.KERNELS[project](projector)
+        projector.events = scanned
+
+    def _scan(self, scan: Callable[[Scanner], int], asides: list[tuple[int, bytes]], scanner: Scanner) -> int:
+        while asides:
+            self._project_aside(*asides.pop(0))
         status, table = scan(scanner), self._projector.table
         table.make_room_for_levels(scanner.events.count + 1)
         self.KERNELS[project](self._projector)
@@ -318,4 +403,4 @@ class XmlProjection(Projection):
         return self._projector.scope.lineage(reader.scanner.opens - reader.scanner.closes) if self._has_scope else None
 
     def give_up(self) -> None:
-        self._projector.readers = self._projector.copiers = self._projector.in_text_node = 0
+        self._projector.readers = self._projector.copiers = self._projector.in_text_node = self._projector.in_aside = 0

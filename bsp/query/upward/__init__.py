@@ -1,7 +1,7 @@
 """Answer a query from the leaves up. This needs no ancestors, and holds no record whole in memory.
 
 So it serves deep trees, records that are too large, and queries of one value other than a total.
-`homs.query.tables` turns the query into steps, a bit for each, and paths run backwards through them.
+`homs.query.upward.tables` turns the query into steps, a bit for each, and paths run backwards through them.
 
 The state (`stacks.state`) is two stacks and a spool:
 

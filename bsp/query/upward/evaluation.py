@@ -36,7 +36,7 @@ from bsp.query.upward.stacks.state import (
     VALUE,
 )
 from bsp.steps.reduction import Folded, Forest, Reduction, Slope
-from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_ROW, NEEDS_STRING, Tables, bits_of
+from homs.query.upward.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_ROW, NEEDS_STRING, Tables, bits_of
 
 
 class QueryReduction(Reduction):
@@ -154,7 +154,7 @@ class QueryReduction(Reduction):
         if self.tables.rows_path < 0:
             state, is_json = kernels.new_state(forest), self.tables.query.format == "json"
             cell = state.entries[kernels.evaluate(state, 0, 0, 0) + CELL_START :][:CELL]
-            return single_value(self.tables.query.columns["value"], cell, kernels.pages, self.warnings, is_json)
+            return single_value(self.tables.gathered["value"], cell, kernels.pages, self.warnings, is_json)
         for row in self._rows_in(forest[forest[:, MASK] & self.tables.top != 0])[:, VALUE].tolist():
             kernel(climb.accept)(kernels.pages, row)
         kernel(climb.follow_leaders)(kernels.pages, climb.Undecided(rows=np.unique(np.concatenate(self._undecided))))

@@ -1,10 +1,9 @@
 """Run a query that gives rows.
 
-A query's steps must fit one word, and a wide table's do not. So its columns are dealt into lanes:
-queries that select the same nodes, and run abreast over the same events.
+A wide table has several lanes: queries that select the same nodes, and run abreast over the same events.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,19 +21,7 @@ from bsp.query.upward.stacks import climb
 from bsp.query.upward.stacks.state import ENTRY, LABEL
 from bsp.rows.destination import Destination
 from bsp.steps.reduction import Folded, Forest, Reduction, Slope, Visit
-from homs.query import form
-from homs.query.tables import Tables
-
-
-def lanes_of(query: form.Query, namespaces: Mapping[str, str]) -> list[Tables]:
-    try:
-        return [Tables(query, namespaces)]
-    except form.QueryError:
-        if len(query.columns) == 1:
-            raise
-    items = list(query.columns.items())
-    halves = items[: len(items) // 2], items[len(items) // 2 :]
-    return [tables for half in halves for tables in lanes_of(replace(query, columns=dict(half)), namespaces)]
+from homs.query.upward.tables import Tables
 
 
 def _marked(forests: Sequence[Forest]) -> Forest:
@@ -135,7 +122,7 @@ class Extraction(Reduction):
         lanes = []
         for lane, (names, note) in zip(self.lanes, spools, strict=True):
             lane.open_spools(names)
-            columns = [as_gathered(column, self._query.format) for column in lane.tables.query.columns.values()]
+            columns = [as_gathered(column, self._query.format) for column in lane.tables.gathered.values()]
             lanes.append(values.batches(lane.kernels.pages, columns, chunk, note.rows_end))
         return _zipped(lanes)
 

@@ -17,7 +17,7 @@ from bsp.query.upward.stacks.program import program_of
 from bsp.query.upward.stacks.state import CHECKS, ENTRY, INHERITED, LABEL, STEPS, State
 from bsp.text.name_table import index_names
 from homs.query.form import Kind
-from homs.query.tables import Tables
+from homs.query.upward.tables import Tables
 
 FORMATS = {"xml": "bsp.query.upward.reading.xml_events", "json": "bsp.query.upward.reading.json_events"}
 SPARE_ENTRIES = 1 << 12

@@ -8,7 +8,7 @@ from bsp.formats.xml.attributes import COLON, EQUALS, QUOTE, is_declaration, nex
 from bsp.formats.xml.decoder import AMPERSAND, HASH, LITERALLY, SEMICOLON, SPACE, Decoder, decode
 from bsp.formats.xml.entities import IN_ATTRIBUTE
 from bsp.formats.xml.scan import Xml
-from bsp.native.primitives import byte_class, inline
+from bsp.native.primitives import byte_class, inline, word_at
 from bsp.native.structs import Array, Struct
 from bsp.text.lists import ByteList, IntList, append, append_bytes
 from bsp.text.name_table import Names, look_up
@@ -16,6 +16,7 @@ from bsp.text.vectors import same_bytes
 from homs.query.form import AS_WRITTEN
 
 XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
+XML_PREFIX, XML_URI = int.from_bytes(b"xml:", "little"), tuple(XML_NAMESPACE.encode())
 NAME_SKIP = len("xmlns:")
 FAR_ABOVE = 1 << 60
 # A binding. Its attribute's name is text[NAME:URI], and its URI is text[URI:END].
@@ -164,6 +165,18 @@ def value_bound(scope: Scope, data: Array, prefix: int, prefix_end: int) -> int:
     """Return what the job keeps for the namespace that a prefix has here."""
     slot = _slot_of(scope, data, prefix, prefix_end)
     return scope.bindings.items[scope.innermost.items[slot] + VALUE] if slot < scope.innermost.size else 0
+
+
+def append_uri(scope: Scope, target: ByteList, data: Array, begin: int, end: int, is_element: bool) -> None:
+    """Append the namespace of a name as it is written here. The default one is for elements."""
+    local = local_name_at(data, begin, end)
+    slot = _slot_of(scope, data, begin, max(local - 1, begin))
+    if word_at(data, begin) & 0xFFFFFFFF == XML_PREFIX:
+        for byte in XML_URI:
+            append(target, byte)
+    elif slot < scope.innermost.size and (is_element or local > begin):
+        at = scope.innermost.items[slot]
+        append_bytes(target, scope.text.items, scope.bindings.items[at + URI], scope.bindings.items[at + END])
 
 
 def spell_inherited(scope: Scope, decoder: Decoder, level: int) -> None:

@@ -13,8 +13,9 @@ GRAMMAR = rf"""
 ?any: all | any /or(?!{_LATER})/ all -> logic
 ?all: equality | all /and(?!{_LATER})/ equality -> logic
 ?equality: order | equality /!?=/ order -> comparison
-?order: arithmetic | order /[<>]=?/ arithmetic -> comparison
-?arithmetic: signed | arithmetic /[-+*]|(div|mod)(?!{_FIRST})/ signed
+?order: sum | order /[<>]=?/ sum -> comparison
+?sum: product | sum /[-+]/ product -> arithmetic
+?product: signed | product /\*|(div|mod)(?!{_FIRST})/ signed -> arithmetic
 ?signed: union | "-" signed -> negative
 ?union: located | union "|" located
 ?located: filtered | ROOT -> root | steps -> relative | SLASH steps -> absolute | filtered SLASH steps -> continued
@@ -34,7 +35,7 @@ FUNCTION.2: /{_NAME}(:{_NAME})?(?=\s*\()/
 NAME: /\*|{_NAME}(:(\*|{_NAME}))?/
 VARIABLE: /\${_NAME}/
 NUMBER.2: /{DECIMAL}/
-STRING: /"[^"]*"|'[^']*'/
+STRING: /"[^"\x00]*"|'[^'\x00]*'/
 %ignore /[ \t\r\n]+/
 """
 

@@ -29,7 +29,7 @@ from bsp.text.lists import ByteList
 from bsp.text.name_table import Names, look_up
 from bsp.text.numbers import MINUS, SCRATCH, read_json_number
 from homs.query.form import Kind
-from homs.query.tables import (
+from homs.query.upward.tables import (
     EQUAL,
     GREATER,
     LESS,

@@ -17,7 +17,7 @@ from bsp.query.upward.stacks.state import CHECKS, NUMBER, REMAINDER, State
 from bsp.text.integers import FRACTIONAL, remainder_of
 from bsp.text.numbers import PLUS, SCRATCH, read_number
 from bsp.text.vectors import copy_bytes, same_bytes
-from homs.query.tables import CHECK_LIMIT, EQUAL, NEEDS_NUMBER, NEEDS_STRING
+from homs.query.upward.tables import CHECK_LIMIT, EQUAL, NEEDS_NUMBER, NEEDS_STRING
 
 KEEP = 1 << 16  # bytes of a string that a test of its start can see, unless a literal is longer
 # A frame: where in the stream a node's string begins, in bytes and in characters; its checks; and its label.

@@ -10,7 +10,7 @@ from bsp.query.upward.spool.pages import CHUNK_BITS, SMALL_SPACE, TEXT_SPACE
 from bsp.query.upward.stacks.nodes import close_node, close_unmatched, open_node
 from bsp.query.upward.stacks.state import ELEMENT, FAULT, FAULT_CAUSE, INHERITED, LABEL, NEEDS, STRING, State
 from bsp.text.utf8 import put_character
-from homs.query.tables import NEEDS_MARKUP, NEEDS_NUMBER, NEEDS_STRING
+from homs.query.upward.tables import NEEDS_MARKUP, NEEDS_NUMBER, NEEDS_STRING
 
 OFFSET_MASK = (1 << CHUNK_BITS) - 1
 

@@ -25,7 +25,7 @@ from bsp.query.upward.stacks.state import (
 )
 from bsp.query.xml.scope import bind_declared, is_declaration, local_name_at, spell_inherited
 from bsp.query.xml.symbols import symbol_of
-from homs.query.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING
+from homs.query.upward.tables import NEEDS_MARKUP, NEEDS_NAME, NEEDS_STRING
 
 
 def _read_leaf(walker: XmlWalker, wanted: int, word: int, begin: int, end: int, mode: int) -> None:

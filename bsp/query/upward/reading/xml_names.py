@@ -10,7 +10,7 @@ from bsp.query.upward.reading.walker import Walker
 from bsp.query.xml.scope import FAR_ABOVE, Binding, Scope, meaning_of, root_bindings
 from bsp.query.xml.symbols import Symbols
 from homs.query.form import Kind, Test
-from homs.query.tables import Tables
+from homs.query.upward.tables import Tables
 
 
 def _matchable_tests(tables: Tables) -> list[Test]:

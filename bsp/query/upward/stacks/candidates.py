@@ -32,7 +32,7 @@ from bsp.query.upward.stacks.state import (
     row_words,
     write_entry,
 )
-from homs.query.tables import COUNT, FIRST_CHECK, FIRST_NAME, FIRST_STRING, JOIN, ROWS
+from homs.query.upward.tables import COUNT, FIRST_CHECK, FIRST_NAME, FIRST_STRING, JOIN, ROWS
 
 
 def _fill(state: State, row: int, climbs: int, start: int, matched: int) -> None:

@@ -21,7 +21,7 @@ from bsp.query.upward.stacks.state import (
     cell_of,
     write_entry,
 )
-from homs.query.tables import ASK_CHECK, ASK_TOTAL, EQUAL, GREATER, HOLDS, LESS, UNORDERED
+from homs.query.upward.tables import ASK_CHECK, ASK_TOTAL, EQUAL, GREATER, HOLDS, LESS, UNORDERED
 
 
 @inline

@@ -27,7 +27,7 @@ from bsp.query.upward.stacks.state import (
     write_entry,
 )
 from bsp.text.integers import add, extreme
-from homs.query.tables import FIRST_CHECK, FIRST_NAME, JOIN, LEAST, ROWS, SUM
+from homs.query.upward.tables import FIRST_CHECK, FIRST_NAME, JOIN, LEAST, ROWS, SUM
 
 
 @inline

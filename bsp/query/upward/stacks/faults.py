@@ -2,7 +2,7 @@
 
 from bsp.query.upward.stacks.program import Steps
 from bsp.query.upward.stacks.state import FAULT, FAULT_CAUSE, FAULTY, STEPS, State, push_entry
-from homs.query.tables import NEEDS_ROW
+from homs.query.upward.tables import NEEDS_ROW
 
 
 def push_fault(state: State) -> None:

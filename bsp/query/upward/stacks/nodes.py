@@ -31,7 +31,7 @@ from bsp.query.upward.stacks.state import (
     State,
     row_words,
 )
-from homs.query.tables import NEEDS_ROW
+from homs.query.upward.tables import NEEDS_ROW
 
 
 @inline

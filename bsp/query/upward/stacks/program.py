@@ -8,7 +8,7 @@ import numpy as np
 from bsp.native.primitives import LANES
 from bsp.native.structs import Array, Bytes, Floats, Ints, Struct
 from homs.query.form import to_number
-from homs.query.tables import BranchRow, ColumnRow, PathRow, PositionRow, Tables, bits_of, outcomes
+from homs.query.upward.tables import BranchRow, ColumnRow, PathRow, PositionRow, Tables, bits_of, outcomes
 
 OPERATIONS = ("compare", "number", "length", "contains", "starts-with", "json")
 COMPARE, COMPARE_NUMBER, COMPARE_LENGTH, CONTAINS, STARTS_WITH, IS_JSON = range(len(OPERATIONS))

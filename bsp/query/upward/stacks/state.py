@@ -56,7 +56,7 @@ SMALL_NUMBER = 0xFFFF
 # In the spool, a row or an ancestor of rows has two links and then a cell for each column.
 LEADER, PARENT, CELLS = range(3)
 
-ELEMENT, ATTRIBUTE, TEXT_NODE, DOCUMENT, ITEM = map(int, Kind)
+ELEMENT, ATTRIBUTE, TEXT_NODE, DOCUMENT, ITEM = map(int, list(Kind)[:5])
 
 
 class State(Struct):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from homs.query.form import ANY_NODE, Check, Condition, Logic, Path, Paths, Step, Total, refuse
+from homs.query.form import DOWN, INNER, Call, Path, Paths, Step, refuse
+from homs.query.upward.conditions import Check, Condition, Logic, Total
 
 BRANCH_LIMIT = 64
-DOWN = Step("descendant-or-self", ANY_NODE)
 
 
 def _paths_in(condition: Condition) -> Iterator[Path]:
@@ -14,7 +14,7 @@ def _paths_in(condition: Condition) -> Iterator[Path]:
         for operand in condition.operands:
             yield from _paths_in(operand)
     else:
-        yield from [()] if isinstance(condition, Check) else condition.paths
+        yield from [()] if isinstance(condition, Check | Call) else condition.paths
 
 
 def _starts_upward(path: Path) -> bool:
@@ -63,21 +63,22 @@ def _extend(path: Path, step: Step) -> Iterator[Path]:
     """Append a step to a path in which parent steps can only lead."""
     own: list[Condition] = []
     above: list[Condition] = []
-    for condition in _conjuncts(step.conditions):
+    for condition in _conjuncts(step.predicates):
         on_parent = lifted(condition)
         (own if on_parent is None else above).append(condition if on_parent is None else on_parent)
-    step = replace(step, conditions=tuple(own))
+    step = replace(step, predicates=tuple(own))
     if above:
         for extended in _extend(path, step):
             for head, tail in _split_last_move(extended):
                 if not tail:
                     raise refuse("`..` in a predicate of the context node")
-                yield from ((*guarded, *tail) for guarded in _extend(head, Step("self", ANY_NODE, tuple(above))))
+                yield from ((*guarded, *tail) for guarded in _extend(head, Step("self", INNER, tuple(above))))
     elif step.axis == "parent":
         for head, tail in _split_last_move(path):
             if tail:
-                yield (*head, replace(step, axis="self", conditions=(Total((tail,)), *step.conditions)))
-            elif all(earlier.axis == "parent" or earlier == Step("self", ANY_NODE) for earlier in head):
+                tests = tuple(test for test in step.tests if test._replace(name=None) in INNER)
+                yield (*head, Step("self", tests, (Total((tail,)), *step.predicates)))
+            elif all(earlier.axis == "parent" or earlier == Step("self") for earlier in head):
                 yield (*(earlier for earlier in head if earlier.axis == "parent"), step)
             else:
                 yield (Step("beyond", ()),)

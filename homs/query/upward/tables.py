@@ -6,29 +6,17 @@ first, and end in one more bit for its context node. The paths in a step's condi
 bits than the step, so one upward pass over the bits evaluates a node.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
-from homs.query.form import (
-    ANY_NODE,
-    COMPARISONS,
-    POSITION_LIMIT,
-    Check,
-    Column,
-    Condition,
-    First,
-    Kind,
-    Logic,
-    Paths,
-    Query,
-    Step,
-    Test,
-    Total,
-    holds_of_nothing,
-    refuse,
-    tidied,
-)
+from homs.query.form import COMPARISONS, Kind, Path, Paths, Query, QueryError, Step, Test, is_positional, refuse, tidied
+from homs.query.upward.conditions import Check, Condition, First, Gathered, Logic, Total, holds_of_nothing
+from homs.query.upward.lowering import lowered
+from homs.query.upward.positions import Position, as_position
 
+POSITION_LIMIT = 1_000_000
 CHECK_LIMIT, POSITION_BITS, HOLE_LIMIT = 56, 56, 4
 WORD = 62  # steps that fit one word
 
@@ -97,6 +85,7 @@ class Tables:
 
     def __init__(self, query: Query, namespaces: Mapping[str, str]) -> None:
         self.query, self.namespaces = query, dict(namespaces)
+        self._selects, self.gathered = lowered(query)
         self.tests: list[tuple[Test, ...]] = []
         self.first_branch: list[int] = []  # of its condition
         self.needs: list[int] = []
@@ -115,8 +104,8 @@ class Tables:
         self._compile()
 
     def _compile(self) -> None:
-        selects, row_contexts, row_checks = self.query.selects, 0, 0
-        for column in self.query.columns.values():
+        selects, row_contexts, row_checks = self._selects, 0, 0
+        for column in self.gathered.values():
             path, branch, contexts, checks = self._column(column, is_top=selects is None)
             self.columns.append(ColumnRow(path, branch, column.climbs))
             self.top |= contexts if selects is None else 0
@@ -127,9 +116,9 @@ class Tables:
             self.rows_path = self._add_paths(_from_top(selects), ROWS, NEEDS_ROW | row_checks, implies=row_contexts)
             self.top |= self.paths[self.rows_path].contexts
 
-    def _column(self, column: Column, is_top: bool) -> tuple[int, int, int, int]:
+    def _column(self, column: Gathered, is_top: bool) -> tuple[int, int, int, int]:
         """Return its path or -1, its first branch, its paths' contexts, and the checks of the node itself."""
-        if column.type or column.kind not in (*GATHERED, "boolean"):
+        if column.kind not in (*GATHERED, "boolean"):
             raise refuse("such a column on a spanning node")
         if column.kind == "boolean":
             return -1, *self._condition(column.condition, HOLDS, FAILS, is_top)
@@ -138,8 +127,6 @@ class Tables:
         return path, HOLDS, self.paths[path][2], 0
 
     def _check(self, check: Check) -> int:
-        if check.operation in ("matches", "member"):
-            raise refuse(f"{check.operation}() in a query for a string or a boolean", "count the nodes, or select them")
         if check not in self.checks:
             self.checks.append(check)
         if len(self.checks) > CHECK_LIMIT:
@@ -180,18 +167,20 @@ class Tables:
         return len(self.branches) - 1
 
     def _add_paths(self, paths: Paths, gathered: int, needs: int = 0, check: int = 0, implies: int = 0) -> int:
-        distinct = list(dict.fromkeys(map(tidied, paths)))
+        distinct = [list(_with_positions(path)) for path in dict.fromkeys(map(tidied, paths))]
         conditions = [
-            [self._condition(Logic("and", step.conditions), HOLDS, FAILS) for step in path] for path in distinct
+            [self._condition(Logic("and", step.predicates), HOLDS, FAILS) for step, _ in path] for path in distinct
         ]
         number, first, lasts, contexts = len(self.paths), len(self.tests), 0, 0
         for path, compiled in zip(distinct, conditions, strict=True):
             lasts |= 1 << len(self.tests)
             own_needs, implied = needs, implies
-            for step, (branch, asked, checks) in [*zip(path, compiled, strict=True)][::-1]:
+            for (step, position), (branch, asked, checks) in [*zip(path, compiled, strict=True)][::-1]:
+                if position:
+                    self._add_position(len(self.tests), position)
                 bit = self._add_step(step, number, branch, own_needs | checks, implied | asked)
                 own_needs, implied = 0, bit if step.axis in ("self", "descendant-or-self") else 0
-            contexts |= self._add_step(Step("context", ANY_NODE), number, HOLDS, 0, implied)
+            contexts |= self._add_step(Step("context"), number, HOLDS, 0, implied)
         self.paths.append(PathRow((1 << len(self.tests)) - (1 << first), lasts, contexts, gathered, check))
         return number
 
@@ -205,14 +194,13 @@ class Tables:
         self.implied.append(implied)
         self.path_of.append(path)
         self.axes[step.axis] |= 1 << index
-        if step.position:
-            self._add_position(index, *step.position)
         return 1 << index
 
-    def _add_position(self, step: int, keeps: Callable[[int, bool], bool], settles: int, period: int) -> None:
+    def _add_position(self, step: int, position: Position) -> None:
+        keeps, settles, period = position
         if settles + period > POSITION_LIMIT + 2:
             raise refuse(f"a position, an index or a step above {POSITION_LIMIT:,}")
-        shift, bits = sum(position.bits + 1 for position in self.positions), (settles + period - 1).bit_length()
+        shift, bits = sum(row.bits + 1 for row in self.positions), (settles + period - 1).bit_length()
         if shift + bits + 1 > POSITION_BITS:
             raise refuse("a query with so many large positions")
         verdicts = bytes(keeps(place, is_last) for place in range(settles + period) for is_last in (False, True))
@@ -256,3 +244,27 @@ class Tables:
 def _from_top(paths: Paths) -> Paths:
     """Start above the documents, so that several inputs are one forest."""
     return tuple((Step("child", (Test(Kind.DOCUMENT),)), *path) for path in paths)
+
+
+def _with_positions(path: Path) -> Iterator[tuple[Step, Position | None]]:
+    """A position counts the siblings that pass a step's conditions, so those after it get a step of their own."""
+    for step in path:
+        if step.axis == "parent":
+            raise refuse("`..` that climbs out of a predicate's own predicate")
+        before = tuple(takewhile(lambda predicate: not is_positional(predicate), step.predicates))
+        position, *after = step.predicates[len(before) :] or [None]
+        yield replace(step, predicates=before), position and as_position(position)
+        if after:
+            yield Step("self", predicates=tuple(after)), None
+
+
+def lanes_of(query: Query, namespaces: Mapping[str, str]) -> list[Tables]:
+    """A query's steps must fit one word, and a wide table's do not. So deal its columns into several queries."""
+    try:
+        return [Tables(query, namespaces)]
+    except QueryError:
+        if len(query.columns) == 1:
+            raise
+    items = list(query.columns.items())
+    halves = items[: len(items) // 2], items[len(items) // 2 :]
+    return [tables for half in halves for tables in lanes_of(replace(query, columns=dict(half)), namespaces)]
