@@ -9,6 +9,7 @@ from benchmarks.measure import RESULTS, ROOT, Bench
 
 SUITES = (
     "each_core",
+    "xpath",
     "tables",
     "published",
     "core",

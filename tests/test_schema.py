@@ -142,14 +142,18 @@ def test_json_records_can_be_rebuilt_from_their_rows(write):
     assert nested > 10
 
 
-def values_in_element(element, path=()):
-    for name, value in element.attrib.items():
-        yield (*path, etree.QName(name).localname), value
-    children = list(element.iterchildren(etree.Element))
-    if not children or "".join(element.xpath("text()")).strip():
-        yield path, element.xpath("string()")
-    for child in children:
-        yield from values_in_element(child, (*path, etree.QName(child).localname))
+def with_paths(element, path=()):
+    yield path, element
+    for child in element.iterchildren(etree.Element):
+        yield from with_paths(child, (*path, etree.QName(child).localname))
+
+
+def values_in_element(record, mixed):
+    for path, element in with_paths(record):
+        for name, value in element.attrib.items():
+            yield (*path, etree.QName(name).localname), value
+        if path in mixed or not element.xpath("*"):
+            yield path, element.xpath("string()")
 
 
 def values_in_cell(cell, path=()):
@@ -164,10 +168,11 @@ def values_in_cell(cell, path=()):
 
 
 def assert_no_value_is_lost(rows, elements):
-    compared = 0
+    compared, everywhere = 0, (each for element in elements for each in with_paths(element))
+    mixed = {path for path, element in everywhere if element.xpath("* and text()[normalize-space()]")}
     for row, element in zip(rows, elements, strict=True):
         row.pop("#name", None)
-        pairs = values_in_cell(row), values_in_element(element)
+        pairs = values_in_cell(row), values_in_element(element, mixed)
         found, wanted = (sorted((p for p in each if str(p[1]).strip()), key=lambda p: p[0]) for each in pairs)
         for (path, cell), (its_path, text) in zip(found, wanted, strict=True):
             read = {str: str, bool: json.loads, int: int, float: float}.get(type(cell)) or type(cell).fromisoformat
