@@ -13,7 +13,8 @@ from bsp.driver.report import Outcome
 from bsp.driver.request import Inputs, Request, first_output, mode_of, paths_of
 from bsp.driver.scratch import removed_on_abort
 from bsp.errors import ReaderLeft, UsageError
-from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name
+from bsp.jobs.extras import extras_of
+from bsp.jobs.homomorphisms import HomJob, PerNodeJob, SubtreeJob, by_short_name
 from bsp.jobs.queries import QueryJob
 from bsp.jobs.selection import columns_of, mapping_of, selection_of, sets_of, text_of, texts_of, types_of
 from bsp.native.cache import noting
@@ -105,10 +106,16 @@ def _rows_call(job: Any, inputs: Inputs, comm: Any, workers: int | None, *option
 
 @_in_supersteps
 def reduce(
-    hom: Homomorphism | str,
+    hom: Homomorphism | str | None,
     inputs: Inputs,
     *,
     value: str | None = None,
+    data: Any = None,
+    tips: Any = None,
+    burnin: int = 0,
+    prune: bool = False,
+    clade: bool = False,
+    output: str | os.PathLike[str] | None = None,
     check: bool = True,
     lenient: bool = False,
     strict: bool = False,
@@ -122,13 +129,19 @@ def reduce(
 
     Collective over `comm`, or over all launched ranks: each gets the answer, or the same `Error`.
     With neither it runs on `workers` processes: by default one for each core, unless the input is small.
-    The other options are those of the `hillfold` command.
+    The other options are those of the `hillfold` command. With `prune` or `clade`, `hom` is None, and the answer is
+    Newick; or, with an `output`, the number of trees written there.
     """
-    return Call(
-        Request(HomJob(hom, value, check), paths_of(inputs), format, algorithm, chunks, mode_of(lenient, strict)),
-        comm,
-        workers,
+    destination = _destination(output, False, None, False, None)
+    extras, options = (
+        extras_of(data, tips, burnin, [destination.path]),
+        (format, algorithm, chunks, mode_of(lenient, strict)),
     )
+    if not (prune or clade or output):
+        return Call(Request(HomJob(hom, value, check, extras=extras), paths_of(inputs), *options), comm, workers)
+    if bool(prune) == bool(clade) or any(each is not None for each in (hom, value, data)):
+        raise UsageError("to write a tree give either prune or clade, with tips, and None for the homomorphism")
+    return _rows_call(SubtreeJob(bool(clade), extras, destination), inputs, comm, workers, *options)
 
 
 @_in_supersteps
@@ -138,6 +151,9 @@ def per_node(
     *,
     nodes: str = "all",
     value: str | None = None,
+    data: Any = None,
+    tips: Any = None,
+    burnin: int = 0,
     check: bool = True,
     output: str | os.PathLike[str] | None = None,
     verbatim: bool = False,
@@ -161,7 +177,7 @@ def per_node(
         raise UsageError(f"columns must be names or a dictionary, not {columns!r}")
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
     destination = _destination(output, verbatim, limit, stream, sql).for_nodes()
-    job = PerNodeJob(named, nodes, value, check, destination)
+    job = PerNodeJob(named, nodes, value, check, destination, extras=extras_of(data, tips, burnin, [destination.path]))
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 

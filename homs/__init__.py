@@ -6,13 +6,15 @@ from homs.algebra import Context, Downward, Homomorphism, Node
 from homs.check import LawError, check
 from homs.paths import depth, height, max_path, root_distance
 from homs.product import combine
-from homs.semiring import MAX_PLUS, MIN_PLUS, SUM_PRODUCT, programme
+from homs.semiring import LOG_SUM, MAX_PLUS, MIN_PLUS, SUM_PRODUCT, Semiring, programme
+from homs.tips import marked, pd
 from homs.totals import leaves, sackin, size, total
 
 if TYPE_CHECKING:
     from homs.programmes import diameter, dominating_set, independent_set, max_subtree, vertex_cover
 
 __all__ = [
+    "LOG_SUM",
     "MAX_PLUS",
     "MIN_PLUS",
     "SUM_PRODUCT",
@@ -21,6 +23,7 @@ __all__ = [
     "Homomorphism",
     "LawError",
     "Node",
+    "Semiring",
     "check",
     "combine",
     "depth",
@@ -29,8 +32,10 @@ __all__ = [
     "height",
     "independent_set",
     "leaves",
+    "marked",
     "max_path",
     "max_subtree",
+    "pd",
     "programme",
     "root_distance",
     "sackin",

@@ -16,11 +16,15 @@ class Node(Protocol):
     def name(self) -> str:
         """The element's name, the Newick label or the JSON key; empty if there is none."""
 
+    @property
+    def marked(self) -> bool:
+        """Whether the tips that were given name it."""
+
     def attribute(self, name: str) -> str:
-        """An XML attribute's value; empty if it is missing."""
+        """An XML attribute, a Newick annotation or a cell of the table that was given; empty if it is missing."""
 
     def number(self, name: str) -> Any:
-        """An XML attribute as a number; 0 if it is missing."""
+        """The same as a number; 0 if it is missing."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,8 @@ class Homomorphism:
     """`h(Leaf a) = leaf(a)` and `h(Node a ts) = node(a, merge(h(t1), ..., h(tn)))`.
 
     `merge` must be associative with the unit `unit`, and need not commute. `label` reads `a`
-    from a node, and `finish` turns the last value into the answer. Values are numbers or tuples
-    of numbers and are compiled as float64; `exact=True` runs on Python's own objects instead.
+    from a node, and `finish` turns the last value into the answer. Values are numbers, NumPy arrays
+    of fixed shape, or tuples of these, and are compiled as float64; `exact=True` runs on Python's own objects instead.
     """
 
     leaf: Callable[[Any], Any]

@@ -1,8 +1,9 @@
 """The built-ins, by the names that the command line uses."""
 
+import re
 from typing import NamedTuple
 
-from homs import paths, programmes, totals
+from homs import paths, programmes, tips, totals
 from homs.algebra import Downward, Homomorphism
 
 
@@ -24,6 +25,15 @@ BUILT_INS = {
     "vertex-cover": BuiltIn(programmes.vertex_cover, "least value of a set that touches every edge"),
     "dominating-set": BuiltIn(programmes.dominating_set, "least value of a set that holds or neighbours every node"),
     "max-subtree": BuiltIn(programmes.max_subtree, "greatest value of a connected, non-empty set"),
+    "marked": BuiltIn(tips.marked, "how many leaves --tips names", True),
+    "pd": BuiltIn(tips.pd, "sum of the values of the nodes that have a marked leaf at or below them"),
+    "value": BuiltIn(paths.own, "for --per-node: the node's own value"),
     "depth": BuiltIn(paths.depth, "for --per-node: edges from the root", True),
     "root-distance": BuiltIn(paths.root_distance, "for --per-node: sum of the values from the root to the node"),
 }
+#: These are made for the states that a job finds.
+BY_STATE = {
+    "count-by(@NAME)": "how many leaves have each value of an attribute",
+    "parsimony(@NAME)": "fewest changes along edges that explain the leaves' values of an attribute",
+}
+OF_ATTRIBUTE = re.compile(r"(count-by|parsimony)\(\s*@(.+?)\s*\)")

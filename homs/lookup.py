@@ -7,7 +7,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from homs.catalog import BUILT_INS
+from homs.catalog import BUILT_INS, BY_STATE, OF_ATTRIBUTE
 
 
 class UnknownName(LookupError):
@@ -36,6 +36,12 @@ def _load(place: str) -> ModuleType:
         sys.dont_write_bytecode = before
 
 
+def by_state(kind: str, states: dict[str, int], slot: int) -> Any:
+    from homs.states import count_by, parsimony
+
+    return (count_by if kind == "count-by" else parsimony)(states, slot)
+
+
 class Finder:
     """Finds one job's definitions, which must be of the given kinds. It runs each file once."""
 
@@ -45,9 +51,11 @@ class Finder:
     def _named(self, name: str) -> Any:
         if name in BUILT_INS:
             return BUILT_INS[name].definition
+        if found := OF_ATTRIBUTE.fullmatch(name):
+            return by_state(found[1], {"a": 0, "b": 1, "c": 2}, 0)
         place, _, attribute = name.rpartition(":")
         if not place:
-            choices = ", ".join(BUILT_INS)
+            choices = ", ".join([*BUILT_INS, *BY_STATE])
             raise UnknownName(f"unknown name {name!r}: give file.py:name, module:name, or one of {choices}")
         if place.endswith(".py") and not os.path.exists(place):
             raise UnknownName(f"there is no file {place}")

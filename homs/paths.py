@@ -24,3 +24,5 @@ height = replace(max_path, label=lambda node: 1)
 depth = Downward(label=lambda node: 1, step=add, finish=lambda nodes: nodes - 1)
 
 root_distance = Downward(step=add)
+
+own = Downward(step=lambda above, a: a)

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import reduce
 from itertools import product
-from math import inf
+from math import exp, inf, log1p
 from typing import Any, NamedTuple
 
 from homs.algebra import Context, Homomorphism, Node, own_value
@@ -19,9 +19,18 @@ class Semiring(NamedTuple):
     one: Any
 
 
+def _log_of_sum(x: float, y: float) -> float:
+    if x != x or y != y:
+        return x + y
+    gap = abs(x - y)  # which is NaN for two zeros
+    return max(x, y) + (log1p(exp(-gap)) if gap < 700 else 0)
+
+
 MAX_PLUS = Semiring(max, operator.add, -inf, 0)
 MIN_PLUS = Semiring(min, operator.add, inf, 0)
 SUM_PRODUCT = Semiring(operator.add, operator.mul, 0, 1)
+#: SUM_PRODUCT on natural logarithms, for products that are too small for a float.
+LOG_SUM = Semiring(_log_of_sum, operator.add, -inf, 0)
 
 Vector = list[str]
 

@@ -8,6 +8,7 @@ from typing import Any
 import bsp.api
 from bsp.driver.report import Outcome
 from bsp.driver.request import Inputs, Request, paths_of
+from bsp.jobs.extras import extras_of
 from bsp.jobs.homomorphisms import HomJob
 from bsp.native.cache import noting
 from bsp.team.team import Team, joined
@@ -93,6 +94,9 @@ def compare_models(
     inputs: Inputs,
     *,
     value: str | None = None,
+    data: Any = None,
+    tips: Any = None,
+    burnin: int = 0,
     check: bool = True,
     format: str | None = None,
     chunks: int | None = None,
@@ -102,7 +106,9 @@ def compare_models(
     comm: Any = None,
 ) -> list[dict[str, Any]]:
     """Return the reports of BSP and MapReduce by both algorithms, or raise if their answers differ."""
-    request = Request(HomJob(hom, value, check), paths_of(inputs), format, chunks=chunks)
+    request = Request(
+        HomJob(hom, value, check, extras=extras_of(data, tips, burnin)), paths_of(inputs), format, chunks=chunks
+    )
     with joined(comm) as team, noting(team.rank == 0):
         outcomes = comparison.run_all(request, team, engine_for(team, engine, workers, master))
         comparison.check_agreement(outcomes)

@@ -51,7 +51,7 @@ class Workdir:
         if parent is None:
             return cls()
         fingerprint = Reach(
-            job, [_stamp(each) if isinstance(each, str) else each for each in inputs], trusted=PACKAGES
+            job, [_stamp(each) if isinstance(each, str) else each for each in inputs], trusted=PACKAGES, of_answer=True
         ).fingerprint
         if fingerprint is None:
             raise UsageError(UNKEYED)  # a warning would come with the answer, too late for a job that is killed

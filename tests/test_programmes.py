@@ -298,7 +298,7 @@ def test_a_label_reads_names_and_attributes(write, exact):
     latin = f'<?xml version="1.0" encoding="latin-1"?>{text}'.encode("latin-1")
     assert [bsp.reduce(hom, write("a.xml", content), chunks=5) for content in (text, latin)] == [5111, 5111]
     mixed = [write("a.nwk", "('it''s',木木,b)größe;"), FIGURE_1, write("c.xml", '<r n="2"/>')]
-    with pytest.warns(UserWarning, match=r"newick and tokens input has no attributes, so node\.\w+ gives") as told:
+    with pytest.warns(UserWarning, match=r"tokens input has no attributes, so node\.\w+ gives") as told:
         assert bsp.reduce(hom, mixed, chunks=9) == 2003
     assert len(told) == 2
     for attribute, cause in [('n="x"', "'x' is not a number"), ('k="&no;"', "'&no;' is not defined")]:

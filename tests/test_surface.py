@@ -20,18 +20,18 @@ QUERY = f"columns all_columns types where sets prune aggregate stream {ROWS}"
 ENGINE = "engine workers master workdir"
 #: Before the star come the arguments that may go by position, in order.
 TREE_FUNCTIONS = {
-    "reduce": f"hom inputs * value check {INPUT}",
-    "per_node": f"columns inputs * nodes value check stream {ROWS}",
+    "reduce": f"hom inputs * value data tips burnin prune clade output check {INPUT}",
+    "per_node": f"columns inputs * nodes value data tips burnin check stream {ROWS}",
     "xpath": f"expression inputs * namespaces {QUERY}",
     "jsonpath": f"expression inputs * {QUERY}",
     "tables": f"tables inputs * types where sets namespaces {ROWS}",
     "schema": f"inputs * sample {ROWS}",
 }
 CALLABLES = {
-    bsp: TREE_FUNCTIONS | {"generate_tree": "shape nodes output * seed format comm"},
+    bsp: TREE_FUNCTIONS | {"generate_tree": "shape nodes output * seed format comm", "Tree": "parent values names *"},
     mapreduce_facade: {name: f"{arguments} {ENGINE}" for name, arguments in TREE_FUNCTIONS.items()}
     | {
-        "compare_models": "hom inputs * value check format chunks engine workers master comm",
+        "compare_models": "hom inputs * value data tips burnin check format chunks engine workers master comm",
         "run_job": f"description * comm {ENGINE}",
         "run_app": f"name inputs * comm options {ENGINE}",
         "text_splits": "inputs workers *",
@@ -42,6 +42,7 @@ CALLABLES = {
         "Homomorphism": "* leaf node merge unit label finish context exact",
         "Downward": "* step label finish exact",
         "Context": "lift compose apply *",
+        "Semiring": "plus times zero one *",
         "check": "subject * rounds",
         "combine": "* homs named",
         "programme": "semiring * states siblings moves accept label exact",
@@ -50,16 +51,17 @@ CALLABLES = {
 OTHER_NAMES = {
     bsp: "Error InputError UsageError",
     mapreduce_facade: "TextSplit",
-    homs: "LawError Node MAX_PLUS MIN_PLUS SUM_PRODUCT size leaves height total max_path diameter sackin "
-    "independent_set vertex_cover dominating_set max_subtree depth root_distance",
+    homs: "LawError Node MAX_PLUS MIN_PLUS SUM_PRODUCT LOG_SUM size leaves height total max_path diameter sackin "
+    "marked pd independent_set vertex_cover dominating_set max_subtree depth root_distance",
 }
 
 JOB_FLAGS = (
     "--hom --xpath --jsonpath --per-node --nodes --column --aggregate --ns --value --no-check --list "
     "--schema --sample --all-columns --type --where --set --table "
+    "--data --tips --burnin "
     "--lenient --strict --format --chunks --quiet --report --version"
 )
-RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --sql --prune --output --verbatim --explain"
+RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --sql --prune --clade --output --verbatim --explain"
 ENGINE_FLAGS = "--engine --workers --master"
 FLAGS = {
     run: f"{RUN_FLAGS} --workers",

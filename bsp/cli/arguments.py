@@ -68,9 +68,10 @@ class Parser(argparse.ArgumentParser):
 
 class ListBuiltIns(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
-        from homs.catalog import BUILT_INS
+        from homs.catalog import BUILT_INS, BY_STATE
 
-        print_whole("\n".join(f"{name:16} {built_in.meaning}" for name, built_in in BUILT_INS.items()))
+        meanings = {name: built_in.meaning for name, built_in in BUILT_INS.items()} | BY_STATE
+        print_whole("\n".join(f"{name:16} {meaning}" for name, meaning in meanings.items()))
         parser.exit()
 
 
@@ -125,7 +126,11 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
         metavar="NAME=QUERY",
         help="one of several tables, made in one pass; the --column, --type and --where after it are its own",
     )
-    job("--per-node", metavar="A,B,...", help="give a row for each node, with these values")
+    job(
+        "--per-node",
+        metavar="A,B,...",
+        help="give a row for each node, with these values, or @ATTR, tree, tree-name or file-name",
+    )
     detail("--nodes", metavar="{all,leaves,roots}", help="which nodes get a row (default: all)")
     detail("--column", action=OfTable, metavar="NAME=EXPR", help="give a row for each selected node; repeatable")
     detail(
@@ -147,10 +152,13 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     detail("--sample", metavar="SIZE", help="make the schema from the start of the input alone, such as 50MB")
     detail("--aggregate", choices=AGGREGATES, help="give one number over the selected nodes")
     detail("--ns", action="append", metavar="PREFIX=URI", help="match a prefix by its namespace; repeatable")
-    detail("--value", metavar="@ATTR", help="the attribute that holds an XML element's number")
+    detail("--value", metavar="@ATTR", help="the attribute or the annotation that holds a node's number")
+    detail("--data", metavar="FILE", help="a CSV, TSV or Parquet table: nodes' names, and then attributes for them")
+    detail("--tips", metavar="FILE", help="mark the leaves that it names, one to a line")
+    detail("--burnin", type=int, metavar="N", help="leave out the first N trees of each file")
     detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
-    parser.set_defaults(output=None, report=None, limit=None, sql=None, prune=None, verbatim=False)
+    parser.set_defaults(output=None, report=None, limit=None, sql=None, prune=None, clade=None, verbatim=False)
     _group(parser, "output").add_argument(
         "--quiet", action="store_true", help="print only the answer, warnings and errors"
     )
@@ -176,8 +184,9 @@ def run_parser(command: str, description: str, has_sample: bool = True) -> Parse
         "--prune",
         action="store_true",
         default=None,
-        help="write a document of the selected nodes, inside their ancestors",
+        help="write a document of the selected nodes, inside their ancestors; or the tree that --tips spans",
     )
+    add("--clade", action="store_true", default=None, help="write the smallest whole subtree that holds --tips")
     add("--verbatim", action="store_true", help=VERBATIM)
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
     add = _group(parser, "running").add_argument

@@ -15,7 +15,7 @@ from bsp.base.files import STANDARD_INPUT, print_whole
 from bsp.cli import command
 from bsp.cli.arguments import add_workers, examples, run_parser
 from bsp.cli.present import run_and_present
-from bsp.cli.recipes import FOR_QUERIES, FOR_ROWS, JOBS, given_among
+from bsp.cli.recipes import FOR_QUERIES, FOR_ROWS, FOR_TREES, JOBS, given_among
 from bsp.errors import UsageError
 from bsp.formats.gathering import Gathering, identify
 from bsp.team.team import Team
@@ -38,7 +38,7 @@ def _first_format(arguments: Namespace) -> str | None:
 def _choose_job(arguments: Namespace, team: Team) -> None:
     """For XML or JSON with no job, list what is in it; or give its records, if an option asks for rows."""
     path = arguments.inputs[0]
-    if given_among(arguments, f"{JOBS} all_columns prune aggregate value") or (
+    if given_among(arguments, f"{JOBS} all_columns prune aggregate {FOR_TREES}") or (
         path == STANDARD_INPUT and team.size > 1
     ):
         return

@@ -3,6 +3,7 @@
 import argparse
 import os
 from dataclasses import replace
+from functools import partial
 
 from bsp.driver.request import Recipe, Request, first_output, mode_of
 from bsp.errors import UsageError
@@ -12,6 +13,7 @@ from bsp.rows.destination import Destination
 
 JOBS = "hom xpath jsonpath schema table per_node"
 FOR_QUERIES = "column all_columns type where set aggregate ns prune"
+FOR_TREES = "value data tips burnin clade"
 FOR_ROWS = "output limit sql"
 
 
@@ -42,7 +44,7 @@ def _selection(expression: str | None, flags: argparse.Namespace, all_columns: b
 def _query_job(arguments: argparse.Namespace, destination: Destination) -> QueryJob:
     namespaces, sets = _assignments(arguments.ns, "--ns"), sets_of(_assignments(arguments.set, "--set"))
     if arguments.table:
-        _refuse(arguments, "value nodes sample aggregate prune", "--table")
+        _refuse(arguments, f"{FOR_TREES} nodes sample aggregate prune", "--table")
         for name in given_among(arguments, "column type where"):
             raise UsageError(f"put --{name} after the --table that it is for")
         queries = _assignments([flags.table for flags in arguments.table], "--table").items()
@@ -52,7 +54,7 @@ def _query_job(arguments: argparse.Namespace, destination: Destination) -> Query
         }
         return QueryJob.of_tables(tables, namespaces, sets, destination)
     [language] = given_among(arguments, "xpath jsonpath") or [""]
-    _refuse(arguments, "value nodes sample" + " ns" * (language == "jsonpath"), f"--{language or 'all-columns'}")
+    _refuse(arguments, f"{FOR_TREES} nodes sample" + " ns" * (language == "jsonpath"), f"--{language or 'all-columns'}")
     one = _selection(getattr(arguments, language, None), arguments, bool(arguments.all_columns))
     options = one.all_columns, one.types, one.where, sets
     job = language, one.expression, one.columns, arguments.aggregate, namespaces, destination
@@ -64,22 +66,35 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe
     if job == ["schema"]:
         from bsp.jobs.schema import SchemaJob, size_of
 
-        _refuse(arguments, f"{FOR_QUERIES} value nodes", "--schema")
+        _refuse(arguments, f"{FOR_QUERIES} {FOR_TREES} nodes", "--schema")
         is_watched = destination.flows and os.isatty(1)
         return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_watched else destination)
+    writes_tree = arguments.clade or (arguments.prune and arguments.tips is not None)
     if given_among(arguments, "xpath jsonpath table") or (
-        not job and given_among(arguments, "all_columns prune aggregate")
+        not (job or writes_tree) and given_among(arguments, "all_columns prune aggregate")
     ):
         return _query_job(arguments, destination)
-    from bsp.jobs.homomorphisms import HomJob, PerNodeJob, by_short_name  # which a query need not wait for
+    return _tree_job(arguments, destination, bool(writes_tree))
 
+
+def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tree: bool) -> Recipe:
+    from bsp.jobs.extras import extras_of  # which a query need not wait for
+    from bsp.jobs.homomorphisms import HomJob, PerNodeJob, SubtreeJob, by_short_name
+
+    extras = partial(extras_of, arguments.data, arguments.tips, arguments.burnin, [arguments.output, arguments.report])
+    if writes_tree:
+        others = FOR_QUERIES if arguments.clade else FOR_QUERIES.replace("prune", "")
+        _refuse(arguments, f"{JOBS} {others} limit sql value data nodes sample", "writing a tree")
+        return SubtreeJob(bool(arguments.clade), extras(), destination)
     if arguments.per_node is not None:
         _refuse(arguments, f"{FOR_QUERIES} sample", "--per-node")
         values = by_short_name(arguments.per_node.split(","))
         nodes = "all" if arguments.nodes is None else arguments.nodes
-        return PerNodeJob(values, nodes, arguments.value, not arguments.no_check, destination.for_nodes())
+        return PerNodeJob(
+            values, nodes, arguments.value, not arguments.no_check, destination.for_nodes(), extras=extras()
+        )
     _refuse(arguments, f"{FOR_QUERIES} {FOR_ROWS} nodes sample", "a homomorphism, which gives one value")
-    return HomJob(arguments.hom, arguments.value, not arguments.no_check)
+    return HomJob(arguments.hom, arguments.value, not arguments.no_check, extras=extras())
 
 
 def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:

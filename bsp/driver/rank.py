@@ -204,7 +204,7 @@ class Rank:
     def outcome(self, answer: Any, schedule: Schedule) -> Outcome:
         """Collect warnings and measures on the root."""
         gathered = self.team.gather((self.reduction.warnings, self.meter.reading()))
-        warnings = sorted({warning for theirs, _ in gathered for warning in theirs})
+        warnings = sorted(self.reduction.telling({warning for theirs, _ in gathered for warning in theirs}))
         measures = measures_of([reading for _, reading in gathered]) if gathered else {}
         measures["supersteps"] = 2 + self._waves + len(self.refolds) + self.visits
         return Outcome(self.reduction.name, answer, self.chunks, schedule, self.refolds, warnings, measures)

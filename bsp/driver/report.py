@@ -27,6 +27,7 @@ class Outcome:
 
 
 def _for_json(answer: Any) -> Any:
+    answer = answer.tolist() if hasattr(answer, "tolist") else answer
     if isinstance(answer, tuple | list):
         return [_for_json(part) for part in answer]
     if isinstance(answer, dict):

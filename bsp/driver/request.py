@@ -18,7 +18,7 @@ from bsp.formats.registry import EXTENSIONS, format_class
 from bsp.formats.tags import first_mismatch
 from bsp.inputs.archives import file_under
 from bsp.inputs.chunks import Chunk, Pace, cut, idle_notice
-from bsp.inputs.places import File, ObjectName, Pipe
+from bsp.inputs.places import File, HeldName, Holder, ObjectName, Pipe
 from bsp.inputs.repairs import DEFAULT, LENIENT, STRICT, Repairs
 from bsp.inputs.sources import Source, is_pipe
 from bsp.native.cache import kernel
@@ -31,7 +31,8 @@ T = TypeVar("T")
 
 CHUNK_LIMIT = 10_000_000
 
-Inputs: TypeAlias = str | os.PathLike[str] | IO[bytes] | Iterable[str | os.PathLike[str] | IO[bytes]]
+Input: TypeAlias = str | os.PathLike[str] | IO[bytes] | Holder
+Inputs: TypeAlias = Input | Iterable[Input]
 #: Makes the job's reduction, wherever it is needed. It may look at the inputs' formats.
 Recipe: TypeAlias = Callable[[Sequence[Source]], Reduction]
 
@@ -125,11 +126,11 @@ class Request:
 def until_settled(attempt: Callable[[Request], T], request: Request, team: Team) -> T:
     """Let a job look at the head of its input, and run it until it learns nothing new. Collective."""
     recipe: Any = request.recipe
-    if not isinstance(recipe, Learning):
-        return attempt(request)
-    request = replace(request, known_sources=team.on_root(lambda: request.readable_sources(team)))
+    if isinstance(recipe, Learning):
+        request = replace(request, known_sources=team.on_root(lambda: request.readable_sources(team)))
     while True:
-        recipe = replace(recipe, **team.on_root(partial(recipe.look_ahead, request.known_sources)))
+        if isinstance(recipe, Learning):
+            recipe = replace(recipe, **team.on_root(partial(recipe.look_ahead, request.known_sources)))
         try:
             return attempt(replace(request, recipe=recipe))
         except Again as again:
@@ -164,8 +165,10 @@ def mode_of(lenient: bool, strict: bool) -> str:
 def _path_of(given: Any) -> str:
     if isinstance(given, str | bytes | os.PathLike):
         return os.fsdecode(given)
+    if isinstance(given, Holder):
+        return HeldName.of(given)
     if not hasattr(given, "read") or isinstance(given, io.TextIOBase):
-        raise UsageError(f"an input must be a path, a URL or a binary file object, not {given!r}")
+        raise UsageError(f"an input must be a path, a URL, a binary file object or a Tree, not {given!r}")
     return ObjectName.of(given)
 
 

@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.base.answers import EXACT_LIMIT, spell
-from bsp.errors import UsageError
 from bsp.fold.compile import compiled_for
 from bsp.fold.downward import Downs
 from bsp.fold.reduction import INEXACT
@@ -66,7 +65,11 @@ def _as_floats(numbers: list[Any], warnings: set[str]) -> Array:
 
 
 class Columns:
-    def __init__(self, values: Mapping[str, Homomorphism | Downward], counts: Collection[str]) -> None:
+    def __init__(
+        self, values: Mapping[str, Homomorphism | Downward], counts: Collection[str], keys: Mapping[str, Sequence[str]]
+    ) -> None:
+        """`keys` names the items of those values that are arrays of counts."""
+        self._keys = keys
         ups = {name: value for name, value in values.items() if isinstance(value, Homomorphism)}
         downs = {name: value for name, value in values.items() if isinstance(value, Downward)}
         up, down = nested([size, *ups.values()], pair), nested([*downs.values()] or [depth], pair_downward)
@@ -95,19 +98,20 @@ class Columns:
         """Return how a value is nested when it is compiled by itself, or None if it cannot be."""
         if name in self._counts or len(self._values) == 1:
             return None
-        alone = Columns({name: self._values[name]}, ())
+        alone = Columns({name: self._values[name]}, (), {})
         fields = compiled_for(alone.hom, alone.downs).shown_fields
         return fields and alone._fields_by_name(fields)[name]
 
     def lay_out(self, fields: Any) -> list[Column]:
         """A value's columns do not depend on its neighbours. One that cannot be compiled may be any object: text."""
-        if clash := OWN_TYPES.keys() & self._values.keys():
-            raise UsageError(f"a value cannot be called {clash.pop()!r}, since every row has that column")
         named = self._fields_by_name(fields) if fields else {name: self._fields_alone(name) for name in self._values}
         columns: list[Column] = []
         for name in self._values:
             kind = "int64" if name in self._counts else "large_string" if named[name] is None else "float64"
-            columns += _split(Column(name, kind, name, (), None), named[name])
+            field = named[name]
+            if name in self._keys:
+                field = [(key, field and field[place][1]) for place, key in enumerate(self._keys[name])]
+            columns += _split(Column(name, kind, name, (), None), field)
         return columns
 
     def arrays(self, shown: Array, layout: Sequence[Column], warnings: set[str]) -> Sequence[Any]:

@@ -1,5 +1,6 @@
 """Keep, in preorder, what a fold learns of each node."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,27 +12,45 @@ from bsp.each_node.numbering import Numbering, number_nodes
 from bsp.formats.reader import Reader
 from bsp.native.cache import kernel
 from bsp.native.structs import Array
-from bsp.rows.arrays import from_numbers, joined_strings
+from bsp.rows.arrays import from_numbers, from_strings, joined_strings
+
+WHOLE, DECIMAL = r"^[-+]?(0|[1-9][0-9]{0,14})$", r"^[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+TEXT_TYPES = ("int64", "float64", "large_string")  # each holds what those before it do
+
+
+def _type_of(texts: Any) -> int:
+    import pyarrow.compute as pc
+
+    fits = (pc.all(pc.match_substring_regex(texts, pattern), min_count=0).as_py() for pattern in (WHOLE, DECIMAL))
+    return next((index for index, does in enumerate(fits) if does), 2)
 
 
 class Recorder:
-    def __init__(self, reader: Reader, file: BinaryIO) -> None:
-        self._reader, self._file = reader, file
+    """`readers` each give a text for every event of a block. With any, a node's name is a struct of it and those."""
+
+    def __init__(self, reader: Reader, file: BinaryIO, readers: Sequence[Callable[[], Any]]) -> None:
+        self._reader, self._file, self._readers = reader, file, readers
         self.numbering = Numbering(stack=np.full(1, -1))
         self.late: list[Facts] = []
         self._close_names: list[Any] = []
+        self.types = [-1] * len(readers)  # of their texts, by place in TEXT_TYPES
+        self.lowest, self.at_lowest = 0, 0  # the least level at which a node opens, and how many do
+
+    def _read_names(self) -> Any:
+        block = self._reader.events
+        names = pa.nulls(block.count, pa.large_string())
+        if type(self._reader.format).spell:
+            spellings = self._reader.spell_names()
+            is_named = block.name_end[: block.count] > block.name_begin[: block.count]
+            names = from_strings(spellings.bounds[: block.count + 1], spellings.text, is_named)
+        texts = [read() for read in self._readers]
+        for index, each in enumerate(texts):
+            if each.null_count < len(each) and self.types[index] < 2:
+                self.types[index] = max(self.types[index], _type_of(each))
+        return pa.StructArray.from_arrays([names, *texts], list(map(str, range(1 + len(texts))))) if texts else names
 
     def _names(self, events: Array, is_missing: Array | None = None) -> Any:
-        block = self._reader.events
-        if type(self._reader.format).spell is None:
-            return pa.nulls(len(events), pa.large_string())
-        spellings, is_named = (
-            self._reader.spell_names(),
-            block.name_end[: block.count] > block.name_begin[: block.count],
-        )
-        buffers = np.packbits(is_named, bitorder="little"), spellings.bounds, spellings.text
-        names = pa.Array.from_buffers(pa.large_string(), block.count, list(map(pa.py_buffer, buffers)))
-        return names.take(from_numbers(events, is_missing))
+        return self._block_names.take(from_numbers(events, is_missing))
 
     def record(self, upward: Array, labels: Array) -> None:
         """Spool the nodes that open in the current block, given a row of each for its closes."""
@@ -40,13 +59,16 @@ class Recorder:
         numbering.levels, numbering.open_events, numbering.closed, numbering.close_events = np.empty(
             (4, events.count + 1), np.int64
         )
-        first = numbering.nodes
+        first, self._block_names = numbering.nodes, self._read_names()
         kernel(number_nodes)(events, numbering)
         opens, closed, close_events = (
             numbering.nodes - first,
             numbering.closed[: len(upward)],
             numbering.close_events[: len(upward)],
         )
+        if (lowest := int(numbering.levels[:opens].min(initial=self.lowest))) < self.lowest:
+            self.lowest, self.at_lowest = lowest, 0
+        self.at_lowest += int(np.count_nonzero(numbering.levels[:opens] == lowest))
         # A node that closes later gets row 0 for now, and is mended when it is written.
         rows, own = np.full(opens, -1), np.flatnonzero(closed >= first)
         rows[closed[own] - first] = own

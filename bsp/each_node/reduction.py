@@ -6,20 +6,22 @@ totals, and a second visit mends each chunk's rows, carries values down through 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from bsp.base.spool import Spool
-from bsp.each_node.columns import OWN_TYPES, Columns
+from bsp.each_node.columns import Columns
 from bsp.each_node.facts import Facts, Span, Tail
+from bsp.each_node.layout import Layout, Origin
 from bsp.each_node.numbering import number_nodes
 from bsp.each_node.recorder import Recorder
 from bsp.fold.downward import Descent, Showing
 from bsp.fold.kernels import Record
 from bsp.fold.reduction import Fold, GrowingHill
+from bsp.fold.supply import Extras, Seen
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
@@ -33,6 +35,10 @@ from bsp.steps.reduction import Folded, Forest, Slope, Visit
 class Note(NamedTuple):
     name: str  # of its scratch files
     nodes: int
+    lowest: int  # the least level at which a node opens
+    at_lowest: int
+    types: list[int]
+    seen: Seen | None
 
 
 class Enclosing(NamedTuple):
@@ -50,16 +56,25 @@ class Writing(NamedTuple):
     closing: list[Enclosing]  # outermost first
     outer_node: Array  # of the node that encloses the whole chunk, if any: its number and downward value
     outer_value: Array
+    origin: Origin
+    types: dict[str, str]
 
 
 class PerNode(Fold):
     needs_scratch = goes_down = True
 
-    def __init__(self, columns: Columns, nodes: str, value_attribute: str | None, destination: Destination) -> None:
-        super().__init__(columns.hom, value_attribute, columns.downs)
+    def __init__(
+        self,
+        columns: Columns,
+        lay_out: Callable[[Any], Layout],
+        nodes: str,
+        value_attribute: str | None,
+        extras: Extras,
+        destination: Destination,
+    ) -> None:
+        super().__init__(columns.hom, value_attribute, columns.downs, extras)
         self._columns, self._nodes, self.destination = columns, nodes, destination
-        self._layout = columns.lay_out(self.compiled.shown_fields)
-        self._types = OWN_TYPES | {column.header: column.type for column in self._layout}
+        self._layout = lay_out(columns.lay_out(self.compiled.shown_fields))
         kernel(number_nodes)
 
     def _spool(self, name: str) -> Spool:
@@ -73,19 +88,22 @@ class PerNode(Fold):
         return Record(trees=upward.ravel(), labels=labels.ravel()), upward, labels
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
-        spool, hill = Spool.new(self.scratch), GrowingHill(self, reader)
+        spool, hill = Spool.new(self.scratch), GrowingHill(self, reader, ["attribute"] * bool(self._layout.texts))
         with spool.opened("blocks") as file:
-            recorder = Recorder(reader, file)
+            recorder = Recorder(reader, file, self._layout.readers(hill.supply))
             for events in reader.blocks():
                 hill.stack.record, upward, labels = self._record(events.count)
                 hill.add(events)
                 recorder.record(upward[: hill.nesting.closes], labels[: hill.nesting.closes])
         folded = hill.finished()
         spool.save("tail", Tail(folded.closes, folded.opens, recorder.close_names, recorder.open_nodes, recorder.late))
-        return folded._replace(note=Note(spool.name, recorder.numbering.nodes))
+        counts = recorder.numbering.nodes, recorder.lowest, recorder.at_lowest
+        return folded._replace(note=Note(spool.name, *counts, recorder.types, folded.note))
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Pair], notes: Sequence[Any]) -> None:
+        super().begin_finish(chunks, pairs, notes)
         self._plan: tuple[Any, Any, list[Forest]] = pairs, notes, []
+        self._origins = list(_origins(chunks, pairs, notes, self.extras.burnin))
 
     def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
         self._plan[2].append(inner)  # the root climbs the pairs in order
@@ -150,10 +168,12 @@ class PerNode(Fold):
             closing = [
                 Enclosing(spans[pair.number][0], firsts[pair.opener], innermost[parent[pair.number]]) for pair in closed
             ]
-            return Writing(notes[chunk], firsts[chunk], own, closing, numbers[outer[chunk]], innermost[outer[chunk]])
+            above = numbers[outer[chunk]], innermost[outer[chunk]]
+            return Writing(notes[chunk], firsts[chunk], own, closing, *above, self._origins[chunk], types)
 
+        types = self._layout.types([note.types for note in notes if note])
         tasks = [writing_of(chunk) for chunk, note in enumerate(notes) if note and note.nodes]
-        return self.deliver_rows(self._types, tasks, visit)
+        return self.deliver_rows(types, tasks, visit)
 
     def _ancestors(self, task: Writing) -> Descent:
         """Fill the stacks with the nodes that enclose the chunk's start."""
@@ -171,7 +191,7 @@ class PerNode(Fold):
             *(self._spool(name).mapped("span").facts for name in task.own_spans),
         ]
         mends, descent = _in_preorder(late), self._ancestors(task)
-        depth, done = len(descent.numbers), 0
+        depth, done, trees = len(descent.numbers), 0, np.array([task.origin.trees - 1])
         for levels, upward, labels, names in self._spool(task.note.name).items("blocks"):
             begin, end = np.searchsorted(mends.nodes, [done, done + len(levels)]) if mends else (0, 0)
             if mends and begin < end:
@@ -183,19 +203,34 @@ class PerNode(Fold):
                     names = joined_strings([names, mends.names[begin:end]]).take(from_numbers(order))
             numbers = np.arange(descent.first, descent.first + len(levels))
             parents, downward = self._descend(levels + depth, labels, descent)
-            done += len(levels)
+            done, trees = done + len(levels), np.append(trees[-1], trees[-1] + np.cumsum(parents < 0))
+            own_trees = trees[1:]
             if self._nodes != "all":
                 kept = np.flatnonzero(self._columns.are_leaves(upward) if self._nodes == "leaves" else parents < 0)
                 numbers, parents, upward, downward = (values[kept] for values in (numbers, parents, upward, downward))
-                names = names.take(from_numbers(kept))
+                names, own_trees = names.take(from_numbers(kept)), own_trees[kept]
             if len(numbers):
                 shown = self._rows(len(numbers), self.compiled.shown_width)
                 self.run(
                     self.compiled.kernels.show_all,
                     Showing(count=len(shown), upward=upward.ravel(), downward=downward.ravel(), shown=shown.ravel()),
                 )
-                values = self._columns.arrays(shown, self._layout, self.warnings)
-                yield [from_numbers(numbers), from_numbers(parents, parents < 0), names, *values]
+                values = self._columns.arrays(shown, self._layout.computed, self.warnings)
+                places = (self._layout.row_numbers(task.origin, each) for each in (numbers, parents))
+                yield [*places, *self._layout.arrays(task.origin, task.types, names, own_trees, values)]
+
+
+def _origins(chunks: Sequence[Chunk], pairs: Sequence[Pair], notes: Sequence[Any], burnin: int) -> Iterator[Origin]:
+    rises = [0] * len(notes)
+    for pair in pairs:
+        rises[pair.opener], rises[pair.closer] = rises[pair.opener] + pair.length, rises[pair.closer] - pair.length
+    origin, depth, nodes = Origin(-1, 0, 0), 0, 0
+    for chunk, note, rise in zip(chunks, notes, rises, strict=True):
+        origin = Origin(origin.input + 1, nodes, burnin) if chunk.is_first else origin
+        yield origin
+        if note:
+            origin = origin._replace(trees=origin.trees + note.at_lowest * (depth + note.lowest == 0))
+            depth, nodes = depth + rise, nodes + note.nodes
 
 
 def _in_preorder(late: Sequence[Facts]) -> Facts | None:

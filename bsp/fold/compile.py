@@ -1,25 +1,45 @@
 """Turn a homomorphism into kernels: compiled and cached if possible, else interpreted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import count
 from numbers import Real
+from random import Random
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bsp.base.answers import plain_number
+from bsp.base.answers import EXACT_LIMIT, plain_number
+from bsp.errors import FAILURES
 from bsp.fold.downward import Downs, down_kernels
+from bsp.fold.given import (
+    CONTEXT,
+    DOWN,
+    FIRST_COLLECTION,
+    LABEL,
+    SHOWN,
+    UNIT,
+    Slots,
+    bind,
+    is_array,
+    map_parts,
+    parts_of,
+)
 from bsp.fold.kernels import Functions, context_kernels, keep, keep_nothing, tree_kernels
 from bsp.fold.node import MEMBERS, Cursor, InterpretedNode, bare_node, full_node
 from bsp.formats.events import Events
-from bsp.native import cache
+from bsp.native.cache import load
 from bsp.native.fingerprint import Reach
 from bsp.native.linker import Kernel, ObjectCode
+from bsp.native.primitives import given
 from bsp.native.structs import Array
 from homs import Homomorphism
+from homs.check.samples import Sampler
 
 if TYPE_CHECKING:
     from bsp.native.compiling.compiler import Compiler
+
+WIDTHS = {UNIT: "value_width", LABEL: "label_width", CONTEXT: "context_width", DOWN: "down_width", SHOWN: "shown_width"}
 
 
 class Kernels(NamedTuple):
@@ -32,6 +52,7 @@ class Kernels(NamedTuple):
     apply_context: Any = None
     descend: Any = None
     show_all: Any = None
+    bind: Any = None
 
 
 class Compiled(NamedTuple):
@@ -42,42 +63,53 @@ class Compiled(NamedTuple):
     label_width: int = 1
     value_width: int = 1
     context_width: int = 1
-    reads_names: bool = False
+    members: Sequence[str] = ("attribute",)  # of a node, that must be ready; an interpreted one spells its own name
     down_width: int = 1
     shown_width: int = 1
     shown_fields: Any = None  # how the cells of a per-node row are nested
     why_interpreted: str = ""
+    slots: Slots | None = None
 
     def value_of(self, row: Array, unit: Any) -> Any:
         """Return a row as the user's functions would have it in Python."""
         if self.dtype is object:
             return row[0]
         cells = iter(row.tolist())
-        return _map_numbers(lambda _: plain_number(next(cells)), unit)
+
+        def part_like(like: Any) -> Any:
+            if not is_array(like):
+                return plain_number(next(cells))
+            array = np.fromiter(cells, np.float64, like.size).reshape(like.shape)
+            is_whole = like.dtype.kind != "f" and (abs(array) <= EXACT_LIMIT).all() and (array % 1 == 0).all()
+            return array.astype(np.int64) if is_whole else array
+
+        return map_parts(part_like, unit)
 
 
-def _map_numbers(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, tuple):
-        parts = [_map_numbers(function, part) for part in value]
-        return type(value)(*parts) if hasattr(value, "_fields") else tuple(parts)
-    if not isinstance(value, Real | np.bool_):
-        raise TypeError(f"values must be numbers or tuples of numbers, not {type(value).__name__}")
-    return function(value)
+def _without_shape(part: Any) -> Any:
+    return np.zeros((1,) * part.ndim) if is_array(part) else part
 
 
-def _width(value: Any) -> int:
-    return sum(map(_width, value)) if isinstance(value, tuple) else 1
+def _as_float(part: Any) -> Any:
+    if not isinstance(part, Real | np.bool_) and not is_array(part):
+        raise TypeError(f"values must be numbers, arrays of numbers or tuples of these, not {type(part).__name__}")
+    return part if is_array(part) else float(part)
 
 
 def _fields(value: Any, cells: Iterator[int]) -> Any:
-    """Return a cell's index for a number, and a list of (name, fields) for a tuple."""
-    if not isinstance(value, tuple):
+    """Return a cell's index for a number, and a list of (name, fields) for a tuple or an array."""
+    if not isinstance(value, tuple) and not is_array(value):
         return next(cells)
     return [(name, _fields(part, cells)) for name, part in zip(getattr(value, "_fields", count()), value, strict=False)]
 
 
+def _measures(examples: Mapping[int, Any]) -> dict[str, Any]:
+    measures = {WIDTHS[slot]: sum(map(np.size, parts_of(value))) for slot, value in examples.items()}
+    return measures | ({"shown_fields": _fields(examples[SHOWN], count())} if SHOWN in examples else {})
+
+
 def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, members: set[str]) -> ObjectCode:
-    functions = functions._replace(unit=_map_numbers(float, functions.unit))
+    functions = functions._replace(unit=map_parts(_as_float, functions.unit))
     label, unit, lift = functions.label, functions.unit, functions.lift
     node_at = full_node if members else bare_node
     if members:
@@ -85,49 +117,75 @@ def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, me
     a_label = compiler.zero_result(
         lambda cursor, events, index: label(node_at(cursor, events, index)), Cursor, Events, int
     )
-    is_straight = compiler.is_straight(functions.leaf, a_label) and compiler.is_straight(functions.node, a_label, unit)
+    examples = {UNIT: unit, LABEL: a_label}
+    is_straight = not any(map(is_array, parts_of((unit, a_label)))) and all(
+        compiler.is_straight(*call) for call in ((functions.leaf, a_label), (functions.node, a_label, unit))
+    )
     kernels = tree_kernels(functions, node_at, keep if downs else keep_nothing, a_label, is_straight)
-    a_context = compiler.zero_result(lambda: lift(a_label, unit, unit)) if lift else 0
-    kernels += context_kernels(functions, a_label, a_context) if lift else []
-    notes: dict[str, Any] = {
-        "label_width": _width(a_label),
-        "value_width": _width(unit),
-        "context_width": _width(a_context),
-    }
-    notes["reads_names"] = "name" in members
+    if lift:
+        examples[CONTEXT] = compiler.zero_result(
+            lambda: lift(given(a_label, LABEL), given(unit, UNIT), given(unit, UNIT))
+        )
+        kernels += context_kernels(functions, a_label, examples[CONTEXT])
     if downs:
         show, a_down = downs.show, a_label[1]
-        a_shown = compiler.zero_result(lambda: show(unit, a_down))
-        kernels += down_kernels(downs, unit, a_down, a_shown)
-        notes |= {"down_width": _width(a_down), "shown_width": _width(a_shown)}
-        notes["shown_fields"] = _fields(a_shown, count())
-    notes["names"] = [kernel.__name__ for kernel in kernels]
-    return compiler.object_code(kernels, notes)
+        examples |= {DOWN: a_down, SHOWN: compiler.zero_result(lambda: show(given(unit, UNIT), given(a_down, DOWN)))}
+        kernels += down_kernels(downs, unit, a_down, examples[SHOWN])
+    with_arrays = [slot for slot, value in examples.items() if any(map(is_array, parts_of(value)))]
+    kernels += [bind] * bool(with_arrays or compiler.slots)
+    names = [kernel.__name__ for kernel in kernels]
+    return compiler.object_code(kernels, [names, with_arrays, _measures(examples) | {"members": sorted(members)}])
 
 
 def _compile_or_explain(compiler: "Compiler", functions: Functions, downs: Downs | None) -> ObjectCode:
-    from bsp.native.compiling.compiler import why_not
+    from bsp.native.compiling.reasons import why_not
 
+    reach = Reach(functions, downs)
+    compiler.slots = {id(each): slot for slot, each in enumerate(reach.collections, FIRST_COLLECTION)}
     try:
-        if "print" in Reach(functions, downs).names:
+        if "print" in reach.names:
             raise TypeError("it calls print")
         return _compile(compiler, functions, downs, Reach(functions.label).names & MEMBERS.keys())
     except Exception as error:  # numba's failures share no base class
-        return ObjectCode(b"", [], [], True, why_not(error))
+        return ObjectCode(b"", [], [], True, why_not(error, functions._asdict() | (downs._asdict() if downs else {})))
+
+
+def _examples(hom: Homomorphism, downs: Downs | None, slots: Sequence[int]) -> dict[int, Any]:
+    """Types do not tell the shapes of arrays, so run the functions once."""
+    a_label = cache(Sampler(hom, Random(0), ()).any_label)
+    makers: dict[int, Callable[[], Any]] = {
+        UNIT: lambda: hom.unit,
+        LABEL: a_label,
+        CONTEXT: lambda: hom.context and hom.context.lift(a_label(), hom.unit, hom.unit),
+        DOWN: lambda: a_label()[1],
+        SHOWN: lambda: downs and downs.show(hom.leaf(a_label()), a_label()[1]),
+    }
+    with np.errstate(all="ignore"):
+        return {slot: makers[slot]() for slot in slots}
+
+
+def _loaded(hom: Homomorphism, functions: Functions, downs: Downs | None) -> Compiled | str:
+    """Return the reason, if it cannot be compiled."""
+    functions = functions._replace(unit=map_parts(_without_shape, hom.unit))
+    kernels, notes = load(lambda compiler: _compile_or_explain(compiler, functions, downs), functions, downs, _compile)
+    if not kernels:
+        return notes
+    names, with_arrays, measures = notes
+    try:
+        examples = _examples(hom, downs, with_arrays)
+    except FAILURES as error:
+        return f"the shapes of its arrays are not known, because it raises {error!r} on an invented node"
+    slots = Slots(examples, Reach(functions, downs).collections) if "bind" in names else None
+    named = Kernels(**dict(zip(names, kernels, strict=True)))
+    return Compiled(named, np.float64, slots=slots, **measures | _measures(examples))
 
 
 def compiled_for(hom: Homomorphism, downs: Downs | None = None) -> Compiled:
     context = (hom.context.lift, hom.context.compose, hom.context.apply) if hom.context else ()
     functions = Functions(hom.label, hom.leaf, hom.node, hom.merge, hom.unit, *context)
-    why_interpreted = ""
-    if not hom.exact:
-        kernels, notes = cache.load(
-            lambda compiler: _compile_or_explain(compiler, functions, downs), functions, downs, _compile
-        )
-        if kernels:
-            widths = dict(notes)
-            return Compiled(Kernels(**dict(zip(widths.pop("names"), kernels, strict=True))), np.float64, **widths)
-        why_interpreted = notes
+    compiled = "" if hom.exact else _loaded(hom, functions, downs)
+    if isinstance(compiled, Compiled):
+        return compiled
     plain = tree_kernels(functions, InterpretedNode, keep if downs else keep_nothing)
     plain += context_kernels(functions, None, None) + (down_kernels(downs, hom.unit) if downs else [])
-    return Compiled(Kernels(**{kernel.__name__: kernel for kernel in plain}), why_interpreted=why_interpreted)
+    return Compiled(Kernels(**{kernel.__name__: kernel for kernel in plain}), why_interpreted=compiled)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from bsp.native.primitives import conform, is_huge, load, store
+from bsp.fold.given import DOWN, SHOWN, UNIT
+from bsp.native.primitives import conform, given, is_huge, load, store
 from bsp.native.structs import Floats, Ints, Struct
 
 
@@ -33,12 +34,12 @@ class Downs(NamedTuple):
     show: Callable[..., Any]
 
 
-def down_kernels(downs: Downs, unit: Any, a_down: Any = None, a_shown: Any = None) -> list[Callable[..., int]]:
+def down_kernels(downs: Downs, any_unit: Any, any_down: Any = None, any_shown: Any = None) -> list[Callable[..., int]]:
     """Return `descend` and `show_all`."""
     step, show = downs
 
     def descend(descent: Descent) -> int:
-        huge = False
+        a_down, huge = given(any_down, DOWN), False
         for index in range(len(descent.levels)):
             level, value = descent.levels[index], load(descent.labels, index, a_down)
             if level:
@@ -51,6 +52,7 @@ def down_kernels(downs: Downs, unit: Any, a_down: Any = None, a_shown: Any = Non
         return huge
 
     def show_all(showing: Showing) -> int:
+        unit, a_down, a_shown = given(any_unit, UNIT), given(any_down, DOWN), given(any_shown, SHOWN)
         for index in range(showing.count):
             shown = show(load(showing.upward, index, unit), load(showing.downward, index, a_down))
             store(showing.shown, index, conform(shown, a_shown))

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from bsp.fold.given import CONTEXT, LABEL, UNIT
 from bsp.fold.nesting import FLAG_BITS, HAS_CHILDREN, HAS_SIBLINGS, OPENED_EARLIER, UNMATCHED, Nesting
 from bsp.fold.node import Cursor
 from bsp.formats.events import Events
-from bsp.native.primitives import conform, inline, is_huge, load, store
+from bsp.native.primitives import conform, given, inline, is_huge, load, store
 from bsp.native.structs import Bytes, Floats, Struct
 
 
@@ -84,23 +85,30 @@ def tree_kernels(
     functions: Functions,
     node_at: Callable[..., Any],
     note: Callable[..., None],
-    a_label: Any = None,
+    any_label: Any = None,
     is_straight: bool = False,
 ) -> list[Callable[..., int]]:
-    """Return `fold`, `merge_forests` and `climb`. `a_label` shows how a label is nested.
+    """Return `fold`, `merge_forests` and `climb`. `any_label` shows how a label is nested.
 
     If `leaf` and `node` are straight-line arithmetic, which cannot raise or loop, it is quicker
     to compute both than to guess which is needed.
     """
-    label, leaf, node, merge, unit = functions.label, functions.leaf, functions.node, functions.merge, functions.unit
+    label, leaf, node, merge, any_unit = (
+        functions.label,
+        functions.leaf,
+        functions.node,
+        functions.merge,
+        functions.unit,
+    )
 
     @inline
     def label_at(stack: Stack, events: Events, step: int) -> Any:
-        return conform(label(node_at(stack.cursor, events, step >> FLAG_BITS)), a_label)
+        return conform(label(node_at(stack.cursor, events, step >> FLAG_BITS)), given(any_label, LABEL))
 
     def fold(stack: Stack, events: Events, nesting: Nesting) -> int:
         forests, labels, row, labelled = stack.forests, stack.labels, stack.row, stack.labelled
         at_close, huge = events.labels_at_close, False
+        unit, a_label = given(any_unit, UNIT), given(any_label, LABEL)
         store(forests, 0, unit)
         for close in range(nesting.closes):
             step = int(nesting.steps[close])
@@ -139,6 +147,7 @@ def tree_kernels(
         return huge
 
     def merge_forests(operands: Operands) -> int:
+        unit = given(any_unit, UNIT)
         forest = conform(merge(load(operands.left, 0, unit), load(operands.right, 0, unit)), unit)
         store(operands.result, 0, forest)
         return is_huge(forest)
@@ -146,6 +155,7 @@ def tree_kernels(
     def climb(chain: Chain) -> int:
         length, before, after = len(chain.after_counts), chain.before_rows, 0
         has_children, huge = chain.has_inner, False
+        unit, a_label = given(any_unit, UNIT), given(any_label, LABEL)
         value = load(chain.result, 0, unit) if has_children else unit
         for close in range(length):
             if chain.before_counts[length - 1 - close]:
@@ -166,12 +176,13 @@ def tree_kernels(
     return [fold, merge_forests, climb]
 
 
-def context_kernels(functions: Functions, a_label: Any, a_context: Any) -> list[Callable[..., int]]:
+def context_kernels(functions: Functions, any_label: Any, any_context: Any) -> list[Callable[..., int]]:
     """Return `compose_chain` and `apply_context`."""
-    unit, lift, compose, apply = functions.unit, functions.lift, functions.compose, functions.apply
+    any_unit, lift, compose, apply = functions.unit, functions.lift, functions.compose, functions.apply
 
     def compose_chain(chain: Chain) -> int:
         length, before, after = len(chain.after_counts), chain.before_rows, 0
+        unit, a_label, a_context = given(any_unit, UNIT), given(any_label, LABEL), given(any_context, CONTEXT)
         context, huge = a_context, False
         for close in range(length):
             left = right = unit
@@ -190,6 +201,7 @@ def context_kernels(functions: Functions, a_label: Any, a_context: Any) -> list[
         return huge
 
     def apply_context(operands: Operands) -> int:
+        unit, a_context = given(any_unit, UNIT), given(any_context, CONTEXT)
         tree = conform(apply(load(operands.left, 0, a_context), load(operands.right, 0, unit)), unit)
         store(operands.result, 0, tree)
         return is_huge(tree)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import FAILURES, InputError
-from bsp.fold.node import Cursor, InterpretedNode, may_read_value
+from bsp.fold.node import MEMBERS, InterpretedNode, may_read_value
+from bsp.fold.supply import Extras, Supply
 from bsp.formats.events import CLOSE, OPEN, Wants
 from bsp.formats.reader import Boundary, Reader
 from bsp.formats.registry import format_class
@@ -26,13 +27,16 @@ class _Calls(Reach):
 
     def __init__(self, *roots: Any) -> None:
         self.methods: set[str] = set()
+        self.members: set[str] = set()  # and whatever else is read of them
         super().__init__(*roots)
 
     def _visit(self, value: Any) -> None:
         for owner, step in pairwise(dis.get_instructions(value)) if isinstance(value, CodeType) else ():
             is_method = step.opname == "LOAD_METHOD" or (step.opname == "LOAD_ATTR" and "NULL|self" in step.argrepr)
-            if is_method and ("LOAD_FAST" in owner.opname or owner.opname == "LOAD_DEREF"):
-                self.methods.add(step.argval)
+            if (is_method or step.opname == "LOAD_ATTR") and (
+                "LOAD_FAST" in owner.opname or owner.opname == "LOAD_DEREF"
+            ):
+                (self.methods if is_method else self.members).add(step.argval)
         if callable(value) and not isinstance(value, type | FunctionType):  # a bound method, or an object
             super()._visit(value.__func__ if isinstance(value, MethodType) else type(value).__call__)
         super()._visit(value)
@@ -43,28 +47,34 @@ def attribute_readers(label: Callable[..., Any]) -> set[str]:
     return {f"node.{name}" for name in _Calls(label).methods & {"attribute", "number"}}
 
 
-def _first_nodes(source: Source, wants: Wants) -> Generator[InterpretedNode, None, None]:
+def reads_marks(label: Callable[..., Any]) -> bool:
+    return "marked" in _Calls(label).members
+
+
+def _first_nodes(source: Source, wants: Wants, extras: Extras) -> Generator[InterpretedNode, None, None]:
     """Each node is good until the next is taken."""
     with contextlib.suppress(InputError), open_source(source._replace(threads=1)) as opened:  # the run reports it
         format = format_class(source.format)(opened, wants)
         reader = Reader(opened, format, Boundary(format.body, format.first_state), format.body + BYTES, 0)
-        cursor, unlabelled = Cursor(reader), OPEN if format.labels_at_close else CLOSE
+        supply = Supply(reader, Extras(extras.data, extras.tips), ["attribute"], wants.value_attribute)
+        cursor, unlabelled = supply.cursor, OPEN if format.labels_at_close else CLOSE
         for events in islice(reader.blocks(), BLOCKS):
+            supply.prepare(events)
             for index in np.flatnonzero(events.kind[: events.count] != unlabelled).tolist():
                 yield InterpretedNode(cursor, events, index)
 
 
 def first_labels(
-    label: Callable[..., Any], sources: Sequence[Source], value_attribute: str | None
+    label: Callable[..., Any], sources: Sequence[Source], value_attribute: str | None, extras: Extras
 ) -> list[tuple[Any, str]]:
     """Return some distinct labels, each with its node in Newick. A pipe is left alone, since it is read only once."""
     values, found = may_read_value(label), dict[str, tuple[Any, str]]()
-    if not values and not Reach(label).names & {"name", "attribute", "number"}:
+    if not values and not Reach(label).names & MEMBERS.keys():
         return []
     wants = Wants(values=values, value_attribute=value_attribute if values else None, names=True)
     for source in [source for source in sources if source.is_rereadable][:SOURCES]:
         limit = len(found) + LABELS
-        with contextlib.closing(_first_nodes(source, wants)) as nodes:
+        with contextlib.closing(_first_nodes(source, wants, extras)) as nodes:
             for node in islice(nodes, NODES):
                 with contextlib.suppress(*FAILURES):
                     a = label(node)

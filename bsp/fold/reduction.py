@@ -1,5 +1,12 @@
 """Run a homomorphism as a reduction."""
 
+import ctypes
+import os
+import sys
+from collections.abc import Sequence
+from functools import cache
+from math import inf
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,31 +16,41 @@ from bsp.fold.compile import compiled_for
 from bsp.fold.downward import Downs
 from bsp.fold.kernels import Chain, Operands, Record, Stack
 from bsp.fold.nesting import Nesting, list_closes
-from bsp.fold.node import Cursor, may_read_value
+from bsp.fold.node import may_read_value
+from bsp.fold.supply import Extras, Supplied, Supply
 from bsp.formats.events import Events, Wants
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
 from bsp.native.linker import Kernel
 from bsp.native.structs import Array, Struct, trimmed
-from bsp.steps.reduction import Folded, Forest, Reduction, Slope
+from bsp.steps.reduction import Folded, Forest, Slope
 from homs import Homomorphism
+from homs.agreement import paired
 
 INEXACT = "a value reached 2**53, past which float64 skips whole numbers; for exact integers set exact=True"
+UNDERFLOW = "a product was too small for float64, and fell to zero or near it; work in logarithms, with homs.LOG_SUM"
+UNDERFLOW_FLAG = {"x86_64": 0x10, "aarch64": 0x08}.get(os.uname().machine, 0)  # FE_UNDERFLOW
+NO_EXTRAS = Extras()
+
+
+@cache
+def _maths() -> Any:
+    return ctypes.PyDLL(None)  # the interpreter is linked with libm
 
 
 class GrowingHill:
-    def __init__(self, fold: "Fold", reader: Reader) -> None:
+    def __init__(self, fold: "Fold", reader: Reader, members: Sequence[str] = ()) -> None:
+        self.supply = Supply(reader, fold.extras, (*fold.compiled.members, *members), fold.wants.value_attribute)
         self._fold, self._reader, self.nesting = fold, reader, Nesting.flat()
         self.stack = Stack(forests=np.empty(fold.compiled.value_width, fold.empty.dtype), labels=fold.empty.ravel())
-        self.stack.cursor, self.stack.record = Cursor(reader), Record()
+        self.stack.cursor, self.stack.record = self.supply.cursor, Record()
 
     def add(self, events: Events) -> None:
         stack, compiled = self.stack, self._fold.compiled
         stack.reserve("forests", (stack.row + 1) * compiled.value_width, (events.count + 2) * compiled.value_width)
         stack.reserve("labels", stack.labelled * compiled.label_width, events.count * compiled.label_width)
-        if compiled.reads_names:
-            self._reader.spell_names()
+        self.supply.prepare(events)
         self._fold.run(compiled.kernels.fold, stack, events, self.nesting.read(events))
 
     def finished(self) -> Folded:
@@ -46,23 +63,31 @@ class GrowingHill:
         middle = np.count_nonzero(counts[:floor])
         above = middle + int(counts[floor])
         closes = Slope(counts[:floor], forests[:middle], labels if at_close else None)
-        return Folded(
-            closes, forests[middle:above], Slope(counts[floor + 1 :], forests[above:], None if at_close else labels)
-        )
+        opens = Slope(counts[floor + 1 :], forests[above:], None if at_close else labels)
+        return Folded(closes, forests[middle:above], opens, self.supply.seen())
 
 
-class Fold(Reduction):
-    def __init__(self, hom: Homomorphism, value_attribute: str | None = None, downs: Downs | None = None) -> None:
-        super().__init__()
+class Fold(Supplied):
+    def __init__(
+        self,
+        hom: Homomorphism,
+        value_attribute: str | None = None,
+        downs: Downs | None = None,
+        extras: Extras = NO_EXTRAS,
+    ) -> None:
+        super().__init__(extras)
         self.hom, self.compiled = hom, compiled_for(hom, downs)
         kernel(list_closes)
         values = may_read_value(hom.label)
         self.wants = Wants(
             values=values,
             value_attribute=value_attribute if values else None,
-            names=self.compiled.reads_names or bool(downs) or self.compiled.dtype is object,
+            names="name" in self.compiled.members
+            or self.compiled.dtype is object
+            or bool(downs or extras.data or extras.tips),
         )
-        self.identity, self.has_contexts = (hom, self.wants), hom.context is not None
+        self.identity, self.has_contexts = (hom, self.wants, extras), hom.context is not None
+        self.context_cost, self._may_be_zero = self.compiled.context_width // 16 if self.compiled.slots else 1, True
         self.empty = self._rows(0, self.compiled.value_width)
         # Made once, since the root uses them for every pair.
         self._operands, self._chain = Operands(), Chain(record=Record())
@@ -74,11 +99,19 @@ class Fold(Reduction):
         return np.empty((count, width), self.compiled.dtype)
 
     def run(self, step: Kernel, *arguments: Struct) -> None:
+        if self.compiled.slots:
+            self.compiled.kernels.bind(self.compiled.slots.address)
+        _maths().feclearexcept(UNDERFLOW_FLAG)
         try:
             if step(*arguments):
                 self.warnings.add(INEXACT)
         except FAILURES as error:
             raise in_user_code(error) from error
+        if _maths().fetestexcept(UNDERFLOW_FLAG):
+            self.warnings.add(UNDERFLOW)
+
+    def telling(self, warnings: set[str]) -> set[str]:
+        return warnings if self._may_be_zero else warnings - {UNDERFLOW}
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         hill = GrowingHill(self, reader)
@@ -122,6 +155,9 @@ class Fold(Reduction):
     def answer(self, forest: Forest) -> Any:
         value = self.compiled.value_of(forest[0], self.hom.unit) if len(forest) else self.hom.unit
         try:
-            return self.hom.finish(value) if self.hom.finish else value
+            answer = self.hom.finish(value) if self.hom.finish else value
         except FAILURES as error:
             raise in_user_code(error) from error
+        sizes: Any = (abs(part) for part, _ in paired(answer, answer) if isinstance(part, Real))
+        self._may_be_zero = any(not sys.float_info.min <= size < inf for size in sizes)
+        return answer

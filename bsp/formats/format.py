@@ -24,6 +24,7 @@ class Format:
     has_tags: ClassVar[bool] = False
     spell: ClassVar[Callable[..., int] | None] = None  # decodes a block's names, if it has any
     has_attributes: ClassVar[bool] = False
+    has_headings: ClassVar[bool] = False
 
     body = 0  # the offset of the first token
     first_state = 0

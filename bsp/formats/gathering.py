@@ -11,7 +11,7 @@ from bsp.errors import InputError
 from bsp.formats.format import UTF8_MARK
 from bsp.formats.registry import by_extension, by_first_bytes, with_format
 from bsp.inputs import archives, remote
-from bsp.inputs.places import File, ObjectName, Place
+from bsp.inputs.places import File, HeldName, ObjectName, Place
 from bsp.inputs.repairs import DEFAULT
 from bsp.inputs.sources import Source, examined, is_packed, local_place, naming
 
@@ -93,7 +93,9 @@ class Gathering:
             yield from self._found(remote.public_name(each), each, lambda: place(each))  # noqa: B023
 
     def _named(self, path: str) -> Iterator[Source]:
-        if isinstance(path, ObjectName):
+        if isinstance(path, HeldName):
+            yield Source(str(path), path.place, "newick")
+        elif isinstance(path, ObjectName):
             yield from self._at(str(path), path.place(), True)
         elif os.path.isdir(path):
             for each in _files_in(path):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.errors import InputError
-from bsp.formats.events import Events
+from bsp.formats.events import CLOSE, OPEN, Events
 from bsp.formats.format import Format
 from bsp.formats.names import HALF_PAIR, Spellings
 from bsp.formats.scanner import FAILED, GO_ON, INTERLUDE, Scanner
@@ -157,6 +157,19 @@ class Reader:
                 status, stalled = self._skip_interlude(), False
         if status == FAILED:
             raise self.failure(scanner.error, scanner.error_at)
+
+    def skip_trees(self, count: int) -> bool:
+        """Pass over the first trees of Newick as if they were one long token. Return False if there are fewer."""
+        scanner, end, self._end, depth = self.scanner, self._end, FAR, 0
+        for events in self.blocks():
+            kinds = events.kind[: events.count]
+            roots = np.flatnonzero(np.cumsum((kinds == OPEN).astype(np.int32) - (kinds == CLOSE)) == -depth)
+            if len(roots) >= count:
+                scanner.position, scanner.opens, count = int(events.end[roots[count - 1]]), 0, 0
+                break
+            count, depth = count - len(roots), scanner.opens
+        self._end = end
+        return not count
 
     def spell_names(self) -> Spellings:
         """Decode the names of the current block, once."""

@@ -4,7 +4,7 @@ import io
 import os
 import weakref
 from collections.abc import Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from bsp.base.files import STANDARD_INPUT
@@ -213,3 +213,35 @@ class _OpenObject(Raw):
     def read(self, offset: int, size: int) -> bytes:
         self._file.seek(self._start + offset)
         return bytes(self._file.read(size))
+
+
+@dataclass(frozen=True)
+class Held(Place):
+    """Newick that was made of a tree in memory. `numbers` has the caller's for its nodes, in preorder."""
+
+    checksum: int
+    text: bytes = field(compare=False, repr=False)
+    numbers: Any = field(compare=False, repr=False)
+
+    def open(self) -> Raw:
+        return _OpenObject(io.BytesIO(self.text), 0)
+
+
+class Holder:
+    name: str
+    place: Held
+
+
+class HeldName(str):
+    """Stands for a `Holder` among the paths."""
+
+    place: Held
+
+    @classmethod
+    def of(cls, holder: Holder) -> "HeldName":
+        name = cls(holder.name)
+        name.place = holder.place
+        return name
+
+    def __reduce__(self) -> Any:
+        return str, (str(self),)

@@ -182,6 +182,8 @@ class QueryJob(Learning):
         if self._must_describe:
             from bsp.jobs.schema import format_of
 
+            if self.prunes and not self.language and sources[0].format in ("newick", "nexus"):
+                raise UsageError("pruning a tree needs its leaves; name them with --tips")
             format = FORMATS.get(self.language) or format_of(sources, "a table without a query")
             language = next(language for language, its_format in FORMATS.items() if its_format == format)
             return {"language": language, "sample": self._first_sample(sources, format)} if self.sample == 0 else {}

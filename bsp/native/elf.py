@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 MAGIC, X86_64 = b"\x7fELF\x02\x01", b"\x3e\x00"
-PROGRAM, SYMBOLS, RELOCATIONS, UNWINDING = 1, 2, 4, 0x70000001  # kinds of section
+PROGRAM, SYMBOLS, RELOCATIONS, ZEROS, UNWINDING = 1, 2, 4, 8, 0x70000001  # kinds of section
 WRITABLE, LOADED = 1, 2  # their flags
 ABSOLUTE = 1  # the one relocation that the large code model needs
 
@@ -41,17 +41,20 @@ def place(code: bytes, entries: Sequence[str]) -> list[int] | None:
     def content(section: Section) -> bytes:
         return code[section.offset : section.offset + section.size]
 
+    loaded = [index for index, section in enumerate(sections) if section.flags & LOADED and section.kind != UNWINDING]
+    if any(sections[index].kind not in (PROGRAM, ZEROS) for index in loaded):
+        return None
     starts, size = {}, 0
-    for index, section in enumerate(sections):
-        if section.flags & LOADED and section.kind != UNWINDING:
-            if section.kind != PROGRAM or section.flags & WRITABLE:
-                return None
-            starts[index] = size + -size % max(section.alignment, 1)
-            size = starts[index] + section.size
+    for flag in (0, WRITABLE):  # variables get pages of their own
+        fixed = size = size + -size % mmap.PAGESIZE
+        for index in (index for index in loaded if sections[index].flags & WRITABLE == flag):
+            starts[index] = size + -size % max(sections[index].alignment, 1)
+            size = starts[index] + sections[index].size
     image = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     base = ctypes.addressof(ctypes.c_char.from_buffer(image))
     for index, start in starts.items():
-        image[start : start + sections[index].size] = content(sections[index])
+        if sections[index].kind == PROGRAM:
+            image[start : start + sections[index].size] = content(sections[index])
 
     symbols = next(section for section in sections if section.kind == SYMBOLS)
     names, addresses, by_name = content(sections[symbols.link]), [], {}
@@ -66,7 +69,7 @@ def place(code: bytes, entries: Sequence[str]) -> list[int] | None:
                     return None
                 struct.pack_into("<Q", image, starts[section.target] + at, address + addend)
 
-    if ctypes.pythonapi.mprotect(ctypes.c_void_p(base), ctypes.c_size_t(size), mmap.PROT_READ | mmap.PROT_EXEC):
+    if ctypes.pythonapi.mprotect(ctypes.c_void_p(base), ctypes.c_size_t(fixed), mmap.PROT_READ | mmap.PROT_EXEC):
         return None
     _images.append(image)
     return [address for name in entries if (address := by_name[name])]

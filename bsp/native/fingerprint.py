@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from bsp.native.collections import form_of
 from bsp.native.structs import Struct, element_type
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis), np.generic, np.dtype)
@@ -60,11 +61,13 @@ class Reach:
     """Walk from some values to all that they call or capture.
 
     The caller vouches for the code of `trusted` packages, so their functions go by name, and their
-    globals are not followed.
+    globals are not followed. A kernel is given its `collections` of names as data, so what they hold counts only
+    if the fingerprint is `of_answer`.
     """
 
-    def __init__(self, *roots: Any, trusted: tuple[str, ...] = ()) -> None:
-        self._trusted = trusted
+    def __init__(self, *roots: Any, trusted: tuple[str, ...] = (), of_answer: bool = False) -> None:
+        self._trusted, self._of_answer = trusted, of_answer
+        self.collections: list[Any] = []
         self.names: set[str] = set()
         self._facts: list[Any] = []
         self._seen: dict[int, tuple[int, Any]] = {}  # holds each object, so that its id is not used again
@@ -106,6 +109,10 @@ class Reach:
                 self._visit(item)
         elif isinstance(value, slice):
             self._visit((slice, value.start, value.stop, value.step))
+        elif not self._of_answer and (form := form_of(value)):
+            self._seen[id(value)] = len(self._seen), value
+            self._note("collection", form)
+            self.collections.append(value)
         elif isinstance(value, frozenset | set):
             self._visit(sorted(value, key=repr))
         elif isinstance(value, dict):
@@ -115,7 +122,7 @@ class Reach:
         elif isinstance(value, CodeType):
             self._note(value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
             self._note(value.co_argcount, value.co_kwonlyargcount, value.co_flags, value.co_freevars)
-            self._visit(value.co_consts)
+            self._visit(tuple(sorted(each, key=repr) if type(each) is frozenset else each for each in value.co_consts))
         else:
             self._seen[id(value)] = len(self._seen), value
             self._visit_object(value)
@@ -136,9 +143,9 @@ class Reach:
         elif isinstance(value, type):
             self._visit_class(value)
         elif dataclasses.is_dataclass(value):
-            self._visit((type(value), vars(value)))
+            self._visit((type(value), [(each.name, getattr(value, each.name)) for each in dataclasses.fields(value)]))
         elif isinstance(value, functools.partial):
-            self._visit((value.func, value.args, value.keywords))
+            self._visit((value.func, value.args, [*value.keywords.items()]))
         elif isinstance(value, MethodDescriptorType):
             self._note(value)
         else:
@@ -158,7 +165,7 @@ class Reach:
             self._visit(code)
         held = [*_structs_taken(function), *captured(function), *(scope[name] for name in reached)]
         self._note(len(held))
-        for value in (function.__defaults__, function.__kwdefaults__, *held):
+        for value in (function.__defaults__, [*(function.__kwdefaults__ or {}).items()], *held):
             self._visit(value)
 
     def _visit_class(self, kind: type) -> None:
@@ -172,7 +179,7 @@ class Reach:
             self._visit(list(kind))
         elif issubclass(kind, tuple):
             methods = [] if self._is_trusted(kind.__module__) else _own_methods(kind)
-            self._visit((getattr(kind, "_field_defaults", None), methods))
+            self._visit(([*getattr(kind, "_field_defaults", {}).items()], methods))
         elif not (issubclass(kind, BaseException) or kind.__module__.startswith("homs.")):
             self._complete &= self._is_trusted(kind.__module__)
 

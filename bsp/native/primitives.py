@@ -117,8 +117,17 @@ def call_python(function: int) -> None:
     raise NotImplementedError
 
 
-# The last four also run interpreted, where a row is one Python object. Compiled, a value is a
-# number or nested tuples of numbers, a row is its float64s, and `like` gives the nesting.
+def code_point(text: str, index: int) -> int:
+    raise NotImplementedError
+
+
+def take_slots(address: int) -> None:
+    """Tell the kernels that were compiled with the caller where the run's data is listed."""
+    raise NotImplementedError
+
+
+# The last five also run interpreted, where a row is one Python object. Compiled, a value is a number, an
+# array or nested tuples of these, a row is its float64s, and `like` gives the nesting and the shapes.
 
 
 def store(rows: Array, index: int, value: Any) -> None:
@@ -137,3 +146,8 @@ def conform(value: Any, like: Any) -> Any:
 def is_huge(value: Any) -> bool:
     """Tell whether a finite part has reached 2**53, where float64 starts to skip integers."""
     return False
+
+
+def given(like: Any, slot: int) -> Any:
+    """Return a value with the arrays that the run was given in a slot, in place of those that stand for them."""
+    return like

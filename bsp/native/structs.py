@@ -59,6 +59,7 @@ class Struct:
 
     layout: ClassVar[dict[str, tuple[int, Any]]] = {}
     slots: ClassVar[int] = 0
+    has_members: ClassVar[bool] = False  # that the compiler adds
     _words: ClassVar[Any]
     replaced_in_calls: ClassVar[tuple[str, ...]] = ()  # by Python, while a kernel waits in `call_python`
 

@@ -28,18 +28,22 @@ class Values(NamedTuple):
         return f"Values({len(self.begins)}, {zlib.crc32(self.text.data)}, {zlib.crc32(self.ends.data)})"
 
 
-def _lines_of(path: str) -> Values:
+def text_of_file(path: str) -> bytearray:
     text = bytearray()
     with open_source(examine(path)) as opened:
         while count := opened.read_into(memoryview(piece := bytearray(PIECE)), len(text)):
             text += piece[:count]
             if len(text) > SIZE_LIMIT:
-                raise InputError(path, "a set cannot be larger than the limit of 2 GiB")
+                raise InputError(path, "this file is larger than the limit of 2 GiB")
     try:
         text.decode()
     except UnicodeDecodeError as error:
-        raise InputError(path, "this is not valid UTF-8; save the set in that encoding", error.start) from None
-    data = np.frombuffer(text.removeprefix(UTF8_MARK) + b"\n" + bytes(LANES), np.uint8)
+        raise InputError(path, "this is not valid UTF-8; save it in that encoding", error.start) from None
+    return text.removeprefix(UTF8_MARK)
+
+
+def _lines_of(path: str) -> Values:
+    data = np.frombuffer(text_of_file(path) + b"\n" + bytes(LANES), np.uint8)
     ends = np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
     begins = np.append(0, ends[:-1] + 1)
     for edges, offset, step in ((begins, 0, 1), (ends, -1, -1)):

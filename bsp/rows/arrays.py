@@ -18,6 +18,11 @@ def from_numbers(numbers: Array, is_missing: Array | None = None) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, pa.py_buffer(data)])
 
 
+def numbers_of(array: Any, dtype: type) -> Array:
+    """It must have no nulls."""
+    return np.frombuffer(array.buffers()[1] or b"", dtype)[array.offset :][: len(array)]
+
+
 def from_strings(bounds: Array, text: Array, is_valid: Array | None = None) -> Any:
     validity = None if is_valid is None else pa.py_buffer(np.packbits(is_valid, bitorder="little"))
     return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, [validity, *map(pa.py_buffer, (bounds, text))])
@@ -29,7 +34,7 @@ def from_texts(texts: Sequence[str | None]) -> Any:
     return from_strings(np.cumsum([0, *map(len, spelled)]), np.frombuffer(b"".join(spelled), np.uint8), is_valid)
 
 
-def scalar(value: str | float) -> Any:
+def scalar(value: Any) -> Any:
     """`pa.scalar` would import pandas too, and so would a plain value among a function's arguments."""
     return (from_texts([value]) if isinstance(value, str) else from_numbers(np.array([value])))[0]
 

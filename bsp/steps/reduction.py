@@ -68,6 +68,7 @@ class Reduction:
     identity: Any  # all that decides its results, for telling one job from another
     wants: Wants
     has_contexts: bool
+    context_cost = 1  # how many times as long it takes to compose a node as to climb it, if that is much
     empty: Forest
     needs_scratch = goes_down = False
     scratch = ""
@@ -86,6 +87,10 @@ class Reduction:
         if self._latest is None or self._latest[0] != opened.source or isinstance(opened, OpenedStream):
             self._latest = opened.source, format_class(opened.source.format)(opened, self.wants)
         return self._latest[1]
+
+    def telling(self, warnings: set[str]) -> set[str]:
+        """Return those of all the ranks' warnings that bear on the answer. Called on the root."""
+        return warnings
 
     def use_scratch(self, folder: str) -> None:
         self.scratch = folder

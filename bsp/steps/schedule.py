@@ -16,13 +16,15 @@ WORTH_MATING = 1 << 18
 NO_CONTEXTS = "this job has no contexts, so it runs by the simplified algorithm, not by mating"
 
 
-def _choose(asked: str, pairs: Sequence[Pair], workers: int) -> tuple[str, str]:
+def _choose(asked: str, pairs: Sequence[Pair], workers: int, cost: int) -> tuple[str, str]:
     """Return the algorithm to run, and why."""
     spanning = sum(pair.length for pair in pairs)
     if asked != "hybrid":
         return asked, "it was asked for"
     if workers == 1:
         return "simplified", "there is no other rank to share the pairs with"
+    if workers < cost:
+        return "simplified", f"this job's contexts are so large that mating pays from {cost:,} ranks"
     if spanning < WORTH_MATING:
         return "simplified", f"{spanning:,} nodes span a cut, and mating pays from {WORTH_MATING:,}"
     return "mating", f"{spanning:,} nodes span a cut, too many to leave to the root"
@@ -40,7 +42,7 @@ class Schedule(NamedTuple):
         reduction.warnings.update(Repairs.joined(shape.repairs for shape in shapes).warnings())
         attribute = reduction.wants.value_attribute
         if attribute and not any(shape.has_value for shape in shapes):
-            reduction.warnings.add(f"--value found no XML element with the attribute {attribute!r}")
+            reduction.warnings.add(f"--value found no node with the attribute {attribute!r}")
         pairs = mating_pairs(shapes)
         if not reduction.has_contexts:
             if asked == "mating":
@@ -48,7 +50,7 @@ class Schedule(NamedTuple):
             return cls(shapes, pairs, "simplified", "the job has no contexts")
         if any(shape.needs_root for shape in shapes):
             return cls(shapes, pairs, "simplified", "only the root can tell whether some faulty text is read")
-        return cls(shapes, pairs, *_choose(asked, pairs, workers))
+        return cls(shapes, pairs, *_choose(asked, pairs, workers, reduction.context_cost))
 
     @property
     def composes(self) -> bool:

@@ -30,6 +30,13 @@ class SampleNode(NamedTuple):
     def number(self, name: str) -> Any:
         return self.value
 
+    @property
+    def marked(self) -> bool:
+        return self.value % 2 == 1
+
+    def state(self, slot: int) -> int:
+        return int(self.value) % 4 - 1
+
 
 def _strings_in(value: Any, depth: int = 6) -> Iterator[str]:
     """A label's own string constants are the names that make it do something."""
@@ -63,6 +70,10 @@ class Sampler:
             with contextlib.suppress(Exception):
                 return self._invented_label()
         return self._invented_label()
+
+    def any_label(self) -> Any:
+        self._numbers = list(PALETTES[0])
+        return self._label()[0]
 
     def _invented_label(self) -> tuple[Any, str]:
         value, name = self._random.choice(self._numbers), self._random.choice(self._names)

@@ -165,7 +165,8 @@ def _kinds_of(paths: Paths) -> set[Kind]:
     kinds = set()
     for path in paths:
         last = next((step for step in path[::-1] if step.axis != "self" or step.tests != ANY_NODE), Step("parent"))
-        tests = (Test(Kind.ELEMENT),) if last.axis in ("parent", "ancestor") else last.tests
+        climbs = last.axis in ("parent", "ancestor") and last.tests == ANY_NODE
+        tests = (Test(Kind.ELEMENT), Test(Kind.DOCUMENT)) if climbs else last.tests
         kinds |= _kinds_of(last.paths) if last.paths else {test.kind for test in tests}
     return kinds
 

@@ -81,7 +81,7 @@ def _attempt(engine: Engine, outlet: Outlet, request: Request) -> Outcome:
         if reduction.goes_down:
             answer = reduction.deliver(answer, hills.visit)
             engine.meter.lap("rows")
-    warnings = sorted(reduction.warnings)
+    warnings = sorted(reduction.telling(reduction.warnings))
     return Outcome(reduction.name, answer, tasks.chunks, schedule, hills.refolds, warnings, engine.measures())
 
 

@@ -133,7 +133,7 @@ def _warnings_of(header: Header, opened: Opened) -> set[str]:
 
 class Nexus(Newick):
     scan, spell = scanning(skip_header, check_root), spell_names
-    needs_end = True
+    needs_end = has_headings = True
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
         super().__init__(opened, wants)

@@ -7,6 +7,7 @@ from bsp.formats.scanner import CUT_SHORT, Scanner, fail
 from bsp.native.primitives import byte_class, inline, word_at
 from bsp.native.structs import Array
 from bsp.text.causes import cause
+from bsp.text.lists import IntList
 from bsp.text.numbers import MINUS, is_digit, read_number
 from bsp.text.vectors import finder, is_white, skip_white
 
@@ -34,6 +35,8 @@ class NewickScanner(Scanner):
     is_strict: int
     needs_end: int  # whether the last tree must have its ';'
     lacks_end: int
+    keeps_headings: int
+    headings: IntList  # for each tree: the number of its first event, and where what precedes it begins and ends
 
 
 @inline

@@ -41,6 +41,7 @@ from bsp.inputs.sources import Opened
 from bsp.native.primitives import inline
 from bsp.native.structs import Array
 from bsp.text.causes import cause
+from bsp.text.lists import IntList, append
 
 AT_DELIMITER, BEFORE_TREE = range(2)  # the input starts as if after a ';'
 NOT_A_TREE = -3  # in place of a position
@@ -109,7 +110,7 @@ def scanning(
             close_node(scanner)
             _emit_node(scanner, CLOSE, at, end)
         elif has_node and (delimiter != SEMICOLON or end > start):
-            _emit_node(scanner, LEAF, start, end)
+            _emit_node(scanner, LEAF, after, end)
         return end
 
     def scan(scanner: NewickScanner) -> int:
@@ -129,6 +130,9 @@ def scanning(
             end = _check_delimiter(scanner, delimiter, at)
             if end >= 0 and delimiter == SEMICOLON:
                 end = after = skip_header(scanner, after)
+                if end >= 0 and scanner.keeps_headings:
+                    for word in (scanner.events.count, at, end):
+                        append(scanner.headings, word)
             if end >= 0:
                 end = read_token(scanner, delimiter, at, after)
             if is_first and end >= 0:
@@ -156,7 +160,7 @@ QUOTES = re.compile(rb"['\"]")
 class Newick(Format):
     scan = scanning(_stay, _stay)
     spell: ClassVar[Callable[..., int]] = spell_labels
-    labels_at_close = True
+    labels_at_close = has_attributes = True
     first_state = BEFORE_TREE
     needs_end = False
 
@@ -169,7 +173,7 @@ class Newick(Format):
             self.body = counts.end()
 
     def new_scanner(self) -> Scanner:
-        return NewickScanner(is_strict=self._is_strict, needs_end=self.needs_end or self._is_strict)
+        return NewickScanner(is_strict=self._is_strict, needs_end=self.needs_end or self._is_strict, headings=IntList())
 
     def after_block(self, opened: Opened, scanner: Any, status: int, repairs: Repairs) -> int:
         if scanner.lacks_end:

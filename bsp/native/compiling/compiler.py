@@ -1,12 +1,12 @@
 """Compile plain functions, and all that they call, into one relocatable object."""
 
-import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import llvmlite.binding as llvm
+import numpy as np
 from numba import typeof, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler as Pipeline
@@ -14,8 +14,11 @@ from numba.core.compiler import DefaultPassBuilder
 from numba.core.registry import CPUDispatcher
 from numba.extending import overload_attribute, overload_method
 
+from bsp.native.collections import form_of
+from bsp.native.compiling import pool
+from bsp.native.compiling.collections import InSlot
 from bsp.native.compiling.lowering import LOWERED, lower_byte_class
-from bsp.native.compiling.struct_types import StructType, numba_type
+from bsp.native.compiling.struct_types import WithMembers, numba_type
 from bsp.native.fingerprint import Reach, captured, is_library, names_in, python_function
 from bsp.native.linker import ENVIRONMENT, ObjectCode, processor, target_machine
 
@@ -83,8 +86,11 @@ class Compiler:
         self._copies: dict[Any, Any] = {}
         self._names: set[str] = set()
         self._attributes: dict[ModuleType, set[str]] = {}
+        self.slots: dict[int, int] = {}  # of the collections that the kernels will be given, by their ids
 
     def _convert(self, value: Any) -> Any:
+        if id(value) in self.slots and (form := form_of(value)):
+            return InSlot(self.slots[id(value)], form)
         if type(value) is tuple:
             return tuple(map(self._convert, value))
         if isinstance(value, ModuleType) and not is_library(value):
@@ -123,7 +129,11 @@ class Compiler:
     def _copy_function(self, function: FunctionType) -> None:
         scope = {"__name__": "hillfold_kernel", "__builtins__": __builtins__}
         cells = tuple(CellType() for _ in function.__closure__ or ())
-        copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
+        constants = (
+            tuple(sorted(each, key=repr)) if type(each) is frozenset else each for each in function.__code__.co_consts
+        )
+        code, defaults = function.__code__.replace(co_consts=tuple(constants)), function.__defaults__
+        copy = FunctionType(code, scope, function.__name__, defaults, cells)
         copy.__kwdefaults__ = function.__kwdefaults__
         ours = (function.__module__ or "").startswith("bsp.")
         options = {
@@ -154,25 +164,23 @@ class Compiler:
 
         def add(name: str, compiled: Any, is_method: bool) -> None:
             if is_method:
-                overload_method(StructType, name)(
-                    lambda self, key: (lambda self, key: compiled(self, key)) if self.struct is struct else None
-                )
+                overload_method(WithMembers, name)(lambda self, key: lambda self, key: compiled(self, key))
             else:
-                overload_attribute(StructType, name)(
-                    lambda self: (lambda self: compiled(self)) if self.struct is struct else None
-                )
+                overload_attribute(WithMembers, name)(lambda self: lambda self: compiled(self))
 
         for name, function in members.items() if struct not in _with_members else ():
             add(name, self._convert(function), function.__code__.co_argcount == 2)
         _with_members.add(struct)
 
     def zero_result(self, function: Callable[..., Any], *annotations: Any) -> Any:
-        """Return zeros nested as the function's result is, found by type inference alone."""
+        """Return zeros nested as the function's result is, found by type inference alone. An array has one item."""
 
         def zeros(kind: Any) -> Any:
             if isinstance(kind, types.BaseNamedTuple):
                 return kind.instance_class(*map(zeros, kind))
-            return tuple(map(zeros, kind)) if isinstance(kind, types.BaseTuple) else 0.0
+            if isinstance(kind, types.BaseTuple):
+                return tuple(map(zeros, kind))
+            return np.zeros((1,) * kind.ndim) if isinstance(kind, types.Array) else 0.0
 
         return zeros(self._compile(function, tuple(map(numba_type, annotations))).signature.return_type)
 
@@ -194,6 +202,8 @@ class Compiler:
             compiled = self._compile(function, arguments, types.int64)
             module.link_in(llvm.parse_assembly(compiled.library.get_llvm_str()))
             entries.append(compiled.fndesc.mangled_name)
+        if any(symbol.name == "NRT_MemInfo_alloc_aligned" for symbol in module.functions):
+            module.link_in(llvm.parse_assembly(pool.POOL))
         # Addresses in this process would be nonsense in the next.
         portable = not any(symbol.name.startswith("numba.dynamic.globals") for symbol in module.global_variables)
         # An exception whose arguments are known only at run time looks for these, which the linker fills in.
@@ -205,12 +215,16 @@ class Compiler:
             if not symbol.is_declaration and symbol.name not in entries + unfilled:
                 symbol.linkage = "internal"
         _optimise(module)
-        imports = [
-            symbol.name
-            for symbol in (*module.functions, *module.global_variables)
-            if symbol.is_declaration and not symbol.name.startswith("llvm.")
-        ]
-        return ObjectCode(target_machine().emit_object(module), entries, imports + unfilled, portable, notes)
+        if [name for name in _imports_of(module) if name.startswith("NRT_")] == [pool.DESTRUCTOR]:
+            module.link_in(llvm.parse_assembly(pool.NO_DESTRUCTOR))
+        return ObjectCode(
+            target_machine().emit_object(module), entries, _imports_of(module) + unfilled, portable, notes
+        )
+
+
+def _imports_of(module: Any) -> list[str]:
+    symbols = (*module.functions, *module.global_variables)
+    return [symbol.name for symbol in symbols if symbol.is_declaration and not symbol.name.startswith("llvm.")]
 
 
 def _optimise(module: Any) -> None:
@@ -218,11 +232,3 @@ def _optimise(module: Any) -> None:
     builder = llvm.create_pass_builder(machine := target_machine(), options)
     module.data_layout, module.triple = str(machine.target_data), machine.triple
     builder.getModulePassManager().run(module, builder)
-
-
-def why_not(error: Exception) -> str:
-    """Pick the cause out of one of numba's long reports."""
-    lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
-    telling = [line for line in lines if line and not line.startswith("Failed in nopython")] or [repr(error)]
-    specific = [line for line in telling if re.match("(TypingError: )?(a function returns|values must)", line)]
-    return (specific or telling)[0].removeprefix("TypingError: ")

@@ -8,30 +8,16 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.errors import TypingError
-from numba.extending import intrinsic
 
 from bsp.native import primitives
-from bsp.native.compiling import strings
-from bsp.native.compiling.struct_types import BYTES, BufferType, pointer_into, touching
+from bsp.native.compiling import strings, values
+from bsp.native.compiling.struct_types import BYTES, pointer_into, touching
 from bsp.native.linker import processor
 
 BYTE, INT32, INT, WIDE = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.IntType(128)
 DOUBLE = ir.DoubleType()
 
-LOWERED: dict[Callable[..., Any], Any] = {}
-
-
-def _intrinsic(arity: int, typer: Callable[..., Any]) -> Any:
-    # numba reads an intrinsic's arity from its signature, so *args will not do.
-    return intrinsic(
-        {
-            1: lambda context, a: typer(a),
-            2: lambda context, a, b: typer(a, b),
-            3: lambda context, a, b, c: typer(a, b, c),
-            4: lambda context, a, b, c, d: typer(a, b, c, d),
-        }[arity]
-    )
+LOWERED: dict[Callable[..., Any], Any] = dict(values.LOWERED)
 
 
 def _simple(result: Any, arity: int, emit: Callable[..., Any]) -> Any:
@@ -42,7 +28,7 @@ def _simple(result: Any, arity: int, emit: Callable[..., Any]) -> Any:
         value = emit(context, builder, *args)
         return context.get_dummy_value() if result is types.none else value
 
-    return _intrinsic(arity, lambda *kinds: (result(*map(widen, kinds)), codegen))
+    return values.of_arity(arity, lambda *kinds: (result(*map(widen, kinds)), codegen))
 
 
 def _lowers(primitive: Callable[..., Any], result: Any) -> Callable[[Callable[..., Any]], None]:
@@ -154,6 +140,7 @@ def _call_python(context: Any, builder: Any, function: Any) -> None:
     builder.call(release, [result])
 
 
+_lowers(primitives.take_slots, types.none)(lambda _, builder, at: builder.store(at, values.slots_of(builder)))
 _lowers(primitives.trailing_zeros, types.int64)(lambda _, builder, x: builder.cttz(x, cgutils.false_bit))
 _lowers(primitives.leading_zeros, types.int64)(lambda _, builder, x: builder.ctlz(x, cgutils.false_bit))
 _lowers(primitives.count_ones, types.int64)(lambda _, builder, x: builder.ctpop(x))
@@ -164,73 +151,5 @@ _lowers(primitives.float_from_bits, types.float64)(lambda _, builder, x: builder
 _lowers(primitives.bits_of_float, types.int64)(lambda _, builder, x: builder.bitcast(x, INT))
 
 
-def _nesting(kind: Any) -> Any:
-    if isinstance(kind, types.BaseTuple):
-        return tuple(map(_nesting, kind))
-    if isinstance(kind, types.Integer | types.Float | types.Boolean):
-        return 0.0
-    raise TypingError(f"values must be numbers or tuples of numbers, not {kind}")
-
-
-def _flatten(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
-    if not isinstance(kind, types.BaseTuple):
-        return [context.cast(builder, value, kind, types.float64)]
-    parts = (_flatten(context, builder, part, builder.extract_value(value, i)) for i, part in enumerate(kind))
-    return [number for part in parts for number in part]
-
-
-def _nest(context: Any, builder: Any, kind: Any, numbers: Any) -> Any:
-    if not isinstance(kind, types.BaseTuple):
-        return next(numbers)
-    return context.make_tuple(builder, kind, [_nest(context, builder, part, numbers) for part in kind])
-
-
-def _cells(context: Any, builder: Any, rows: Any, index: Any, width: int) -> list[Any]:
-    first = pointer_into(context, builder, rows, builder.mul(index, INT(width)), width)
-    return [builder.gep(first, [INT(column)]) for column in range(width)]
-
-
-def _store(rows: BufferType, index: Any, value: Any) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        numbers = _flatten(context, builder, value, args[2])
-        for number, cell in zip(numbers, _cells(context, builder, args[0], args[1], len(numbers)), strict=True):
-            touching(builder.store(number, cell), BYTES, "float64")
-        return context.get_dummy_value()
-
-    return types.none(rows, types.int64, value), codegen
-
-
-def _load(rows: BufferType, index: Any, like: Any) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        cells = _cells(context, builder, args[0], args[1], len(_flatten(context, builder, like, args[2])))
-        return _nest(context, builder, like, (touching(builder.load(cell), BYTES, "float64") for cell in cells))
-
-    return like(rows, types.int64, like), codegen
-
-
-def _conform(value: Any, like: Any) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _nest(context, builder, like, iter(_flatten(context, builder, value, args[0])))
-
-    if _nesting(value) != _nesting(like):
-        raise TypingError(f"a function returns {value} where a value shaped like {_nesting(like)} is needed")
-    return like(value, like), codegen
-
-
-def _is_huge(value: Any) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        huge = cgutils.false_bit
-        for number in _flatten(context, builder, value, args[0]):
-            # Without its sign bit, a float orders as an integer: one comparison tests both ends.
-            above = builder.sub(builder.shl(builder.bitcast(number, INT), INT(1)), INT((1023 + 53) << 53))
-            huge = builder.or_(huge, builder.icmp_unsigned("<", above, INT((1024 - 53) << 53)))
-        return huge
-
-    return types.boolean(value), codegen
-
-
-LOWERED[primitives.store] = _intrinsic(3, _store)
-LOWERED[primitives.load] = _intrinsic(3, _load)
-LOWERED[primitives.conform] = _intrinsic(2, _conform)
-LOWERED[primitives.is_huge] = _intrinsic(1, _is_huge)
 LOWERED[primitives.make_string] = strings.make_string
+LOWERED[primitives.code_point] = strings.code_point

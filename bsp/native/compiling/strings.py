@@ -48,3 +48,8 @@ def make_string(data: Any, begin: int, end: int, how: int) -> Any:
         code, begin = _next_character(data, begin, how)
         unicode._set_code_point(string, index, code)
     return string
+
+
+@njit
+def code_point(text: str, index: int) -> Any:
+    return types.int64(unicode._get_code_point(text, index))

@@ -30,13 +30,20 @@ class StructType(types.Type):
         super().__init__(f"{struct.__module__}.{struct.__name__}")
 
 
+class WithMembers(StructType):
+    """A member would hide the field of its name in every struct of its type, so its struct has a type apart."""
+
+
 def numba_type(annotation: Any) -> Any:
     if annotation in (int, float):
         return types.int64 if annotation is int else types.float64
-    return BufferType(element_type(annotation)) if element_type(annotation) else StructType(annotation)
+    if element_type(annotation):
+        return BufferType(element_type(annotation))
+    return (WithMembers if annotation.has_members else StructType)(annotation)
 
 
 register_model(StructType)(models.OpaqueModel)
+register_model(WithMembers)(models.OpaqueModel)
 
 
 @register_model(BufferType)

@@ -1,0 +1,138 @@
+"""Names that the user gave, with or without columns, and the matching of nodes to them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bsp.formats.events import CLOSE, LEAF, OPEN, Events
+from bsp.formats.names import Spellings
+from bsp.native.primitives import LANES, inline, shift_right, word_at
+from bsp.native.structs import Array, Bytes, Int32s, Ints, Struct
+from bsp.native.together import Together
+from bsp.text.vectors import same_bytes
+
+NO_ROW = -1
+SEVENS, UNDERSCORES, MIXER = 0x7F7F7F7F7F7F7F7F, 0x5F5F5F5F5F5F5F5F, -0x61C8864680B583EB
+
+
+class NameIndex(Struct):
+    text: Bytes
+    begins: Ints
+    ends: Ints
+    buckets: Ints  # the upper half of a name's hash, above its row from 1
+    repeats: Bytes  # whether an earlier row has the same name
+
+
+class Matches(Struct):
+    rows: Int32s  # of each event
+    is_used: Bytes  # of each row
+    takes_inner: int
+    unmatched: int  # leaves
+
+
+@inline
+def _spaced(data: Array, at: int, end: int) -> int:
+    """Read up to eight bytes, with spaces for underscores."""
+    word = word_at(data, at)
+    others = word ^ UNDERSCORES
+    hits = ~((others & SEVENS) + SEVENS | others | SEVENS)
+    return (word ^ shift_right(hits, 7) * 0x7F) << 8 * max(at + 8 - end, 0)
+
+
+@inline
+def _hash_of(data: Array, begin: int, end: int) -> int:
+    mixed = end - begin
+    for at in range(begin, end, 8):
+        mixed = (mixed ^ _spaced(data, at, end)) * MIXER
+        mixed ^= shift_right(mixed, 32)
+    return mixed * MIXER
+
+
+def _is_alike(one: Array, at: int, other: Array, other_at: int, length: int) -> bool:
+    for done in range(0, length, 8):
+        if _spaced(one, at + done, at + length) != _spaced(other, other_at + done, other_at + length):
+            return False
+    return True
+
+
+@inline
+def _probe(index: NameIndex, data: Array, begin: int, end: int, mixed: int) -> tuple[int, int]:
+    """Return the row of the name itself and -1; or else a row that differs only in underscores, and a free slot."""
+    slot, alike = shift_right(mixed, 32), NO_ROW
+    while True:
+        slot &= len(index.buckets) - 1
+        bucket = index.buckets[slot]
+        if not bucket:
+            return alike, slot
+        row = (bucket & 0xFFFFFFFF) - 1
+        if bucket >> 32 == mixed >> 32 and index.ends[row] - index.begins[row] == end - begin:
+            if same_bytes(data, begin, index.text, index.begins[row], end - begin):
+                return row, -1
+            if alike == NO_ROW and _is_alike(data, begin, index.text, index.begins[row], end - begin):
+                alike = row
+        slot += 1
+
+
+def index_rows(index: NameIndex) -> int:
+    for row in range(len(index.begins)):
+        mixed = _hash_of(index.text, index.begins[row], index.ends[row])
+        slot = _probe(index, index.text, index.begins[row], index.ends[row], mixed)[1]
+        index.repeats[row] = slot < 0
+        if slot >= 0:
+            index.buckets[slot] = mixed >> 32 << 32 | row + 1
+    return 0
+
+
+def match_rows(index: NameIndex, matches: Matches, events: Events, names: Spellings) -> int:
+    """Where a node is named at its open, it is not known yet whether it is a leaf."""
+    unnamed = OPEN if events.labels_at_close else CLOSE
+    for event in range(events.count):
+        kind, begin, end, row = events.kind[event], names.bounds[event], names.bounds[event + 1], NO_ROW
+        if begin < end and kind != unnamed and (kind != CLOSE or matches.takes_inner):
+            row = _probe(index, names.text, begin, end, _hash_of(names.text, begin, end))[0]
+            if row != NO_ROW:
+                matches.is_used[row] = 1
+        matches.rows[event] = row
+        matches.unmatched += (row == NO_ROW) & (kind == LEAF)
+    return 0
+
+
+KERNELS = Together(index_rows, match_rows)
+
+
+@dataclass(frozen=True)
+class NodeTable:
+    """Row i is named `text[begins[i]:ends[i]]`. Column j has it at `cells[bounds[j, i]:bounds[j, i + 1]]`."""
+
+    origin: str  # as messages call it
+    text: Array
+    begins: Array
+    ends: Array
+    columns: tuple[str, ...] = ()
+    bounds: Array = field(default_factory=lambda: np.zeros((0, 1), np.int64))
+    cells: Array = field(default_factory=lambda: np.zeros(LANES, np.uint8))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "index"}
+
+    @cached_property
+    def index(self) -> NameIndex:
+        count = len(self.begins)
+        index = NameIndex(text=self.text, begins=self.begins, ends=self.ends, repeats=np.empty(count, np.uint8))
+        index.buckets = np.zeros(max(1 << (count + count // 2).bit_length(), 2), np.int64)
+        KERNELS[index_rows](index)
+        return index
+
+    def name(self, row: int) -> str:
+        return self.text[self.begins[row] : self.ends[row]].tobytes().decode(errors="replace")
+
+    def new_matches(self) -> Matches:
+        return Matches(
+            rows=np.empty(0, np.int32), is_used=np.zeros(len(self.begins), np.uint8), takes_inner=bool(self.columns)
+        )
+
+    def match(self, matches: Matches, events: Events, names: Spellings) -> None:
+        matches.reserve("rows", 0, events.count)
+        KERNELS[match_rows](self.index, matches, events, names)

@@ -1,0 +1,98 @@
+"""Find an annotation among the comments of a node: `[&a=1,b={2,3}]`, `[&&NHX:a=1:b=x]` or `[&B a 1]`."""
+
+from bsp.formats.events import Events
+from bsp.formats.newick.labels import COMMENT_END, COMMENT_START, is_quote
+from bsp.native.primitives import byte_class, inline, matches, trailing_zeros
+from bsp.native.structs import Array
+from bsp.text.vectors import finder, is_white, same_bytes, skip_white
+
+AMPERSAND, EQUALS, COMMA, COLON, SPACE, LEFT_BRACE, RIGHT_BRACE = b"&=,: {}"
+MISSING = -1
+
+find_in_beast, find_in_nhx = (finder(byte_class(b"=[]{}\0" + separator)) for separator in (b",", b":"))
+is_of_mrbayes = byte_class(b"BE", 1)
+
+
+@inline
+def next_comment(data: Array, at: int, end: int) -> int:
+    while at < end:
+        hits = matches(data, at, COMMENT_START)
+        if hits:
+            return at + trailing_zeros(hits)
+        at += 32
+    return at
+
+
+def skip_comment(data: Array, at: int) -> int:
+    """The scanner has seen that it ends."""
+    depth = 1
+    while depth:
+        at += 1
+        depth += (data[at] == COMMENT_START) - (data[at] == COMMENT_END)
+    return at + 1
+
+
+@inline
+def _part_end(data: Array, at: int, separator: int, stop: int) -> int:
+    """Find the separator, the comment's end or `stop`, outside braces and inner comments."""
+    depth = 0
+    while True:
+        at = find_in_beast(data, at) if separator == COMMA else find_in_nhx(data, at)
+        byte = data[at]
+        if byte == COMMENT_END or (depth <= 0 and (byte == separator or byte == stop)):
+            return at
+        depth += (byte == LEFT_BRACE) - (byte == RIGHT_BRACE)
+        at = skip_comment(data, at) if byte == COMMENT_START else at + 1
+
+
+@inline
+def _trimmed(data: Array, begin: int, end: int) -> int:
+    while end > begin and is_white(data[end - 1]):
+        end -= 1
+    return end
+
+
+def _closing_quote(data: Array, begin: int) -> int:
+    """Return the quote that ends a value, or `begin` if the comment ends first."""
+    at = begin + 1
+    while data[at] != data[begin] and data[at] != COMMENT_END:
+        at = skip_comment(data, at) if data[at] == COMMENT_START else at + 1
+    return at if data[at] == data[begin] else begin
+
+
+def find_annotation(data: Array, at: int, end: int, key: Array, length: int) -> tuple[int, int]:
+    """Return where the first value of a key begins and ends, without its quotes, or MISSING."""
+    while True:
+        at = next_comment(data, at, end)
+        if at >= end:
+            return MISSING, MISSING
+        if data[at + 1] != AMPERSAND:
+            at = skip_comment(data, at)
+            continue
+        separator, at = COLON if data[at + 2] == AMPERSAND else COMMA, at + 1
+        if is_of_mrbayes(data, at + 1) and data[at + 2] == SPACE and data[at + 3] != COMMENT_END:
+            name, after = at + 3, _part_end(data, at + 3, COMMA, COMMA)
+            if name + length < after and data[name + length] == SPACE and same_bytes(data, name, key, 0, length):
+                return skip_white(data, name + length), _trimmed(data, name, after)
+        while data[at] != COMMENT_END:
+            name = skip_white(data, at + 1)
+            at = _part_end(data, name, separator, EQUALS)
+            if data[at] == EQUALS:
+                is_wanted = _trimmed(data, name, at) - name == length and same_bytes(data, name, key, 0, length)
+                value = skip_white(data, at + 1)
+                quote = _closing_quote(data, value) if is_quote(data[value]) else value
+                at = _part_end(data, quote, separator, separator)
+                if is_wanted:
+                    last = _trimmed(data, value, at)
+                    return (value + 1, quote) if value < quote == last - 1 else (value, last)
+
+
+@inline
+def annotation_of(events: Events, index: int, key: Array, length: int) -> tuple[int, int]:
+    data, at = events.window, events.begin[index]
+    if is_quote(data[events.name_begin[index]]):
+        found = find_annotation(data, at, events.name_begin[index], key, length)
+        if found[0] != MISSING:
+            return found
+        at = events.name_end[index]
+    return find_annotation(data, at, events.end[index], key, length)
