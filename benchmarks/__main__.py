@@ -15,6 +15,7 @@ SUITES = (
     "core",
     "queries",
     "programmes",
+    "phylogenies",
     "files",
     "scaling",
     "rounds",

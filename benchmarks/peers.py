@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 
@@ -172,6 +173,17 @@ def treeswift_distances(path: str, output: str) -> str:
     tips = read_tree_newick(path).distances_from_root(leaves=True, internal=False)
     _to_parquet(((tip.label, distance) for tip, distance in tips), ["name", "root-distance"], output)
     os._exit(0)  # and so would freeing the tree
+
+
+def treeswift_prune(path: str, tips: str, output: str) -> str:
+    import gc
+
+    from treeswift import read_tree_newick
+
+    gc.disable()
+    tree = read_tree_newick(path)
+    tree.extract_tree_with(set(Path(tips).read_text().split())).write_tree_newick(output)
+    os._exit(0)
 
 
 def counter(path: str, output: str) -> str:

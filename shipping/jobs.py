@@ -16,8 +16,8 @@ from homs.catalog import BUILT_INS
 
 SAMPLES = {
     "a.tokens": "1 2 / 3 / /",
-    "a.nwk": "(a:1,b:2)c;",
-    "a.nex": "#NEXUS begin trees; translate 1 a, 2 b; tree t=(1:1,2:2); end;",
+    "a.nwk": "(a[&n=1]:1,b:2)c;",
+    "a.nex": "#NEXUS begin trees; translate 1 a, 2 b; tree t [&n=1]=(1:1,2:2); end;",
     "a.xml": '<r><a n="1">x</a><a n="2"><b/></a></r>',
     "a.json": '{"r": [{"n": 1, "s": "x"}, {"n": 2.5}]}',
     "a.jsonl": '{"n": 1}\n{"n": 2}\n',
@@ -27,7 +27,7 @@ SAMPLES = {
 def run_all(folder: Path) -> None:
     for name, text in SAMPLES.items():
         (folder / name).write_text(text)
-    xml, json, tokens = folder / "a.xml", folder / "a.json", folder / "a.tokens"
+    xml, json = folder / "a.xml", folder / "a.json"
 
     bsp.xpath("count(//a[b])", xml, chunks=3)
     bsp.xpath("count(//a[b])", xml, strict=True)
@@ -44,10 +44,17 @@ def run_all(folder: Path) -> None:
         function(None, path, all_columns=True, sets={"s": ["x"]})
         function(None, path, prune=True)
 
-    for name, built_in in BUILT_INS.items():
-        if isinstance(built_in.definition, homs.Homomorphism):
-            bsp.reduce(name, tokens)
-        bsp.per_node(name, tokens)
+    newick, traits = folder / "a.nwk", folder / "a.csv"
+    traits.write_text("name,state\na,x\nb,y\n")
+    for name in (*BUILT_INS, "count-by(@state)", "parsimony(@state)"):
+        if name not in BUILT_INS or isinstance(BUILT_INS[name].definition, homs.Homomorphism):
+            bsp.reduce(name, newick, tips=["a"], data=traits, chunks=3)
+        bsp.per_node(name, newick, tips=["a"], data=traits, chunks=3)
+    bsp.per_node("@n,tree,tree-name", [folder / "a.nex", newick], value="@n", chunks=3)
+    bsp.reduce(None, newick, tips=["a", "b"], prune=True, chunks=3)
+    bsp.reduce(None, newick, tips=["a", "b"], clade=True, chunks=3)
+    bsp.per_node("size", bsp.Tree([-1, 0], [1, 2], ["a", "b"]))
+    bsp.reduce("sum", bsp.Tree([-1, 0]))
 
     np.save(folder / "a.npy", np.array([1, -(2**31)], np.int32))
     for name in (*SAMPLES, "a.npy"):

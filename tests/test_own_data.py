@@ -70,9 +70,9 @@ class Table:
     ],
 )
 def test_a_fallback_points_at_the_users_line(write, change, reason):
-    with pytest.warns(UserWarning, match="runs interpreted") as [told]:
+    with pytest.warns(UserWarning, match="runs interpreted") as told:
         bsp.reduce(replace(homs.total, **change), write("a.nwk", TREE), check=False)
-    [function], message = change.values(), str(told.message)
+    [function], message = change.values(), str(told[0].message)
     assert f"test_own_data.py:{function.__code__.co_firstlineno}: {reason}" in message and "\n" not in message
 
 

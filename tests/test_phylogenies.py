@@ -112,6 +112,8 @@ def test_written_trees(write, windows, cut_down):
         text = run_cut(SubtreeJob(cut_down is clade, extras_of(None, tips, 0), TABLE), path, cuts).answer
         options = {"preserve_underscores": True, "suppress_leaf_node_taxa": True, "extract_comment_metadata": True}
         read = dendropy.TreeList.get(data=text, schema="newick", **options)
+        for tree in read:  # DendroPy gives the annotations of a lone leaf to its tree
+            tree.seed_node.annotations.update(tree.annotations)
         expected = [each for tree in trees if (each := cut_down(tree, tips))]
         assert [as_read(tree.seed_node) for tree in read] == list(map(as_written, expected)), (
             path.read_text(),

@@ -39,6 +39,10 @@ def _maths() -> Any:
     return ctypes.PyDLL(None)  # the interpreter is linked with libm
 
 
+def _as_rows(flat: Array, count: int, width: int) -> Array:
+    return trimmed(flat, count * width).reshape(count, width)
+
+
 class GrowingHill:
     def __init__(self, fold: "Fold", reader: Reader, members: Sequence[str] = ()) -> None:
         self.supply = Supply(reader, fold.extras, (*fold.compiled.members, *members), fold.wants.value_attribute)
@@ -56,10 +60,8 @@ class GrowingHill:
     def finished(self) -> Folded:
         stack, compiled, floor = self.stack, self._fold.compiled, self.nesting.floor
         counts, at_close = trimmed(self.nesting.counts, self.nesting.level + 1), self._reader.format.labels_at_close
-        forests = trimmed(stack.forests, (stack.row + 1) * compiled.value_width).reshape(-1, compiled.value_width)[1:]
-        labels = trimmed(stack.labels, stack.labelled * compiled.label_width).reshape(
-            stack.labelled, compiled.label_width
-        )
+        forests = _as_rows(stack.forests, stack.row + 1, compiled.value_width)[1:]
+        labels = _as_rows(stack.labels, stack.labelled, compiled.label_width)
         middle = np.count_nonzero(counts[:floor])
         above = middle + int(counts[floor])
         closes = Slope(counts[:floor], forests[:middle], labels if at_close else None)
