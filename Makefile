@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 RANKS ?= 16
+CHUNKS ?= 3000
 NODES ?= 3e8
 BOUNDS_TESTS ?=
 # The newest Python that numba supports, and the tests that lean on the interpreter's own ways.
@@ -51,9 +52,9 @@ lint: $(VENV)/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# `make paper NODES=3e6` for a quick look. The tables and figures go to benchmarks/results.
+# `make paper NODES=3e6 RANKS=4 CHUNKS=64`; by default it has two ranks. The tables and figures go to benchmarks/results.
 paper: $(VENV)/has-mpich $(VENV)/has-paper
-	$(BIN)/python -m benchmarks paper --scale $$($(BIN)/python -c 'print($(NODES) / 3e8)') $(ARGS)
+	$(BIN)/python -m benchmarks paper --ranks $(if $(filter file,$(origin RANKS)),2,$(RANKS)) --chunks $(CHUNKS) --scale $$($(BIN)/python -c 'print($(NODES) / 3e8)') $(ARGS)
 
 bench: $(VENV)/has-mpich $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -27,9 +27,11 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="SUITE[.ROW]", help=f"from {', '.join(SUITES)}; default: all")
     parser.add_argument("--scale", type=float, default=1, help="multiply every input's size, for a quick look")
-    parser.add_argument("--repeats", type=int, default=3, help="runs of each side, of which the best counts")
+    parser.add_argument("--repeats", type=int, default=2, help="runs of each side, of which the best counts")
+    parser.add_argument("--ranks", type=int, default=2, help="to run the paper's tables on, beside one")
+    parser.add_argument("--chunks", type=int, default=3000, help="for those tables")
     arguments = parser.parse_args()
-    bench = Bench(arguments.scale, arguments.repeats)
+    bench = Bench(arguments.scale, arguments.repeats, arguments.ranks, arguments.chunks)
     for package in ("bsp", "homs", "mapreduce_facade", "benchmarks"):
         compileall.compile_dir(ROOT / package, quiet=1)  # as pip has done for the peers
     RESULTS.mkdir(parents=True, exist_ok=True)

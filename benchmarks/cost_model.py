@@ -1,75 +1,110 @@
-"""The BSP cost model, fed with what does not depend on cores: each rank's CPU time and bytes.
+"""The BSP cost model, fed with what does not depend on cores: each rank's processor time, bytes and collectives.
 
-A superstep costs w + g h + l: the most work of any rank, the most bytes to or from any rank,
-and a barrier. Each w and h is fitted, with no negative term, to what it follows in the code: a
-rank's share of the input and of the chunks, or else the number of chunks.
+A phase costs w + g h + l: the most work of any rank, the most bytes from any rank or to the root, and for each of its
+collectives the hops of a binary tree. Nothing is fitted: the ranks really run, by turns on one core.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from math import ceil, log2
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy.optimize import nnls
-
+from benchmarks import inputs
+from benchmarks.core import NODES
+from benchmarks.measure import RESULTS, Bench, Row, at_most, hillfold, markdown, python, run_once
+from benchmarks.queries import AUTHORS
+from bsp.cli.curves import draw
 from bsp.inputs.chunks import default_count
+from bsp.writers.random_trees import SHAPES
 
-SECONDS_PER_BYTE = 1 / 1.25e9  # g: 10 Gbit/s Ethernet
-SECONDS_PER_HOP = 1e-3  # l is this for each level of a binary tree; a waiting rank naps for as long
-HEADINGS = ("w1 (s)", "w2 (s)", "w3 (s)", "Finish (s)", "h1 (B)", "h2 (B)", "h3 (B)")
-
-
-class Costs(NamedTuple):
-    work: list[float]
-    traffic: list[float]
-
-    def cells(self) -> list[str]:
-        return [*(f"{seconds:.3f}" for seconds in self.work), *(f"{count:,.0f}" for count in self.traffic)]
+SECONDS_PER_BYTE = 1 / 1.25e9  # 10 Gbit/s
+CLUSTER, SLOW = 1e-5, 1e-3  # seconds for a hop
+EXCHANGE_HOPS = 2  # sizes, then data
+SERIAL = ("plan", "shapes", "schedule", "gather", "finish")  # the root's phases, and those that every rank repeats
+PAPERS_RANKS = 96
+TARGETS = {"shallow": 59, "deep": 59, "monadic": 40}
+DUMP, DUMP_SHARE = "a 100 GB dump", 10  # a tenth of it is read, in as many chunks
 
 
-def costs(report: dict[str, Any]) -> Costs:
-    ranks = report["per_rank"]
-    work = [max(rank["cpu_seconds"][phase] for rank in ranks) for phase in ("hills", "schedule", "contexts")]
-    sent = {phase: [rank["bytes_sent"][phase] for rank in ranks] for phase in ("shapes", "exchange", "gather")}
-    # The root's CPU time alone counts for the finish: the others only poll. It receives the whole gather.
-    return Costs(
-        [*work, ranks[0]["cpu_seconds"]["finish"]], [max(sent["shapes"]), max(sent["exchange"]), sum(sent["gather"])]
-    )
+class Phase(NamedTuple):
+    work: float
+    own_work: float  # the root's
+    traffic: float
+    hops: int
 
 
-def _fitted(terms: Sequence[Sequence[float]], measured: Sequence[float]) -> np.ndarray:
-    # Relative errors, or the largest measurements would decide everything.
-    return nnls(np.array(terms) / np.maximum(measured, 1e-6)[:, None], np.ones(len(measured)))[0]
+Costs = dict[str, Phase]
 
 
-def _terms(size: int, ranks: int) -> tuple[list[list[float]], list[list[float]]]:
-    """Return what each w and each h may grow with."""
-    chunks = default_count(size, ranks)
-    own, whole = [1 / ranks, chunks / ranks, 1], [float(chunks), 1]
-    return [own, [*whole, 1 / ranks], own, whole], [whole, own, whole]
+def costs(reports: Sequence[dict[str, Any]]) -> Costs:
+    """Of repeated runs, each rank's least time in each phase counts."""
+    ranks, found = reports[-1]["per_rank"], {}
+    for name, collectives in ranks[0]["collectives"].items():
+        work = [
+            min(each["per_rank"][rank]["cpu_seconds"].get(name, 0) for each in reports) for rank in range(len(ranks))
+        ]
+        traffic = (sum if name == "gather" else max)(rank["bytes_sent"].get(name, 0) for rank in ranks)
+        hops = collectives * ceil(log2(len(ranks))) + EXCHANGE_HOPS * (name == "exchange" and len(ranks) > 1)
+        found[name] = Phase(max(work), work[0], traffic, hops)
+    return found
 
 
-class Model(NamedTuple):
-    size: int
-    work: list[np.ndarray]
-    traffic: list[np.ndarray]
+def seconds(phases: Costs, latency: float) -> float:
+    return sum(phase.work + phase.traffic * SECONDS_PER_BYTE + phase.hops * latency for phase in phases.values())
 
-    @classmethod
-    def fit(cls, reports: Sequence[dict[str, Any]]) -> "Model":
-        size = reports[0]["bytes"]
-        terms, measured = [_terms(size, report["ranks"]) for report in reports], list(map(costs, reports))
-        work, traffic = (
-            [
-                _fitted([each[kind][index] for each in terms], [each[kind][index] for each in measured])
-                for index in range(count)
-            ]
-            for kind, count in enumerate((4, 3))
+
+def _profiled(bench: Bench, jobs: dict[str, Sequence[object]], ranks: int) -> dict[str, list[dict[str, Any]]]:
+    runs = [list(map(str, words)) for words in jobs.values()] * max(bench.repeats, 2)
+    reports = json.loads(run_once(python("-m", "benchmarks.one_core", json.dumps(runs), ranks=ranks)).answer)
+    return {name: reports[index :: len(jobs)] for index, name in enumerate(jobs)}
+
+
+def _serial_work(name: str, reports: Sequence[dict[str, Any]]) -> Row:
+    work, last = sum(costs(reports)[phase].own_work for phase in SERIAL), reports[-1]
+    about = f"The root's serial work, {name}, {last['chunks']:,} chunks on {last['ranks']} ranks"
+    return at_most(about, 1e6 * work / last["chunks"], 10, "µs a chunk")
+
+
+def many_ranks(bench: Bench) -> Iterator[Row]:
+    most, dump = PAPERS_RANKS, inputs.dblp(bench.size(1e11 / DUMP_SHARE))
+    jobs: dict[str, Sequence[object]] = {shape: [inputs.tree(shape, bench.size(NODES))] for shape in SHAPES}
+    reports = {ranks: _profiled(bench, jobs, ranks) for ranks in (1, 2, 16)}
+    query = [dump, "--xpath", AUTHORS]
+    reports[1] |= _profiled(bench, {DUMP: query}, 1)
+    finer = {
+        "finer": [*jobs["deep"], "--chunks", bench.chunks],
+        DUMP: [*query, "--chunks", default_count(10**11, most)],
+    }
+    reports[most] = _profiled(bench, jobs | finer, most)
+    yield _serial_work("`max-path`", reports[most].pop("finer"))
+    yield _serial_work("an XPath count", reports[most][DUMP])
+    yield at_most("Collectives in a fold", reports[most]["deep"][-1]["collectives"], 4, "")
+
+    models = {name: {ranks: costs(own[name]) for ranks, own in reports.items() if name in own} for name in reports[1]}
+    for phases in models[DUMP].values():
+        phases["hills"] = phases["hills"]._replace(work=phases["hills"].work * DUMP_SHARE)
+    for shape in SHAPES:
+        runs = bench.race(*(hillfold(*jobs[shape], ranks=ranks) for ranks in (1, 2)), by_total=True)
+        pairs = (f"{seconds(models[shape][run.report['ranks']], 0):.2f} s beside {run.total:.2f} s" for run in runs)
+        yield Row(f"The model beside the clock, {shape}, on one rank and on two", ", and ".join(pairs))
+    curves, table = {}, []
+    for name, model in models.items():
+        usual, slow = (
+            {ranks: seconds(model[1], 0) / seconds(each, hop) for ranks, each in model.items()}
+            for hop in (CLUSTER, SLOW)
         )
-        return cls(size, work, traffic)
-
-    def seconds(self, ranks: int) -> float:
-        work, traffic = (sum(map(np.dot, *pair)) for pair in zip(self[1:], _terms(self.size, ranks), strict=True))
-        return float(work + (traffic * SECONDS_PER_BYTE + 3 * SECONDS_PER_HOP * ceil(log2(ranks)) if ranks > 1 else 0))
-
-    def speed_up(self, ranks: int) -> float:
-        return self.seconds(1) / self.seconds(ranks)
+        curves[name], target = usual, TARGETS.get(name, 0.9 * most)
+        result = f"{usual[most]:.0f}, an efficiency of {usual[most] / most:.2f}; {slow[most]:.0f} on the slow network"
+        yield Row(
+            f"Speed-up on {most} ranks, {name}: a model, not a measurement",
+            result,
+            f"{target:.0f}",
+            usual[most] > target,
+        )
+        table += [
+            [name, ranks, phase, f"{1e3 * cost.work:.2f}", f"{cost.traffic:,}", cost.hops]
+            for ranks, phases in model.items()
+            for phase, cost in phases.items()
+        ]
+    (RESULTS / "costs.md").write_text(markdown(["Input", "Ranks", "Phase", "w (ms)", "h (bytes)", "Hops"], table))
+    draw(curves, "Speed-up: a model, not a measurement", RESULTS / "model.png")

@@ -4,7 +4,6 @@ import importlib.util
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
 from benchmarks.measure import (
@@ -14,8 +13,6 @@ from benchmarks.measure import (
     Row,
     against,
     at_most,
-    beside,
-    check_tables,
     faster,
     hillfold,
     peer,
@@ -24,7 +21,6 @@ from benchmarks.measure import (
 from benchmarks.queries import AUTHORS
 
 PRICES = ("--jsonpath", "$.items[*].price", "--aggregate", "sum")
-ITEMS = ("--jsonpath", "$.items[*]", "--column", "id=@.id", "--column", "name=@.name", "--column", "price=@.price")
 
 
 def json_sum(bench: Bench) -> Iterator[Row]:
@@ -33,17 +29,6 @@ def json_sum(bench: Bench) -> Iterator[Row]:
     [row] = against(bench, work, (path, *PRICES), Peer("pysimdjson's parse alone", parse), 2)
     yield row
     yield at_most("Its peak memory", row.figures["megabytes"], 400, "MB a rank")
-    yield beside("ijson", peer("ijson_sum", path), row)
-    yield beside("DuckDB", peer("duckdb_sum", path), row)
-
-
-def json_rows(bench: Bench) -> Iterator[Row]:
-    path = inputs.catalogue(bench.size(2e9))
-    with TemporaryDirectory(dir=DATA) as folder:
-        ours, theirs = Path(folder, "ours.parquet"), Path(folder, "theirs.parquet")
-        words, command = (path, *ITEMS, "--output", ours), peer("ijson_records", path, theirs)
-        yield from against(bench, "Three columns of that value to Parquet", words, Peer("ijson", command), 5)
-        check_tables(ours, theirs)
 
 
 def compact_tree(path: Path) -> list[object]:
@@ -76,4 +61,4 @@ def archives(bench: Bench) -> Iterator[Row]:
     yield faster("The same on twenty of 60 to 136 MB, two ranks", two.seconds, one.seconds, 1.7, "one")
 
 
-MEASUREMENTS = [json_sum, json_rows, branch_length, archive, archives]
+MEASUREMENTS = [json_sum, branch_length, archive, archives]

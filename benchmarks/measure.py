@@ -96,6 +96,8 @@ def check_agreement(runs: Sequence[Run]) -> None:
 class Bench(NamedTuple):
     scale: float
     repeats: int
+    ranks: int  # for the paper's tables, as are the chunks
+    chunks: int
 
     def size(self, full: float) -> int:
         return max(1, round(full * self.scale))
@@ -124,7 +126,7 @@ def within(work: str, ours: float, theirs: float, target: float, other: str) -> 
 
 
 def at_most(work: str, figure: float, target: float, unit: str) -> Row:
-    return Row(work, f"{figure:.3g} {unit}", f"{target} {unit}", figure <= target)
+    return Row(work, f"{figure:.3g} {unit}".strip(), f"{target} {unit}".strip(), figure <= target)
 
 
 def markdown(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -156,18 +158,8 @@ def against(
     targets = {"by user time": (by_user, each_core), "on two workers": (by_two, on_two)}
     wanted = ", ".join(f"{target} {measure}" for measure, (_, target) in targets.items() if target)
     is_met = all(ratio >= target for ratio, target in targets.values()) if wanted else None
-    figures = {"rival": rival.name, "by_user": by_user, "on_equal": on_equal, "two": two.seconds}
-    yield Row(work, result, wanted, is_met, figures | {"answer": two.answer, "megabytes": two.megabytes})
-
-
-def beside(rival: str, command: Command, row: Row) -> Row:
-    """Run one more peer, once, on the work of a row."""
-    theirs = run_once(command)
-    check_agreement([theirs, theirs._replace(answer=row.figures["answer"])])
-    ratio = theirs.seconds / row.figures["two"]
-    return Row(
-        f"The same beside {rival}", f"{ratio:.1f} times as fast ({theirs.seconds:.1f} s, {theirs.megabytes:,.0f} MB)"
-    )
+    figures = {"rival": rival.name, "by_user": by_user, "on_equal": on_equal}
+    yield Row(work, result, wanted, is_met, figures | {"megabytes": two.megabytes})
 
 
 def check_tables(ours: Path, theirs: Path) -> None:

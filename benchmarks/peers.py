@@ -18,21 +18,6 @@ def pugixml_number(path: str, query: str) -> float:
     return float(pugi.XPathQuery(query).evaluate_number(document))
 
 
-def lxml_number(path: str, query: str) -> float:
-    from lxml import etree
-
-    return float(etree.parse(path, etree.XMLParser(huge_tree=True, collect_ids=False)).xpath(query))
-
-
-def saxon_number(path: str, query: str) -> str:
-    from saxonche import PySaxonProcessor
-
-    with PySaxonProcessor(license=False) as saxon:
-        xpath = saxon.new_xpath_processor()
-        xpath.set_context(xdm_item=saxon.parse_xml(xml_file_name=path))
-        return str(xpath.evaluate_single(query))
-
-
 def _to_parquet(rows: Iterator[tuple[Any, ...]], names: list[str], output: str) -> str:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -45,20 +30,6 @@ def _to_parquet(rows: Iterator[tuple[Any, ...]], names: list[str], output: str) 
     assert writer
     writer.close()
     return ""
-
-
-def lxml_records(path: str, output: str) -> str:
-    from lxml import etree
-
-    def rows() -> Iterator[tuple[Any, ...]]:
-        for _, record in etree.iterparse(path, tag=("article", "inproceedings"), collect_ids=False):
-            title = record.find("title")
-            yield record.get("key"), "".join(title.itertext()) if len(title) else title.text, record.findtext("year")
-            record.clear()
-            if record.getprevious() is not None:
-                del record.getparent()[0]
-
-    return _to_parquet(rows(), ["key", "title", "year"], output)
 
 
 def _spark() -> Any:
@@ -74,13 +45,26 @@ def spark_every_field(path: str, tag: str, output: str) -> str:
     return ""
 
 
-def spark_records(path: str, output: str) -> str:
-    """Spark's reader takes one tag at a time."""
-    spark = _spark()
-    schema = "_key string, title string, year string"
-    one, other = (spark.read.xml(path, rowTag=tag, schema=schema) for tag in ("article", "inproceedings"))
-    one.union(other).write.mode("overwrite").parquet(output)
-    return ""
+def spark_race(small: str, path: str, folder: str) -> str:
+    """Time our DataFrame and Spark's own reader in one session, after each has read a small file."""
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    from mapreduce_facade import dataframe
+
+    spark, columns, times = _spark(), {"_key": "@key", "journal": "journal", "year": "year"}, []
+    readers = {
+        "ours": lambda path: dataframe(spark, "/dblp/article", path, columns),
+        "theirs": lambda path: spark.read.xml(
+            path, rowTag="article", schema="_key string, journal string, year string"
+        ),
+    }
+    for name, read in readers.items():
+        for each in (small, path):
+            start = time.perf_counter()
+            read(each).write.mode("overwrite").parquet(f"{folder}/{name}")
+        times.append(time.perf_counter() - start)
+    sums = {spark.read.parquet(f"{folder}/{name}").selectExpr("count(*)", "sum(hash(*))").first() for name in readers}
+    assert len(sums) == 1, sums
+    return " ".join(map(str, times))
 
 
 def simdjson_parse(path: str) -> str:
@@ -89,32 +73,6 @@ def simdjson_parse(path: str) -> str:
     parser = simdjson.Parser()
     assert parser.load(path) is not None
     os._exit(0)  # without freeing the document
-
-
-def ijson_sum(path: str) -> float:
-    import ijson
-
-    with open(path, "rb") as file:
-        return float(sum(ijson.get_backend("yajl2_c").items(file, "items.item.price", use_float=True)))
-
-
-def ijson_records(path: str, output: str) -> str:
-    from operator import itemgetter
-
-    import ijson
-
-    with open(path, "rb") as file:
-        items, names = ijson.get_backend("yajl2_c").items(file, "items.item", use_float=True), ["id", "name", "price"]
-        return _to_parquet(map(itemgetter(*names), items), names, output)
-
-
-def duckdb_sum(path: str) -> float:
-    import duckdb
-
-    table = "read_json($1, columns = {items: 'STRUCT(price DOUBLE)[]'}, maximum_object_size = $2)"
-    query = f"SELECT sum(item.price) FROM (SELECT unnest(items) AS item FROM {table})"
-    [(total,)] = duckdb.execute(query, [path, os.path.getsize(path) + 1]).fetchall()
-    return float(total)
 
 
 def _duckdb(query: str, *parameters: str) -> Any:

@@ -32,26 +32,14 @@ def beside_peers(races: dict[str, dict[str, Any]], path: Path) -> None:
     axes.figure.savefig(path, dpi=120)
 
 
-def two_rank_speed_ups(speed_ups: dict[str, dict[str, float]], path: Path) -> None:
-    axes = _axes("Measured speed-up on two ranks")
+def speed_ups(speed_ups: dict[str, dict[str, float]], ranks: int, path: Path) -> None:
+    axes = _axes(f"Measured speed-up on {ranks} ranks")
     cases = list(next(iter(speed_ups.values())))
     for index, case in enumerate(cases):
         places = np.arange(len(speed_ups)) + (index - (len(cases) - 1) / 2) / (len(cases) + 1)
         axes.bar(places, [by_case[case] for by_case in speed_ups.values()], 1 / (len(cases) + 1), label=case)
-    axes.axhline(2, color="grey", linestyle=":")
+    axes.axhline(ranks, color="grey", linestyle=":")
     axes.set_xticks(range(len(speed_ups)), list(speed_ups))
-    axes.set_ylabel("time on one rank / time on two")
+    axes.set_ylabel("time on one rank / time on all")
     axes.figure.legend(loc="outside right center", frameon=False)
-    axes.figure.savefig(path, dpi=120)
-
-
-def speed_up_curves(curves: dict[str, dict[int, float]], title: str, path: Path) -> None:
-    axes = _axes(title)
-    for name, curve in curves.items():
-        axes.loglog(list(curve), list(curve.values()), marker="o", base=2, label=name)
-    axes.loglog(list(curve), np.array(list(curve)) / min(curve), color="grey", linestyle=":", base=2, label="ideal")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:g}")
-    axes.set(xlabel="ranks", ylabel="speed-up")
-    axes.legend(frameon=False)
     axes.figure.savefig(path, dpi=120)

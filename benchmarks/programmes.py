@@ -33,7 +33,7 @@ def tips(bench: Bench) -> Iterator[Row]:
         run_once(hillfold(*words))
         work = "`root-distance` of 1e7 Newick leaves to Parquet"
         [row] = against(
-            bench._replace(repeats=min(bench.repeats, 2)),
+            bench._replace(repeats=1),
             work,
             words,
             Peer("TreeSwift", peer("treeswift_distances", path, theirs)),

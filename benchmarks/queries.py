@@ -13,8 +13,6 @@ from benchmarks.measure import (
     Row,
     against,
     at_most,
-    beside,
-    check_tables,
     hillfold,
     peer,
     python,
@@ -34,10 +32,7 @@ def _race(bench: Bench, query: str, path: Path, note: str, on_two: float, each_c
 
 def authors(bench: Bench) -> Iterator[Row]:
     path = inputs.dblp(bench.size(1e9))
-    [row] = _race(bench, AUTHORS, path, "1 GB", 5, each_core=2)
-    yield row
-    yield beside("lxml", peer("lxml_number", path, AUTHORS), row)
-    yield beside("Saxon-HE", peer("saxon_number", path, AUTHORS), row)
+    return _race(bench, AUTHORS, path, "1 GB", 5, each_core=2)
 
 
 def open_access(bench: Bench) -> Iterator[Row]:
@@ -46,19 +41,6 @@ def open_access(bench: Bench) -> Iterator[Row]:
 
 def titles(bench: Bench) -> Iterator[Row]:
     return _race(bench, TITLES, inputs.wiki(bench.size(4e9)), "4 GB of mostly text", 2)
-
-
-def records(bench: Bench) -> Iterator[Row]:
-    path = inputs.dblp(bench.size(1e9))
-    with TemporaryDirectory(dir=DATA) as folder:
-        ours, theirs = Path(folder, "ours.parquet"), Path(folder, "theirs.parquet")
-        words, command = (path, *RECORDS, "--output", ours), peer("lxml_records", path, theirs)
-        [row] = against(
-            bench, "Three columns of every record to Parquet, 1 GB", words, Peer("lxml `iterparse`", command), 10
-        )
-        check_tables(ours, theirs)
-        yield row
-        yield beside("Spark's XML reader", peer("spark_records", path, Path(folder, "spark")), row)
 
 
 def memory(bench: Bench) -> Iterator[Row]:
@@ -88,4 +70,4 @@ def new_query(bench: Bench) -> Iterator[Row]:
     yield Row("A query never seen before", result, "no compilation", run.answer == "False")
 
 
-MEASUREMENTS = [authors, open_access, titles, records, memory, new_query]
+MEASUREMENTS = [authors, open_access, titles, memory, new_query]

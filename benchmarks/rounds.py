@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks import inputs
 from benchmarks.core import NODES
-from benchmarks.measure import Bench, Row, at_most, faster, hillfold, peer, python, within
+from benchmarks.measure import DATA, Bench, Row, at_most, faster, hillfold, peer, python, run_once, within
 
 ROUNDS = "mapreduce_facade.run"
 
@@ -30,6 +30,15 @@ def spark(bench: Bench) -> Iterator[Row]:
         bsp, rounds = bench.race(hillfold(*words, ranks=2), on_spark, repeats=1)
         result = f"{rounds.total:.1f} s, and {rounds.seconds:.1f} s for the whole process; BSP {bsp.total:.1f} s"
         yield Row(f"The same, {shape}, in 64 chunks on Spark's `local[*,3]`", result)
+
+
+def dataframe(bench: Bench) -> Iterator[Row]:
+    with TemporaryDirectory(dir=DATA) as folder:
+        race = peer("spark_race", inputs.dblp(10**7), inputs.dblp(bench.size(1e9)), folder)
+        ours, theirs = map(float, run_once(race).answer.split())
+    yield faster(
+        "`dataframe`: three columns of 1 GB of XML to Parquet, Spark started", ours, theirs, 5, "Spark's reader"
+    )
 
 
 def word_count(bench: Bench) -> Iterator[Row]:
@@ -71,4 +80,4 @@ def kmeans(bench: Bench) -> Iterator[Row]:
     yield Row("`kmeans` on 2e6 points, iterations after the first", result, "no input read again", len(times) > 2)
 
 
-MEASUREMENTS = [trees, spark, word_count, kmeans]
+MEASUREMENTS = [trees, spark, dataframe, word_count, kmeans]

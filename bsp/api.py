@@ -36,7 +36,7 @@ class Call(NamedTuple):
     def run(self, driver: Callable[[Request, Team], Outcome]) -> Any:
         # One rank alone is never killed by another, and its other threads may have runs of their own.
         with (
-            joined(self.comm) as team,
+            joined(self.comm, self.destination.is_stream) as team,
             removed_on_abort(team, [self.request.output]) if team.size > 1 else contextlib.nullcontext(),
             noting(team.rank == 0),
         ):

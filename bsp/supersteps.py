@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 from bsp.driver import scratch
+from bsp.driver.meter import Meter
 from bsp.driver.rank import Rank
 from bsp.driver.report import Outcome
 from bsp.driver.request import Request, prepare, sources_of, until_settled
@@ -28,17 +29,21 @@ def run(request: Request, team: Team, workers: int | None = 1) -> Outcome:
 def attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -> Outcome:
     """Make one pass over the input."""
     with ExitStack() as cleanup:
-        chunks, ranks = team.on_root(lambda: request.cut(team, workers))
+        meter = Meter(team)
+        chunks, ranks = request.shared_cut(team, workers)
         sources = sources_of(chunks)
-        reduction = team.on_each(lambda: prepare(request.recipe, sources))
+        meter.lap("plan")
+        reduction = team.before_sharing(lambda: prepare(request.recipe, sources))
+        if reduction.needs_scratch or any(chunk.way for chunk in chunks):  # or else the shapes are shared next
+            team.share(None)
         if reduction.needs_scratch:
-            is_spread = team.is_spread()
-            folder = team.on_root(lambda: cleanup.enter_context(scratch.scratch_folder(reduction, is_spread)))
+            folder = team.on_root(lambda: cleanup.enter_context(scratch.scratch_folder(reduction, team.is_spread)))
             team.on_each(lambda: scratch.enter(reduction, folder))
 
         def work(team: Team) -> Outcome:
             reduction.outlet = outlet if team.rank == 0 and reduction.destination.flows else None
-            return _supersteps(Rank(team, reduction, chunks), request)
+            meter.resume(team)
+            return _supersteps(Rank(team, reduction, chunks, meter), request)
 
         return on_ranks(work, team, ranks, sources, is_asked=workers is not None)
 
@@ -47,13 +52,13 @@ def _supersteps(rank: Rank, request: Request) -> Outcome:
     for wave in rank.waves(request.shows_progress, request.chunks):
         rank.build_hills(wave)
         rank.share_shapes(wave)  # superstep 1
-    reduction, chunks, shapes = rank.reduction, rank.chunks, rank.shapes
-    schedule = Schedule.of(shapes, request.algorithm, reduction, rank.team.size)
+    reduction, chunks = rank.reduction, rank.chunks
+    schedule = Schedule.of(chunks, rank.shapes(), request.algorithm, reduction, rank.team.size)
     pairs = rank.exchange(schedule)  # superstep 2
     pieces = {
         pair.number: collapse(reduction, chunks[pair.closer], opens, closes, schedule.composes)
         for pair, opens, closes in pairs
     }
-    middles, gathered = rank.gather(pieces)  # superstep 3
-    answer = rank.finish(lambda: conclude(reduction, chunks, shapes, schedule.pairs, middles, gathered))
+    share = rank.gather(pieces)  # superstep 3
+    answer = rank.finish(lambda: conclude(reduction, chunks, schedule, share))
     return rank.outcome(answer, schedule)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mapreduce_facade.api import compare_models, jsonpath, per_node, reduce, run_app, run_job, schema, tables, xpath
+    from mapreduce_facade.frames import dataframe
     from mapreduce_facade.job import Iteration, Job
     from mapreduce_facade.text import TextSplit, text_splits
 
@@ -13,6 +14,7 @@ __all__ = [
     "Job",
     "TextSplit",
     "compare_models",
+    "dataframe",
     "jsonpath",
     "per_node",
     "reduce",
@@ -23,7 +25,7 @@ __all__ = [
     "text_splits",
     "xpath",
 ]
-_HOMES = {"Iteration": "job", "Job": "job", "TextSplit": "text", "text_splits": "text"}
+_HOMES = {"dataframe": "frames", "Iteration": "job", "Job": "job", "TextSplit": "text", "text_splits": "text"}
 
 
 def __getattr__(name: str) -> Any:

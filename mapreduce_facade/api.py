@@ -100,6 +100,8 @@ def compare_models(
     check: bool = True,
     format: str | None = None,
     chunks: int | None = None,
+    repeats: int = comparison.REPEATS,
+    from_disk: bool = False,
     engine: str | None = None,
     workers: int | None = None,
     master: str | None = None,
@@ -110,6 +112,6 @@ def compare_models(
         HomJob(hom, value, check, extras=extras_of(data, tips, burnin)), paths_of(inputs), format, chunks=chunks
     )
     with joined(comm) as team, noting(team.rank == 0):
-        outcomes = comparison.run_all(request, team, engine_for(team, engine, workers, master))
-        comparison.check_agreement(outcomes)
+        outcomes = comparison.run_all(request, team, engine_for(team, engine, workers, master), repeats, from_disk)
+        team.on_root(lambda: comparison.check_agreement(outcomes))
         return team.on_root(lambda: comparison.reports_of(outcomes))

@@ -18,7 +18,11 @@ from mapreduce_facade.arguments import add_engine_options, engine_of
 
 PARSER = job_parser("python -m mapreduce_facade.compare", __doc__)
 PARSER.add_argument("--plot", metavar="FILE", help="draw the phases as stacked bars")
-PARSER.add_argument("--report", metavar="FILE", help="write the four reports as a JSON list")
+PARSER.add_argument("--report", metavar="FILE", help="write the reports as a JSON list")
+PARSER.add_argument(
+    "--repeats", type=int, default=comparison.REPEATS, metavar="N", help="runs of each, whose median is shown"
+)
+PARSER.add_argument("--from-disk", action="store_true", help="add a run whose second round reads its hills from disk")
 add_engine_options(PARSER, has_workdir=False)
 
 
@@ -44,7 +48,8 @@ def work(arguments: Namespace, team: Team) -> None:
     engine = engine_of(arguments, team)
     team.on_root(check)
     with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
-        outcomes = comparison.run_all(request_of(arguments, paths, "hybrid", keeps_rows=False), team, engine)
+        request = request_of(arguments, paths, "hybrid", keeps_rows=False)
+        outcomes = comparison.run_all(request, team, engine, arguments.repeats, arguments.from_disk)
     with outputs_together() as publish:
         team.on_root(present)
         team.on_root(publish)

@@ -79,8 +79,8 @@ class Round:
 
         return self.workdir.remember(f"map-{task[1]}", compute)
 
-    def reduce_task(self, partition: int, buckets: Iterable[tuple[tuple[int, int], Pairs]]) -> Pairs:
-        """Reduce one partition. Each key's values come in the order of their splits, on any engine."""
+    def reduce_task(self, partition: int | str, buckets: Iterable[tuple[tuple[int, int], Pairs]]) -> Pairs:
+        """Reduce one partition, or a part of it. Each key's values come in the order of their splits, on any engine."""
 
         def compute() -> Pairs:
             groups = grouped(pair for _, pairs in sorted(buckets, key=lambda bucket: bucket[0]) for pair in pairs)

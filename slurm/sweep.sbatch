@@ -2,7 +2,7 @@
 # sbatch -N2 -n16 slurm/sweep.sbatch FOLDER FILE [options of bsp.run]
 #
 # Runs on 1, 2, 4, ... ranks up to the allocation, or on those listed in HILLFOLD_RANKS, and writes
-# FOLDER/ranks-N.json for `python -m benchmarks.sweep FOLDER`. The launcher is set as in run.sbatch.
+# FOLDER/ranks-N.json for `python -m bsp.sweep FOLDER`. The launcher is set as in run.sbatch.
 #SBATCH --job-name=hillfold-sweep
 set -euf
 

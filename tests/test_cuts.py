@@ -3,15 +3,15 @@
 import random
 
 import pytest
-from forests import WRITERS, random_tree, reference, spelling, spelling_hash
+from forests import WRITERS, random_tree, reference, spelling, spelling_hash, with_attribute
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES, FIGURE_1, every_cut, prepared, reduce_cut, run_cut
 
 import bsp
 from bsp.jobs.homomorphisms import HomJob
-from bsp.steps.hill import Shape
-from bsp.steps.mating import mating_pairs
+from bsp.steps.pairs import mating_pairs
+from bsp.steps.shapes import Shape, Shapes
 from homs import Homomorphism
 
 pytestmark = pytest.mark.kernels
@@ -43,6 +43,20 @@ def test_random_cuts_of_deep_trees(write, extension, algorithm, random):
         assert reduce_cut(hom, path, cuts, algorithm, value_for(extension)) == reference(hom, forest)
 
 
+@pytest.mark.parametrize("extension", ["tokens", "nwk"])
+def test_long_and_short_pairs_in_one_finish(write, monkeypatch, extension):
+    monkeypatch.setattr("bsp.fold.finish.SHORT_PAIR", 2)
+    source, lengths = random.Random(3), set()
+    for _ in range(10):
+        forest = [random_tree(source, 80, 2) for _ in range(2)]
+        path = write(f"a.{extension}", WRITERS[extension](forest))
+        for hom in (spelling_hash, spelling):
+            outcome = run_cut(HomJob(hom), path, source.choices(range(path.stat().st_size), k=9), "simplified")
+            assert outcome.answer == reference(hom, forest)
+        lengths |= {pair.length for pair in outcome.schedule.pairs}
+    assert lengths > {1, 2, 3}
+
+
 def test_figure_1_of_the_paper():
     starts = [offset for offset, byte in enumerate(b" " + FIGURE_1.read_bytes()) if byte == ord(" ")]
     outcome = run_cut(HomJob("max-path"), FIGURE_1, starts[8::8])
@@ -59,7 +73,7 @@ def test_the_schedule_pairs_each_open_with_its_close(steps):
         shapes.append(Shape(min(closes, len(stack)), opens))
         expected |= {(*stack.pop(), chunk, close) for close in range(shapes[-1].closes)}
         stack += [(chunk, index) for index in range(opens)]
-    pairs = mating_pairs(shapes)
+    pairs = mating_pairs(Shapes.of(shapes))
     assert len(pairs) <= 2 * len(shapes) - 3
     assert expected == {
         (pair.opener, pair.first_open + pair.length - 1 - i, pair.closer, pair.first_close + i)
@@ -72,7 +86,7 @@ def test_the_schedule_pairs_each_open_with_its_close(steps):
 def test_several_files_are_a_forest_in_order(write, chunks):
     source = random.Random(chunks)
     forest = [random_tree(source, 9) for _ in WRITERS]
-    paths = [write(f"tree.{kind}", WRITERS[kind]([tree])) for kind, tree in zip(WRITERS, forest, strict=True)]
+    paths = [write(f"tree.{kind}", with_attribute(kind, tree)) for kind, tree in zip(WRITERS, forest, strict=True)]
     with pytest.warns(UserWarning, match="--value is ignored there"):
         assert bsp.reduce(spelling, paths * 2, chunks=chunks, value="@v") == reference(spelling, forest * 2)
 

@@ -292,6 +292,6 @@ def test_compiling_is_noted_once(tmp_path, monkeypatch, capsys, is_shown):
 
 def test_each_of_our_kernels_can_be_cached():
     modules = [importlib.import_module(each.name) for each in pkgutil.walk_packages(bsp.__path__, "bsp.")]
-    groups = [each for each in gc.get_objects() if isinstance(each, Together)]
+    groups = [each for each in gc.get_objects() if type(each) is Together]
     assert len(modules) > len(groups) > 10
     assert [group._functions for group in groups if Reach(*group._functions).fingerprint is None] == []

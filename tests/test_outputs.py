@@ -11,7 +11,9 @@ import subprocess
 import sys
 import time
 import warnings
+from functools import wraps
 
+import polars as pl
 import pyarrow as pa
 import pytest
 from support import FIGURE_1, MPIRUN, in_process, python, the_error
@@ -20,6 +22,7 @@ import bsp
 import mapreduce_facade as mr
 from bsp import generate
 from bsp.base import leftovers
+from bsp.rows import joining, writer
 from mapreduce_facade import run as rounds
 from mapreduce_facade.apps import __main__ as apps
 
@@ -32,11 +35,11 @@ UNPACKERS = {
 # Holds a run when its rows are written, and its output is still partial.
 STALLING = """
 import os, runpy, time
-from bsp.rows import destination
+from bsp.rows import joining
 def stall(*_):
     open("stalled", "w").close()
     time.sleep(100)
-destination.copy_range = stall
+joining.copy_range = stall
 open(f"pid-{os.environ.get('PMI_RANK') or os.environ.get('OMPI_COMM_WORLD_RANK', 0)}-{os.getpid()}", "w").close()
 runpy.run_module("bsp.run", run_name="__main__")
 """
@@ -216,3 +219,18 @@ def test_null_columns_on_standard_output_and_those_that_are_no_surprise(records,
     assert "warning" not in in_process(capfd, records, "--xpath", "//none", "--column", "m=@m").stderr
     assert "warning" not in in_process(capfd, FIGURE_1, "--per-node", "depth", "--nodes", "roots").stderr
     assert null_columns(bsp.per_node, "depth", FIGURE_1, nodes="roots") == []
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "a.arrow"])
+@pytest.mark.parametrize("is_seen", [True, False], ids=["shared", "the root's alone"])
+def test_each_rank_puts_its_rows_in_place(records, tmp_path, monkeypatch, name, is_seen):
+    root, copied, copy, place = os.getpid(), [], joining.copy_range, joining._place
+    monkeypatch.setattr(joining, "copy_range", lambda *given: copied.append(given) or copy(*given))
+    monkeypatch.setattr(writer, "GROUP_BYTES", 1)
+    elsewhere = wraps(place)(lambda task: place(task if is_seen or os.getpid() == root else task._replace(partial="")))
+    monkeypatch.setattr(joining, "_place", elsewhere)
+    bsp.xpath("//r[@n]", records, columns={"n": "number(@n)", "t": "."}, output=tmp_path / name, chunks=6, workers=3)
+    read = {"arrow": pl.read_ipc, "parquet": pl.read_parquet}.get(name[2:], pl.read_csv)
+    assert read(tmp_path / name).rows() == [(n, "text") for n in range(50)]
+    assert len(copied) == (2 if is_seen else 6)
+    assert name != "a.arrow" or pa.ipc.open_file(tmp_path / name).read_all().num_rows == 50

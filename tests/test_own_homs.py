@@ -12,7 +12,7 @@ from support import FIGURE_1, in_process, python, the_error
 
 import bsp
 import homs
-from bsp.fold.node import may_read_value
+from bsp.fold.node import may_read
 from bsp.native.cache import NOTE
 from bsp.native.fingerprint import Reach
 from homs import Homomorphism
@@ -57,7 +57,7 @@ def test_named_tuples_arrays_and_libraries_compile():
 
 def test_what_cannot_be_compiled_is_interpreted_with_the_reason():
     distinct = Homomorphism(leaf=lambda a: {a}, node=lambda a, x: x | {a}, merge=set.union, unit=set(), finish=len)
-    with pytest.warns(UserWarning, match="interpreted.*numbers or tuples of numbers, not set"):
+    with pytest.warns(UserWarning, match="interpreted.*or tuples of these, not set"):
         assert bsp.reduce(distinct, FIGURE_1, chunks=5) == 13
     assert bsp.reduce(replace(distinct, exact=True), FIGURE_1, chunks=5) == 13
     with pytest.warns(UserWarning, match="interpreted.*Untyped global name 'eval'"):
@@ -106,8 +106,8 @@ def test_the_fingerprint_covers_all_that_is_reached():
 
 
 def test_values_are_skipped_only_when_the_label_cannot_see_them():
-    assert not any(map(may_read_value, [lambda node: 1, homs.size.label]))
-    assert all(map(may_read_value, [lambda node: node.value, lambda node: node[0], lambda node: lambda: node, max]))
+    assert not any(map(may_read, [lambda node: 1, homs.size.label]))
+    assert all(map(may_read, [lambda node: node.value, lambda node: node[0], lambda node: lambda: node, max]))
 
 
 @pytest.mark.parametrize("exact", [False, True])

@@ -16,6 +16,7 @@ from support import every_cut, in_process, run_cut, the_error
 import bsp
 import homs
 import mapreduce_facade
+from bsp.fold import node_table
 from bsp.formats.newick import headings
 from bsp.jobs.extras import extras_of
 from bsp.jobs.homomorphisms import HomJob, PerNodeJob, SubtreeJob
@@ -258,11 +259,23 @@ def test_refusals(write, capfd, monkeypatch, tmp_path, words, status, cause):
     assert not (tmp_path / "b.nwk").exists()
 
 
+def test_one_format_without_the_value_brings_a_warning(write):
+    with pytest.warns(UserWarning, match="no newick node with the attribute 'v'"):
+        assert bsp.reduce("sum", [write("a.xml", '<a v="2"/>'), write("a.nwk", "(a:1,b:1);")], value="@v") == 2
+
+
 def test_the_states_of_xml_elements(write):
     assert bsp.reduce("count-by(@k)", write("a.xml", '<r k="top"><a k="x"></a><a k="x"/><a k="y"/></r>'), chunks=4) == {
         "x": 2,
         "y": 1,
     }
+
+
+def test_a_table_larger_than_the_cache(write):
+    count = node_table.CACHED + 1
+    data = pa.table({"name": [f"t {number}" for number in range(count)], "k": [number % 2 for number in range(count)]})
+    path = write("a.nwk", "(" + ",".join(f"t_{number}" for number in range(0, count + 99, 3)) + ");")
+    assert bsp.reduce("count-by(@k)", path, data=data) == Counter(str(number % 2) for number in range(0, count, 3))
 
 
 def test_new_tips_and_tables_compile_nothing(write, monkeypatch):

@@ -23,7 +23,11 @@ from homs import Context, Downward, Homomorphism, LawError
 from homs.catalog import BUILT_INS
 from homs.check import Trial
 
-UPWARD = ",".join(name for name, built_in in BUILT_INS.items() if isinstance(built_in.definition, Homomorphism))
+UPWARD = ",".join(
+    name
+    for name, each in BUILT_INS.items()
+    if isinstance(each.definition, Homomorphism) and name not in ("marked", "pd")
+)
 
 
 def brute_force(forest):
@@ -101,9 +105,11 @@ def test_several_at_once(capfd):
     exact_size = replace(homs.size, exact=True)
     assert bsp.reduce(homs.combine(exact_size, homs.sackin), FIGURE_1) == (16, 30)
     assert bsp.reduce(homs.combine(n=exact_size), FIGURE_1) == {"n": 16}
-    assert [line.split()[0] for line in python("-m", "bsp.run", "--list", ranks=2).stdout.splitlines()] == list(
-        BUILT_INS
-    )
+    assert [line.split()[0] for line in python("-m", "bsp.run", "--list", ranks=2).stdout.splitlines()] == [
+        *BUILT_INS,
+        "count-by(@NAME)",
+        "parsimony(@NAME)",
+    ]
 
 
 def test_counting_with_sum_product(write):

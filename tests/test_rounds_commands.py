@@ -11,7 +11,7 @@ from PIL import Image
 from support import FIGURE_1, in_process, python, the_error
 
 import mapreduce_facade as mr
-from bsp import Error
+from bsp import Error, sweep
 from bsp import run as supersteps
 from mapreduce_facade import compare, comparison, run
 
@@ -33,6 +33,23 @@ def test_compare(tmp_path):
     assert {"bytes moved", "hills (s)", "total (s)"} < rows.keys()
     assert Image.open(tmp_path / "a.png").size == (1200, 450)
     assert [facts["answer"] for facts in mr.compare_models("leaves", FIGURE_1)] == [9] * 4
+
+
+def test_compare_gives_both_models_the_same_workers_and_takes_turns(monkeypatch):
+    order, run, drive = [], comparison.supersteps.run, comparison.rounds.drive
+    monkeypatch.setattr(comparison.supersteps, "run", lambda *given: order.append("B") or run(*given))
+    monkeypatch.setattr(comparison.rounds, "drive", lambda *given: order.append("MD"[given[2]]) or drive(*given))
+    reports = mr.compare_models("max-path", FIGURE_1, workers=3, chunks=4, repeats=2, from_disk=True)
+    assert [(facts["ranks"], facts["answer"], len(facts["totals"])) for facts in reports] == [(3, 17, 2)] * 5
+    assert "".join(order) == "B" + "BBMMD" + "DMMBB"
+
+
+def test_a_sweep_is_listed_and_drawn(tmp_path, capfd):
+    assert "holds no ranks" in the_error(in_process(capfd, tmp_path, module=sweep))
+    for ranks in (1, 2):
+        in_process(capfd, FIGURE_1, "--workers", ranks, "--report", tmp_path / f"ranks-{ranks}.json")
+    done = in_process(capfd, tmp_path, module=sweep)
+    assert "a speed-up of 1.00" in done.stderr and Image.open(done.stdout.strip()).size == (900, 456)
 
 
 def test_compare_fails_when_the_answers_differ(write, capfd):

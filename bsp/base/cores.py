@@ -31,8 +31,12 @@ def _quotas() -> Iterator[int]:
                         yield math.ceil(int(quota) / int(period))
 
 
-def usable_cores() -> int:
+def own_cores() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
+def usable_cores(bound_to: int = 0) -> int:
     """Return the least that affinity, control groups and Slurm allow. Not every Slurm binds a job to its share."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = bound_to or len(own_cores())
     share = os.environ.get("SLURM_CPUS_ON_NODE", "")
     return min(cores, int(share) if share.isdecimal() else cores, *_quotas())

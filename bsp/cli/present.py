@@ -35,7 +35,7 @@ def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
 
     with contextlib.ExitStack() as stack:
         # Ranks on other hosts can see the working folder, but not this host's temporary one.
-        shared = "." if team.is_spread() else tempfile.gettempdir()
+        shared = "." if team.is_spread else tempfile.gettempdir()
 
         def generate() -> str:
             if not arguments.quiet:
@@ -61,6 +61,15 @@ def _present(outcome: Outcome, arguments: Namespace) -> None:
         print_whole(spell(outcome.answer))
 
 
+def _present_and_publish(outcome: Outcome, arguments: Namespace, publish: Callable[[], None]) -> None:
+    try:
+        _present(outcome, arguments)
+    except ReaderLeft:
+        publish()
+        raise
+    publish()
+
+
 def run_and_present(arguments: Namespace, team: Team, driver: Callable[[Request], Outcome]) -> None:
     if arguments.report is not None:
         team.on_root(lambda: check_destination(arguments.report, [*arguments.inputs, arguments.output or ""]))
@@ -68,9 +77,4 @@ def run_and_present(arguments: Namespace, team: Team, driver: Callable[[Request]
         # What a user's function prints must not be taken for the answer.
         with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
             outcome = driver(request_of(arguments, paths, arguments.algorithm))
-        try:
-            team.on_root(lambda: _present(outcome, arguments))
-        except ReaderLeft:
-            team.on_root(publish)
-            raise
-        team.on_root(publish)
+        team.on_root(lambda: _present_and_publish(outcome, arguments, publish))

@@ -4,7 +4,8 @@ import contextlib
 import resource
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from bsp.native.cache import clock
@@ -19,15 +20,30 @@ def peak_memory() -> int:
 
 
 class Meter:
-    def __init__(self, bytes_sent: Callable[[], int]) -> None:
-        self._read = lambda: {"seconds": clock(), "cpu_seconds": time.process_time(), "bytes_sent": bytes_sent()}
+    def __init__(self, sender: Any) -> None:
+        """`sender` is a team or an engine."""
+        self._totals: dict[str, dict[str, float]] = defaultdict(dict)
+        self.resume(sender)
+
+    def _read(self) -> dict[str, float]:
+        sender = self._sender
+        return {
+            "seconds": clock(),
+            "cpu_seconds": time.process_time() - sender.cpu_waiting,
+            "bytes_sent": sender.bytes_sent,
+            "collectives": sender.collectives,
+        }
+
+    def resume(self, sender: Any) -> None:
+        """Charge no phase with what happened since the last lap."""
+        self._sender = sender
         self._last = self._read()
-        self._totals: dict[str, dict[str, float]] = {measure: {} for measure in self._last}
 
     def lap(self, phase: str) -> None:
         """Charge a phase with all that happened since the last lap."""
         now = self._read()
-        for measure, phases in self._totals.items():
+        for measure in now:
+            phases = self._totals[measure]
             phases[phase] = phases.get(phase, 0) + now[measure] - self._last[measure]
         self._last = now
 
@@ -41,6 +57,7 @@ def measures_of(readings: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return {
         "ranks": len(readings),
         "bytes_sent": sum(sum(reading["bytes_sent"].values()) for reading in readings),
+        "collectives": sum(readings[0]["collectives"].values()),
         "seconds": {**seconds, "total": sum(seconds.values())},
         "per_rank": list(readings),
     }

@@ -8,6 +8,8 @@ from itertools import groupby
 from operator import mul
 from typing import Any
 
+import numpy as np
+
 from bsp.driver import splitting
 from bsp.driver.meter import Meter, measures_of
 from bsp.driver.progress import Progress
@@ -15,34 +17,49 @@ from bsp.driver.report import Outcome
 from bsp.errors import Again
 from bsp.inputs.chunks import ENTERED, Chunk, Pace, chunks_of, holders_of, sizes_of, wave_width
 from bsp.inputs.parts import UNKNOWN_END
-from bsp.steps.hill import Fault, Hill, Shape, Start, accepted_hill, build_hill
-from bsp.steps.mating import CLOSES, OPENS, Pair, Piece, by_chunk, halves
-from bsp.steps.reduction import Reduction, Slope
+from bsp.native.structs import Array
+from bsp.steps.hill import Hill, Start, accepted_hill, build_hill
+from bsp.steps.mating import CLOSES, OPENS, halves
+from bsp.steps.pairs import Pair, by_chunk
+from bsp.steps.reduction import Piece, Reduction, Share, Slope
 from bsp.steps.repair import review
 from bsp.steps.schedule import Schedule
+from bsp.steps.shapes import WIDTH, Fault, Shapes, pack
 from bsp.team.team import Team
 
 BATCH = 1 << 23  # nodes that a rank receives before it stops to collapse them
 SMALL_INPUT = 1 << 24, 1 << 20  # bytes of plain files, and of streams
 
 
+def _batches(lengths: Array, owners: Array) -> Array:
+    """Number each pair's exchange, so that an owner gets about `BATCH` nodes in each."""
+    order, batches = owners.argsort(kind="stable"), np.empty_like(owners)
+    lengths = np.minimum(lengths[order], BATCH)
+    before = lengths.cumsum() - lengths
+    batches[order] = (before - before[np.searchsorted(owners[order], owners[order])]) // BATCH
+    return batches
+
+
 class Rank:
     """One rank's hills, and how they move."""
 
-    def __init__(self, team: Team, reduction: Reduction, chunks: list[Chunk]) -> None:
-        self.team, self.reduction, self._planned = team, reduction, chunks
-        self.meter = Meter(lambda: team.bytes_sent)
+    def __init__(self, team: Team, reduction: Reduction, chunks: list[Chunk], meter: Meter) -> None:
+        self.team, self.reduction, self._planned, self.meter = team, reduction, chunks, meter
         self.chunks: list[Chunk] = []  # those that have been taken up
         self.holders: list[int] = []
         self.hills: dict[int, Hill] = {}
         self.refolds: list[int] = []
-        self.shapes: list[Shape] = []  # those that are confirmed
+        self._waves: list[Shapes] = []  # those of each wave that are confirmed
         self._onward: Start | None = None
-        self.visits = self._waves = 0
+        self.visits = self._confirmed = 0
         self._may_retry = False
 
-    def _take_up(self, chunks: Sequence[Chunk], holders: Sequence[int]) -> list[Chunk]:
-        wave = [chunk._replace(number=number) for number, chunk in enumerate(chunks, len(self.chunks))]
+    def shapes(self) -> Shapes:
+        return Shapes.joined(self._waves)
+
+    def _take_up(self, wave: list[Chunk], holders: Sequence[int]) -> list[Chunk]:
+        if (wave[0].number, wave[-1].number) != (len(self.chunks), len(self.chunks) + len(wave) - 1):
+            wave = [chunk._replace(number=number) for number, chunk in enumerate(wave, len(self.chunks))]
         self.chunks += wave
         self.holders += holders
         return wave
@@ -59,7 +76,7 @@ class Rank:
                 wave = self._take_up(chunks_of(whole, parts), [holder for holder, *_ in parts])
                 self._may_retry = whole.way != ENTERED and wave[-1].end != UNKNOWN_END
                 yield wave
-                self._may_retry, confirmed = False, len(self.shapes)
+                self._may_retry, confirmed = False, self._confirmed
                 again = self.chunks[confirmed].begin if confirmed < len(self.chunks) else None
                 del self.chunks[confirmed:], self.holders[confirmed:]
                 for *_, part in parts:
@@ -80,46 +97,52 @@ class Rank:
 
         Stop at a fault, or at the last row.
         """
-        reduction, team, whole = self.reduction, self.team, sum(sizes_of(self._planned))
-        holders = holders_of(self._planned, team.size, reduction.pace)
-        shares = (
-            1 / team.size if chunk.way else holder == 0 for chunk, holder in zip(self._planned, holders, strict=True)
-        )
-        mine = round(sum(map(mul, sizes_of(self._planned), shares)))
+        reduction, team, is_shown = self.reduction, self.team, shows_progress and self.team.rank == 0
         with (
-            Progress(mine, whole, shows_progress and team.rank == 0) as self._bar,
+            Progress(*self._own_and_all_bytes() if is_shown else (0, 0), is_shown) as self._bar,
             contextlib.closing(self._all_waves(count)) as waves,
         ):
             for wave in waves:
                 yield wave
-                if self.shapes and self.shapes[-1].fault:
+                confirmed = self._waves[-1]
+                if confirmed and confirmed[-1].fault:
                     return
-                confirmed = self.shapes[wave[0].number :]
                 if reduction.pace != Pace.AT_ONCE and not team.on_root(partial(reduction.pour, confirmed)):
-                    last, stop = self.chunks[len(self.shapes) - 1], self.shapes[-1].stop
+                    last, stop = self.chunks[self._confirmed - 1], self.shapes()[-1].stop
                     self.chunks = [*self.chunks[: last.number], last._replace(end=stop.offset if stop else last.end)]
                     return
+
+    def _own_and_all_bytes(self) -> tuple[int, int]:
+        chunks, ranks, sizes = self._planned, self.team.size, sizes_of(self._planned)
+        holders = holders_of(chunks, ranks, self.reduction.pace)
+        shares = (1 / ranks if chunk.way else holder == 0 for chunk, holder in zip(chunks, holders, strict=True))
+        return round(sum(map(mul, sizes, shares))), sum(sizes)
 
     def _advance(self, chunk: Chunk, count: int) -> None:
         self._bar.advance(count)
         if self.reduction.outlet:
             self.reduction.outlet.advance(count * self.team.size / SMALL_INPUT[bool(chunk.source.stream)])
 
+    def _own(self, wave: Sequence[Chunk]) -> list[int]:
+        first, rank = wave[0].number, self.team.rank
+        return [number for number, holder in enumerate(self.holders[first:], first) if holder == rank]
+
     def build_hills(self, wave: Sequence[Chunk]) -> None:
-        for chunk in wave:
-            if self.holders[chunk.number] == self.team.rank:
-                start = self._onward if chunk is wave[0] and not chunk.is_first else None
-                self.hills[chunk.number] = build_hill(self.reduction, chunk, start, partial(self._advance, chunk))
+        own = [self.chunks[number] for number in self._own(wave)]
+        self.meter.lap("plan")
+        for chunk in own:
+            start = self._onward if chunk is wave[0] and not chunk.is_first else None
+            self.hills[chunk.number] = build_hill(self.reduction, chunk, start, partial(self._advance, chunk))
         self.meter.lap("hills")
 
     def share_shapes(self, wave: Sequence[Chunk]) -> None:
         """One allgather of the shapes, and one more for each round of repair."""
-        shapes = dict.fromkeys((chunk.number for chunk in wave), Shape())
-        fresh = mine = [number for number in shapes if number in self.hills]
+        shapes, first = Shapes.blank(len(wave)), wave[0].number
+        fresh = mine = self._own(wave)
+        room = 8 * (WIDTH + 1) * (len(wave) // self.team.size + 2)
         while True:
-            for shared in self.team.allgather({number: self.hills[number].shape for number in fresh}):
-                shapes |= shared
-            refolds, accepted, onward = review(self.reduction, wave, list(shapes.values()), self._onward)
+            shapes.updated(self.team.share(pack({number - first: self.hills[number].shape for number in fresh}), room))
+            refolds, accepted, onward = review(self.reduction, wave, shapes, self._onward)
             if not refolds:
                 break
             self.refolds.append(len(refolds))
@@ -127,58 +150,50 @@ class Rank:
             self.hills |= {number: build_hill(self.reduction, self.chunks[number], refolds[number]) for number in fresh}
         if self._may_retry and accepted[-1].fault and not isinstance(accepted[-1].fault.error, Again):
             sound = len(accepted) - 1
-            _, accepted, onward = review(self.reduction, wave[:sound], list(shapes.values())[:sound], self._onward)
-            for number in (number for number in mine if number >= wave[sound].number):
+            _, accepted, onward = review(self.reduction, wave[:sound], shapes.head(sound), self._onward)
+            for number in (number for number in mine if number >= first + sound):
                 del self.hills[number]
             mine = [number for number in mine if number in self.hills]
-        self.shapes += accepted
+        self._waves.append(accepted)
         self.hills |= {
-            number: accepted_hill(self.reduction, self.hills[number], number, self.shapes) for number in mine
+            number: accepted_hill(self.reduction, self.hills[number], number - first, accepted) for number in mine
         }
-        self._onward, self._waves = onward, self._waves + 1
+        self._onward, self._confirmed = onward, self._confirmed + len(accepted)
         self.meter.lap("shapes")
-
-    def _batches(self, schedule: Schedule) -> list[list[tuple[Pair, int]]]:
-        batches: dict[int, list[tuple[Pair, int]]] = defaultdict(list)
-        owned = [0] * self.team.size
-        for pair, owner in zip(schedule.pairs, schedule.owners(self.chunks, self.holders), strict=True):
-            batches[owned[owner] // BATCH].append((pair, owner))
-            owned[owner] += min(pair.length, BATCH)
-        return [batches[number] for number in sorted(batches)]
 
     def exchange(self, schedule: Schedule) -> Iterator[tuple[Pair, Slope, Slope]]:
         """Send each half to its pair's owner, point to point, and yield the pairs that we own."""
-        touching = by_chunk(schedule.pairs)
-        held = {
-            key: half for number, hill in self.hills.items() for key, half in halves(hill, number, touching[number])
-        }
-        batches = self._batches(schedule)
+        pairs, rank, holders = schedule.pairs, self.team.rank, np.array(self.holders)
+        owners = schedule.owners(self.chunks, holders)
+        batches = _batches(pairs.lengths, owners)
+        touching = by_chunk(pairs.where((holders[pairs.openers] == rank) | (holders[pairs.closers] == rank)))
         self.meter.lap("schedule")
-        for batch in batches:
-            parcels: dict[int, dict[tuple[int, int], Slope]] = defaultdict(dict)
-            for pair, owner in batch:
-                for key in held.keys() & {(pair.number, OPENS), (pair.number, CLOSES)}:
-                    parcels[owner][key] = held[key]
-            mine = [pair for pair, owner in batch if owner == self.team.rank]
-            senders = {self.holders[chunk] for pair in mine for chunk in (pair.opener, pair.closer)}
-            arrived = {
-                key: half for parcel in self.team.exchange(parcels, senders).values() for key, half in parcel.items()
-            }
+        parcels: dict[int, dict[int, dict[tuple[int, int], Slope]]] = defaultdict(lambda: defaultdict(dict))
+        for number, hill in self.hills.items():
+            for key, half in halves(hill, number, touching[number]):
+                parcels[batches[key[0]]][int(owners[key[0]])][key] = half
+        for batch in range(batches.max(initial=-1) + 1):
+            mine = pairs.where((owners == rank) & (batches == batch))
+            senders = {*holders[mine.openers].tolist(), *holders[mine.closers].tolist()}
+            received = self.team.exchange(parcels.pop(batch, {}), senders)
+            arrived = {key: half for _ in range(len(received)) for key, half in received.popitem()[1].items()}
             self.meter.lap("exchange")
             for pair in mine:
                 yield pair, arrived.pop((pair.number, OPENS)), arrived.pop((pair.number, CLOSES))
             self.meter.lap("contexts")
         self.meter.lap("exchange")
-        self.meter.lap("contexts")
 
-    def gather(self, pieces: dict[int, Piece | Fault]) -> tuple[dict[int, Any], dict[int, Any]]:
-        """One gather to the root of every middle and piece."""
-        middles = {number: hill.middle for number, hill in self.hills.items()}
-        for their_middles, their_pieces in self.team.gather((middles, pieces))[1:]:
-            middles |= their_middles
-            pieces |= their_pieces
+    def gather(self, pieces: dict[int, Piece | Fault]) -> Share:
+        """One gather to the root of every middle and piece. The ranks' warnings and measures go with them."""
+        share = self.reduction.pack(Share({number: hill.middle for number, hill in self.hills.items()}, pieces, []))
+        self.meter.lap("contexts")
+        gathered = self.team.gather((share, self._account()))
+        self._accounts, share = [account for _, account in gathered], Share.joined(share for share, _ in gathered)
         self.meter.lap("gather")
-        return middles, pieces
+        return share
+
+    def _account(self) -> tuple[set[str], dict[str, Any]]:
+        return self.reduction.warnings, self.meter.reading()
 
     def finish(self, conclude: Callable[[], Any]) -> Any:
         """Finish on the root. A job that gives rows then goes back down, in one superstep for each visit."""
@@ -203,8 +218,9 @@ class Rank:
 
     def outcome(self, answer: Any, schedule: Schedule) -> Outcome:
         """Collect warnings and measures on the root."""
-        gathered = self.team.gather((self.reduction.warnings, self.meter.reading()))
+        gathered = self.team.gather(self._account()) if self.reduction.goes_down else self._accounts
+        gathered[:1] = [self._account()] * bool(gathered)
         warnings = sorted(self.reduction.telling({warning for theirs, _ in gathered for warning in theirs}))
         measures = measures_of([reading for _, reading in gathered]) if gathered else {}
-        measures["supersteps"] = 2 + self._waves + len(self.refolds) + self.visits
+        measures["supersteps"] = 2 + len(self._waves) + len(self.refolds) + self.visits
         return Outcome(self.reduction.name, answer, self.chunks, schedule, self.refolds, warnings, measures)

@@ -10,8 +10,8 @@ from bsp.inputs.chunks import Chunk
 from bsp.inputs.parts import UNKNOWN_END
 from bsp.inputs.repairs import Repairs
 from bsp.rows.destination import RowCount
-from bsp.steps.hill import Shape
 from bsp.steps.schedule import Schedule
+from bsp.steps.shapes import Shapes
 
 
 @dataclass
@@ -37,26 +37,23 @@ def _for_json(answer: Any) -> Any:
     return answer if isinstance(answer, int | str | None) else spell(answer)
 
 
-def _end_of(chunk: Chunk, shape: Shape) -> int:
+def _end_of(chunk: Chunk, shapes: Shapes) -> int:
     runs_on = chunk.end == UNKNOWN_END or (chunk.source.stream and not chunk.part)
-    return shape.stop.offset if runs_on and shape.stop else chunk.end
+    return stop.offset if runs_on and (stop := shapes[chunk.number].stop) else chunk.end
 
 
 def report(outcome: Outcome) -> dict[str, Any]:
     return {
         "job": outcome.job,
         "answer": _for_json(outcome.answer),
-        "bytes": sum(
-            _end_of(chunk, shape) - chunk.begin
-            for chunk, shape in zip(outcome.chunks, outcome.schedule.shapes, strict=True)
-        ),
+        "bytes": sum(_end_of(chunk, outcome.schedule.shapes) - chunk.begin for chunk in outcome.chunks),
         "chunks": len(outcome.chunks),
         "algorithm": outcome.schedule.algorithm,
         "mating_pairs": len(outcome.schedule.pairs),
-        "spanning_nodes": sum(pair.length for pair in outcome.schedule.pairs),
+        "spanning_nodes": int(outcome.schedule.pairs.lengths.sum()),
         "refolded_chunks": sum(outcome.refolds),
         "repair_rounds": len(outcome.refolds),
-        "repairs": Repairs.joined([outcome.skipped, *(shape.repairs for shape in outcome.schedule.shapes)]).report(),
+        "repairs": Repairs.joined([outcome.skipped, outcome.schedule.shapes.repairs()]).report(),
         **outcome.measures,
     }
 
@@ -94,7 +91,7 @@ def explanation(outcome: Outcome) -> str:
     lines = []
     for chunk, shape in zip(outcome.chunks, outcome.schedule.shapes, strict=True):
         lines += [chunk.source.path] * chunk.is_first
-        span = f"bytes {chunk.begin} to {_end_of(chunk, shape)}"
+        span = f"bytes {chunk.begin} to {_end_of(chunk, outcome.schedule.shapes)}"
         lines.append(f"  chunk {chunk.number + 1}: {span}, shape ({shape.closes}, {shape.opens})")
     lines.append(f"{counted(len(outcome.schedule.pairs), 'mating pair')}")
     lines += [

@@ -23,7 +23,9 @@ from bsp.inputs.repairs import DEFAULT, LENIENT, STRICT, Repairs
 from bsp.inputs.sources import Source, is_pipe
 from bsp.native.cache import kernel
 from bsp.rows.outlet import Outlet
+from bsp.steps.pairs import match
 from bsp.steps.reduction import Learning, Reduction
+from bsp.steps.repair import follow
 from bsp.steps.schedule import ALGORITHMS
 from bsp.team.team import Team
 
@@ -112,6 +114,16 @@ class Request:
         chunks = cut(sources, self.chunks, ranks, self.pace)
         return self.announced(chunks, ranks) if workers or team.is_launched else chunks, ranks
 
+    def shared_cut(self, team: Team, workers: int | None) -> tuple[list[Chunk], int]:
+        """Cut on the root. Collective."""
+
+        def cut_to_columns() -> tuple[list[Any], int]:
+            chunks, ranks = self.cut(team, workers)
+            return list(zip(*chunks, strict=True)), ranks
+
+        columns, ranks = team.on_root(cut_to_columns)
+        return list(map(Chunk._make, zip(*columns, strict=True))), ranks
+
     def announced(self, chunks: list[Chunk], workers: int) -> list[Chunk]:
         """Tell of idle ranks now, while the user can still act on it."""
         if self.shows_progress and (notice := idle_notice(chunks, workers)):
@@ -184,6 +196,7 @@ def sources_of(chunks: Sequence[Chunk]) -> list[Source]:
 def prepare(recipe: Recipe, sources: Sequence[Source]) -> Reduction:
     """Make the reduction and load every kernel, so that no rank waits for a compiler in a superstep."""
     reduction = recipe(sources)
+    kernel(follow), kernel(match)
     for format in map(format_class, sorted({source.format for source in sources})):
         kernel(format.scan)
         if format.spell and reduction.wants.names:

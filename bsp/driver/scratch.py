@@ -36,8 +36,8 @@ def enter(reduction: Reduction, folder: str) -> None:
 
 @contextlib.contextmanager
 def removed_on_abort(team: Team, outputs: Iterable[str | None]) -> Iterator[None]:
-    """Have a rank that is about to end the job remove the root's files, since the root will be killed. Collective."""
-    owner = team.broadcast(own_name())
+    """Have a rank that is about to end the job remove the root's files, since the root will be killed."""
+    owner = team.root_name or own_name()
     try:
         yield
     except Error:

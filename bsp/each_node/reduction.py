@@ -28,7 +28,7 @@ from bsp.native.cache import kernel
 from bsp.native.structs import Array
 from bsp.rows.arrays import from_numbers, joined_strings
 from bsp.rows.destination import Destination
-from bsp.steps.mating import Pair, by_chunk
+from bsp.steps.pairs import Pair, by_chunk
 from bsp.steps.reduction import Folded, Forest, Slope, Visit
 
 
@@ -102,19 +102,14 @@ class PerNode(Fold):
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Pair], notes: Sequence[Any]) -> None:
         super().begin_finish(chunks, pairs, notes)
-        self._plan: tuple[Any, Any, list[Forest]] = pairs, notes, []
-        self._origins = list(_origins(chunks, pairs, notes, self.extras.burnin))
-
-    def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
-        self._plan[2].append(inner)  # the root climbs the pairs in order
-        return self._climb_recording(opens, closes, inner)[0]
+        self._plan = list(pairs), notes, list(_origins(chunks, pairs, notes, self.extras.burnin))
 
     def _climb_recording(self, opens: Slope, closes: Slope, inner: Forest) -> tuple[Forest, Array, Array]:
         record, upward, labels = self._record(len(opens.counts))
         return self.along(self.compiled.kernels.climb, opens, closes, inner, record), upward[::-1], labels[::-1]
 
     def answer(self, forest: Forest) -> Any:
-        return self._plan
+        return *self._plan, [self.inners[pair.number :][: self.has_inners[pair.number]] for pair in self._plan[0]]
 
     def _descend(self, levels: Array, labels: Array, descent: Descent | None = None) -> tuple[Array, Array]:
         """Return the nodes' parents and downward values. A descent carries its stacks from one call to the next."""
@@ -143,7 +138,7 @@ class PerNode(Fold):
         return spool.name, int(nodes[-1]), downward[-1:].copy()
 
     def deliver(self, answer: Any, visit: Visit) -> Any:
-        pairs, notes, inners = answer
+        pairs, notes, origins, inners = answer
         spans = visit(
             PerNode.expand_pair, [(pair, notes[pair.opener], notes[pair.closer], inners[pair.number]) for pair in pairs]
         )
@@ -169,7 +164,7 @@ class PerNode(Fold):
                 Enclosing(spans[pair.number][0], firsts[pair.opener], innermost[parent[pair.number]]) for pair in closed
             ]
             above = numbers[outer[chunk]], innermost[outer[chunk]]
-            return Writing(notes[chunk], firsts[chunk], own, closing, *above, self._origins[chunk], types)
+            return Writing(notes[chunk], firsts[chunk], own, closing, *above, origins[chunk], types)
 
         types = self._layout.types([note.types for note in notes if note])
         tasks = [writing_of(chunk) for chunk, note in enumerate(notes) if note and note.nodes]

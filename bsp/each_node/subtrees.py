@@ -27,7 +27,7 @@ from bsp.native.cache import kernel
 from bsp.native.structs import Array
 from bsp.rows.arrays import from_numbers, from_texts
 from bsp.rows.destination import Destination, RowCount
-from bsp.steps.mating import Pair, by_chunk
+from bsp.steps.pairs import Pair, by_chunk
 from bsp.steps.reduction import Folded, Forest, Slope, Visit
 
 

@@ -102,6 +102,14 @@ def _find_cell(node: Attributes, index: int) -> bool:
     return column != 0 and node.text.size > 0
 
 
+def _fetch_cells(node: Attributes) -> int:
+    """Load a block's cells side by side, so that their cache misses overlap."""
+    column, seen = look_up(node.columns, node.key.items, 0, node.key.size), 0
+    for index in range(node.events.count if column else 0):
+        seen += node.cells[node.bounds[column - 1 + max(node.matches.rows[index], 0)]]
+    return seen
+
+
 def _find_in_tag(node: Attributes, index: int) -> bool:
     events, at = node.events, node.events.name_end[index]
     while True:
@@ -193,14 +201,14 @@ def read_values(node: Attributes) -> int:
 
 def spell_values(node: Attributes, text: ByteList, bounds: IntList, skipped: int) -> int:
     """Lay the events' attributes end to end. One that is missing is empty, as are those of a `skipped` kind."""
-    events = node.events
+    events, fetched = node.events, _fetch_cells(node) if node.has_table else 0
     append(bounds, 0)
     for index in range(events.count):
         if events.kind[index] != _unlabelled(events) and events.kind[index] != skipped and find(node, index):
             load_text(node)
             append_bytes(text, node.text.items, 0, node.text.size)
         append(bounds, text.size)
-    return 0
+    return fetched
 
 
 KERNELS = Together(find, load_text, parse_text, read_values, spell_values)

@@ -12,6 +12,7 @@ import numpy as np
 from bsp.base.answers import EXACT_LIMIT, plain_number
 from bsp.errors import FAILURES
 from bsp.fold.downward import Downs, down_kernels
+from bsp.fold.finish import finishing_kernel
 from bsp.fold.given import (
     CONTEXT,
     DOWN,
@@ -25,8 +26,8 @@ from bsp.fold.given import (
     map_parts,
     parts_of,
 )
-from bsp.fold.kernels import Functions, context_kernels, keep, keep_nothing, tree_kernels
-from bsp.fold.node import MEMBERS, Cursor, InterpretedNode, bare_node, full_node
+from bsp.fold.kernels import Functions, composing_kernel, keep, keep_nothing, tree_kernels
+from bsp.fold.node import MEMBERS, Cursor, InterpretedNode, bare_node, full_node, may_read
 from bsp.formats.events import Events
 from bsp.native.cache import load
 from bsp.native.fingerprint import Reach
@@ -46,10 +47,9 @@ class Kernels(NamedTuple):
     """Those for contexts and for the way down are there only if the job has them."""
 
     fold: Kernel
-    merge_forests: Kernel
     climb: Kernel
+    finish: Kernel
     compose_chain: Any = None
-    apply_context: Any = None
     descend: Any = None
     show_all: Any = None
     bind: Any = None
@@ -63,7 +63,7 @@ class Compiled(NamedTuple):
     label_width: int = 1
     value_width: int = 1
     context_width: int = 1
-    members: Sequence[str] = ("attribute",)  # of a node, that must be ready; an interpreted one spells its own name
+    members: Sequence[str] = ()  # of a node, that must be ready; an interpreted one spells its own name
     down_width: int = 1
     shown_width: int = 1
     shown_fields: Any = None  # how the cells of a per-node row are nested
@@ -126,7 +126,8 @@ def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, me
         examples[CONTEXT] = compiler.zero_result(
             lambda: lift(given(a_label, LABEL), given(unit, UNIT), given(unit, UNIT))
         )
-        kernels += context_kernels(functions, a_label, examples[CONTEXT])
+        kernels.append(composing_kernel(functions, a_label, examples[CONTEXT]))
+    kernels.append(finishing_kernel(functions, kernels[1], examples.get(CONTEXT)))
     if downs:
         show, a_down = downs.show, a_label[1]
         examples |= {DOWN: a_down, SHOWN: compiler.zero_result(lambda: show(given(unit, UNIT), given(a_down, DOWN)))}
@@ -187,5 +188,7 @@ def compiled_for(hom: Homomorphism, downs: Downs | None = None) -> Compiled:
     if isinstance(compiled, Compiled):
         return compiled
     plain = tree_kernels(functions, InterpretedNode, keep if downs else keep_nothing)
-    plain += context_kernels(functions, None, None) + (down_kernels(downs, hom.unit) if downs else [])
-    return Compiled(Kernels(**{kernel.__name__: kernel for kernel in plain}), why_interpreted=compiled)
+    plain += [composing_kernel(functions, None, None), finishing_kernel(functions, plain[1], None)]
+    plain += down_kernels(downs, hom.unit) if downs else []
+    members = ["attribute"] * may_read(hom.label, ("attribute", "number"))
+    return Compiled(Kernels(**{kernel.__name__: kernel for kernel in plain}), members=members, why_interpreted=compiled)

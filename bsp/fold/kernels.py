@@ -34,24 +34,25 @@ class Stack(Struct):
 
 
 class Chain(Struct):
-    """The halves of a mating pair, and room for the forest or context that they give."""
+    """The halves of a mating pair, and room for the forest or context that they give.
+
+    The buffers may hold many pairs, so it also says where this one lies in them.
+    """
 
     labels: Floats
     labels_at_close: int
     before_counts: Bytes
     before: Floats
-    before_rows: int
     after_counts: Bytes
     after: Floats
     result: Floats
     has_inner: int
     record: Record
-
-
-class Operands(Struct):
-    left: Floats
-    right: Floats
-    result: Floats
+    first: int
+    length: int
+    before_end: int
+    after_start: int
+    result_row: int
 
 
 class Functions(NamedTuple):
@@ -72,8 +73,9 @@ class Functions(NamedTuple):
 
 @inline
 def keep(record: Record, close: int, tree: Any, a: Any) -> None:
-    store(record.trees, close, tree)
-    store(record.labels, close, a[1])
+    if len(record.labels):
+        store(record.trees, close, tree)
+        store(record.labels, close, a[1])
 
 
 @inline
@@ -88,7 +90,7 @@ def tree_kernels(
     any_label: Any = None,
     is_straight: bool = False,
 ) -> list[Callable[..., int]]:
-    """Return `fold`, `merge_forests` and `climb`. `any_label` shows how a label is nested.
+    """Return `fold` and `climb`. `any_label` shows how a label is nested.
 
     If `leaf` and `node` are straight-line arithmetic, which cannot raise or loop, it is quicker
     to compute both than to guess which is needed.
@@ -146,42 +148,35 @@ def tree_kernels(
         stack.row, stack.labelled = row, labelled + pushed
         return huge
 
-    def merge_forests(operands: Operands) -> int:
-        unit = given(any_unit, UNIT)
-        forest = conform(merge(load(operands.left, 0, unit), load(operands.right, 0, unit)), unit)
-        store(operands.result, 0, forest)
-        return is_huge(forest)
-
     def climb(chain: Chain) -> int:
-        length, before, after = len(chain.after_counts), chain.before_rows, 0
+        first, last, before, after = chain.first, chain.first + chain.length - 1, chain.before_end, chain.after_start
         has_children, huge = chain.has_inner, False
         unit, a_label = given(any_unit, UNIT), given(any_label, LABEL)
-        value = load(chain.result, 0, unit) if has_children else unit
-        for close in range(length):
-            if chain.before_counts[length - 1 - close]:
+        value = load(chain.result, chain.result_row, unit) if has_children else unit
+        for close in range(chain.length):
+            if chain.before_counts[last - close]:
                 before -= 1
                 value, has_children = conform(merge(load(chain.before, before, unit), value), unit), 1
-            if chain.after_counts[close]:
+            if chain.after_counts[first + close]:
                 value, has_children = conform(merge(value, load(chain.after, after, unit)), unit), 1
                 after += 1
-            a = load(chain.labels, close if chain.labels_at_close else length - 1 - close, a_label)
+            a = load(chain.labels, first + close if chain.labels_at_close else last - close, a_label)
             value = conform(node(a, value), unit) if has_children else conform(leaf(a), unit)
             has_children = 1
             note(chain.record, close, value, a)
             if is_huge(a) or is_huge(value):
                 huge = True
-        store(chain.result, 0, value)
+        store(chain.result, chain.result_row, value)
         return huge
 
-    return [fold, merge_forests, climb]
+    return [fold, climb]
 
 
-def context_kernels(functions: Functions, any_label: Any, any_context: Any) -> list[Callable[..., int]]:
-    """Return `compose_chain` and `apply_context`."""
-    any_unit, lift, compose, apply = functions.unit, functions.lift, functions.compose, functions.apply
+def composing_kernel(functions: Functions, any_label: Any, any_context: Any) -> Callable[..., int]:
+    any_unit, lift, compose = functions.unit, functions.lift, functions.compose
 
     def compose_chain(chain: Chain) -> int:
-        length, before, after = len(chain.after_counts), chain.before_rows, 0
+        length, before, after = chain.length, chain.before_end, 0
         unit, a_label, a_context = given(any_unit, UNIT), given(any_label, LABEL), given(any_context, CONTEXT)
         context, huge = a_context, False
         for close in range(length):
@@ -200,10 +195,4 @@ def context_kernels(functions: Functions, any_label: Any, any_context: Any) -> l
         store(chain.result, 0, context)
         return huge
 
-    def apply_context(operands: Operands) -> int:
-        unit, a_context = given(any_unit, UNIT), given(any_context, CONTEXT)
-        tree = conform(apply(load(operands.left, 0, a_context), load(operands.right, 0, unit)), unit)
-        store(operands.result, 0, tree)
-        return is_huge(tree)
-
-    return [compose_chain, apply_context]
+    return compose_chain

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import FAILURES, InputError
-from bsp.fold.node import MEMBERS, InterpretedNode, may_read_value
+from bsp.fold.node import MEMBERS, InterpretedNode, may_read
 from bsp.fold.supply import Extras, Supply
 from bsp.formats.events import CLOSE, OPEN, Wants
 from bsp.formats.reader import Boundary, Reader
@@ -68,7 +68,7 @@ def first_labels(
     label: Callable[..., Any], sources: Sequence[Source], value_attribute: str | None, extras: Extras
 ) -> list[tuple[Any, str]]:
     """Return some distinct labels, each with its node in Newick. A pipe is left alone, since it is read only once."""
-    values, found = may_read_value(label), dict[str, tuple[Any, str]]()
+    values, found = may_read(label), dict[str, tuple[Any, str]]()
     if not values and not Reach(label).names & MEMBERS.keys():
         return []
     wants = Wants(values=values, value_attribute=value_attribute if values else None, names=True)

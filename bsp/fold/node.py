@@ -2,7 +2,7 @@
 
 import dis
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import pairwise
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -145,16 +145,16 @@ class InterpretedNode:
         return int(digits[0]) if digits else plain_number(found.parsed)
 
 
-def may_read_value(label: Callable[..., Any]) -> bool:
+def may_read(label: Callable[..., Any], members: Collection[str] = ("value",)) -> bool:
     """Return False only if the function uses its node for other members alone."""
     if not isinstance(label, FunctionType) or not label.__code__.co_argcount:
         return True
     if hasattr(label, "parts"):
-        return any(map(may_read_value, label.parts))
-    node = label.__code__.co_varnames[0]
+        return any(may_read(part, members) for part in label.parts)
+    node, others = label.__code__.co_varnames[0], {"value", *MEMBERS}.difference(members)
     for step, following in pairwise(dis.get_instructions(label)):
         names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
         uses_node = step.opname != "LOAD_CONST" and (node in names or "locals" in names)
-        if uses_node and not (following.opname in ("LOAD_ATTR", "LOAD_METHOD") and following.argval in MEMBERS):
+        if uses_node and not (following.opname in ("LOAD_ATTR", "LOAD_METHOD") and following.argval in others):
             return True
     return False

@@ -14,6 +14,7 @@ from bsp.native.together import Together
 from bsp.text.vectors import same_bytes
 
 NO_ROW = -1
+CACHED, FETCHED = 1 << 18, 1 << 9  # rows that the processor's cache holds, and events to fetch for at a time
 SEVENS, UNDERSCORES, MIXER = 0x7F7F7F7F7F7F7F7F, 0x5F5F5F5F5F5F5F5F, -0x61C8864680B583EB
 
 
@@ -85,10 +86,24 @@ def index_rows(index: NameIndex) -> int:
     return 0
 
 
+def _fetch(index: NameIndex, matches: Matches, names: Spellings, first: int, stop: int) -> int:
+    """Load what some probes will need. A large table misses the cache at each step, and here the misses overlap."""
+    rows, seen, slots = matches.rows, 0, len(index.buckets) - 1
+    for event in range(first, stop):
+        rows[event] = shift_right(_hash_of(names.text, names.bounds[event], names.bounds[event + 1]), 32) & slots
+    for event in range(first, stop):
+        rows[event] = max((index.buckets[rows[event]] & 0xFFFFFFFF) - 1, 0)
+    for event in range(first, stop):
+        seen += index.ends[rows[event]] + matches.is_used[rows[event]] + index.text[index.begins[rows[event]]]
+    return seen
+
+
 def match_rows(index: NameIndex, matches: Matches, events: Events, names: Spellings) -> int:
     """Where a node is named at its open, it is not known yet whether it is a leaf."""
-    unnamed = OPEN if events.labels_at_close else CLOSE
+    unnamed, fetched = OPEN if events.labels_at_close else CLOSE, 0
     for event in range(events.count):
+        if not event % FETCHED and len(index.begins) > CACHED:
+            fetched += _fetch(index, matches, names, event, min(event + FETCHED, events.count))
         kind, begin, end, row = events.kind[event], names.bounds[event], names.bounds[event + 1], NO_ROW
         if begin < end and kind != unnamed and (kind != CLOSE or matches.takes_inner):
             row = _probe(index, names.text, begin, end, _hash_of(names.text, begin, end))[0]
@@ -96,7 +111,7 @@ def match_rows(index: NameIndex, matches: Matches, events: Events, names: Spelli
                 matches.is_used[row] = 1
         matches.rows[event] = row
         matches.unmatched += (row == NO_ROW) & (kind == LEAF)
-    return 0
+    return fetched  # or the loads would be optimised away
 
 
 KERNELS = Together(index_rows, match_rows)

@@ -14,9 +14,10 @@ import numpy as np
 from bsp.errors import FAILURES, in_user_code
 from bsp.fold.compile import compiled_for
 from bsp.fold.downward import Downs
-from bsp.fold.kernels import Chain, Operands, Record, Stack
+from bsp.fold.finish import labels_of, packed, unpacked
+from bsp.fold.kernels import Chain, Record, Stack
 from bsp.fold.nesting import Nesting, list_closes
-from bsp.fold.node import may_read_value
+from bsp.fold.node import may_read
 from bsp.fold.supply import Extras, Supplied, Supply
 from bsp.formats.events import Events, Wants
 from bsp.formats.reader import Reader
@@ -24,7 +25,7 @@ from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
 from bsp.native.linker import Kernel
 from bsp.native.structs import Array, Struct, trimmed
-from bsp.steps.reduction import Folded, Forest, Slope
+from bsp.steps.reduction import CLOSE_PAIR, MOVE_BITS, Folded, Forest, Share, Slope
 from homs import Homomorphism
 from homs.agreement import paired
 
@@ -80,7 +81,7 @@ class Fold(Supplied):
         super().__init__(extras)
         self.hom, self.compiled = hom, compiled_for(hom, downs)
         kernel(list_closes)
-        values = may_read_value(hom.label)
+        values = may_read(hom.label)
         self.wants = Wants(
             values=values,
             value_attribute=value_attribute if values else None,
@@ -91,8 +92,7 @@ class Fold(Supplied):
         self.identity, self.has_contexts = (hom, self.wants, extras), hom.context is not None
         self.context_cost, self._may_be_zero = self.compiled.context_width // 16 if self.compiled.slots else 1, True
         self.empty = self._rows(0, self.compiled.value_width)
-        # Made once, since the root uses them for every pair.
-        self._operands, self._chain = Operands(), Chain(record=Record())
+        self._no_record = Record(trees=self.empty.ravel(), labels=self.empty.ravel())
         if self.compiled.why_interpreted:
             why = self.compiled.why_interpreted
             self.warnings.add(f"the homomorphism runs interpreted, and slowly, since numba cannot compile it: {why}")
@@ -123,36 +123,43 @@ class Fold(Supplied):
 
     def along(self, step: Kernel, opens: Slope, closes: Slope, inner: Array, record: Record | None = None) -> Array:
         """Run a kernel along a chain, from its inner value if there is one."""
-        labels, chain = closes.labels if opens.labels is None else opens.labels, self._chain
-        assert labels is not None
         result = inner.copy() if len(inner) else self._rows(1, inner.shape[1])
-        chain.labels, chain.labels_at_close, chain.has_inner = labels.ravel(), opens.labels is None, len(inner)
-        chain.before_counts, chain.before, chain.before_rows = opens.counts, opens.forests.ravel(), len(opens.forests)
-        chain.after_counts, chain.after, chain.result = closes.counts, closes.forests.ravel(), result.ravel()
-        if record:
-            chain.record = record
+        chain = Chain(
+            labels=labels_of(opens, closes).ravel(), labels_at_close=opens.labels is None, result=result.ravel()
+        )
+        chain.before_counts, chain.before, chain.before_end = opens.counts, opens.forests.ravel(), len(opens.forests)
+        chain.after_counts, chain.after, chain.length = closes.counts, closes.forests.ravel(), len(closes.counts)
+        chain.has_inner, chain.record = len(inner), record or self._no_record
         self.run(step, chain)
         return result
-
-    def _binary(self, step: Kernel, left: Array, right: Array) -> Forest:
-        operands, result = self._operands, np.empty_like(right)
-        operands.left, operands.right, operands.result = left.ravel(), right.ravel(), result.ravel()
-        self.run(step, operands)
-        return result
-
-    def merge(self, left: Forest, right: Forest) -> Forest:
-        return self._binary(self.compiled.kernels.merge_forests, left, right)
-
-    def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
-        return self.along(self.compiled.kernels.climb, opens, closes, inner)
 
     def compose(self, opens: Slope, closes: Slope) -> Array:
         return self.along(
             self.compiled.kernels.compose_chain, opens, closes, self._rows(0, self.compiled.context_width)
         )
 
-    def apply(self, context: Array, tree: Forest) -> Forest:
-        return self._binary(self.compiled.kernels.apply_context, context, tree)
+    def pack(self, share: Share) -> Share:
+        return packed(share)
+
+    def finish(self, moves: Array, share: Share) -> Forest:
+        """The kernel pauses at each long piece, which is climbed where it lies. The way down needs `inners`."""
+        kernels, width = self.compiled.kernels, self.compiled.value_width
+        walk, count = unpacked(moves, share, self.compiled.dtype, width), len(moves) // 2 * self.goes_down
+        self.inners, self.has_inners = self._rows(count, width), np.zeros(count, np.uint8)
+        walk.inners, walk.has_inners, walk.chain.record = self.inners.ravel(), self.has_inners, self._no_record
+        stack = walk.chain.result.reshape(len(walk.is_filled), width)
+        closings = np.flatnonzero(moves & (1 << MOVE_BITS) - 1 == CLOSE_PAIR)
+        for number, (opens, closes, _) in sorted(share.pieces.items()):
+            walk.stop = closings[number]
+            self.run(kernels.finish, walk)
+            level = walk.chain.result_row
+            inner = stack[level : level + int(walk.is_filled[level])]
+            if count and len(inner):
+                self.inners[number], self.has_inners[number] = inner[0], 1
+            stack[level] = self.along(kernels.climb, opens, closes, inner)[0]
+        walk.stop = len(moves)
+        self.run(kernels.finish, walk)
+        return stack[: walk.is_filled[0]]
 
     def answer(self, forest: Forest) -> Any:
         value = self.compiled.value_of(forest[0], self.hom.unit) if len(forest) else self.hom.unit

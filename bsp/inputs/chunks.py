@@ -108,6 +108,8 @@ def deal(sizes: Sequence[int], ranks: int) -> list[int]:
     """Give each chunk, largest first, to the rank with the fewest bytes: round-robin, if they are equal."""
     loads, holders = [(0, rank) for rank in range(ranks)], [0] * len(sizes)
     largest = max(sizes, default=0)
+    if min(sizes, default=0) >= largest - 1:
+        return [index % ranks for index in range(len(sizes))]
     sizes = [largest if size == largest - 1 else size for size in sizes]  # equal ranges differ by a byte
     for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
         load, holders[index] = loads[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 from bsp.errors import FAILURES, Error, UsageError, in_user_code
 from bsp.fold.labels import attribute_readers, first_labels, reads_marks
-from bsp.fold.node import may_read_value
+from bsp.fold.node import may_read
 from bsp.fold.reduction import NO_EXTRAS, Fold
 from bsp.fold.supply import Extras
 from bsp.formats.registry import format_class
@@ -71,7 +71,7 @@ def _attribute(value: str | None) -> str | None:
 
 
 def _uses_values(definition: Homomorphism | Downward) -> bool:
-    uses_label = isinstance(definition, Downward) or may_read_value(definition.leaf) or may_read_value(definition.node)
+    uses_label = isinstance(definition, Downward) or may_read(definition.leaf) or may_read(definition.node)
     return uses_label and "value" in Reach(definition.label).names
 
 

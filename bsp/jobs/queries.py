@@ -245,15 +245,19 @@ class QueryJob(Learning):
             from bsp.jobs.pruning import pruning
 
             return pruning(setting._replace(queries={"": replace(self.query, columns={})}), sources, self.destination)
-        from bsp.query.records.rows import Rows
-
-        rows, has_sample = Rows(setting, self.destinations, self.kinds), bool(self.found and self.sample)
+        rows, has_sample = self._rows(setting), bool(self.found and self.sample)
         larger = 8 * self.sample if self.sample and self.destination.limit is not None else None
         rows.when_surprised = {"found": None, "sample": larger} if _are_rereadable(sources) else None
         is_unsure = rows.has_inferred_types or has_sample or bool(self.floor and self._may_select_earlier_nodes)
         needs_survey = self._flows and is_unsure and _are_rereadable(sources)
-        rows.pace, rows.is_survey = self.pace, needs_survey and not self.is_surveyed
+        rows.pace = self.pace
+        rows.is_survey |= needs_survey and not self.is_surveyed
         return rows
+
+    def _rows(self, setting: Any) -> Any:
+        from bsp.query.records.rows import Rows
+
+        return Rows(setting, self.destinations, self.kinds)
 
     def _reduction(self, sources: Sequence[Source]) -> Reduction:
         if self._must_describe:

@@ -1,17 +1,19 @@
 """Where rows go, and in what form."""
 
 import contextlib
+import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
-from bsp.base.files import copy_range, is_special, outputs_together, standard_output, whole_file, writing
+from bsp.base.files import is_special, outputs_together, standard_output, whole_file, writing
 from bsp.base.packing import packing, split_extension
 from bsp.base.spool import Spool
 from bsp.errors import UsageError
+from bsp.rows.joining import Framing, Part, Spread, here, join
 from bsp.rows.writer import NO_ROWS, TableWriter, Tally, TextWriter, Types, Writer, schema_of
 
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
@@ -24,19 +26,6 @@ GUARDED = (
     "a spreadsheet would run {:,} of the fields as formulas, so they now start with an apostrophe; "
     "--verbatim leaves them as they are"
 )
-
-
-class Part(NamedTuple):
-    path: str
-    tally: Tally
-
-    @property
-    def name(self) -> str:
-        return os.path.basename(self.path)
-
-    def within(self, folder: str) -> "Part":
-        """A resumed job has its parts in a new scratch folder."""
-        return self._replace(path=os.path.join(folder, self.name))
 
 
 class RowCount(int):
@@ -126,7 +115,22 @@ class Destination:
         with self.part_writer(path := Spool.new(folder).path("part"), types) as writer:
             for columns in batches:
                 writer.write(columns)
-        return Part(path, writer.tally)
+        return self.part(path, writer)
+
+    def part(self, path: str, writer: Writer) -> Part:
+        """Describe one whose writer has closed."""
+        return Part(path, writer.tally, self._framing(writer.types).body_of(path))
+
+    def _framing(self, types: Types) -> Framing:
+        if self.is_text:
+            return Framing()
+        if self.sql or self.kind == "parquet":
+            from bsp.rows.parquet_footer import ParquetFraming
+
+            return ParquetFraming()
+        from bsp.rows.arrow_footer import ArrowFraming
+
+        return ArrowFraming(schema_of(types))
 
     def limited(self, batches: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
         left = self.limit
@@ -142,17 +146,12 @@ class Destination:
         if tally.guarded:
             yield GUARDED.format(tally.guarded)
 
-    def _join_text(self, types: Types, parts: Sequence[Part], output: BinaryIO) -> Tally:
-        parts, header = [part for part in parts if part.tally.rows], NO_ROWS
-        if self.kind in ("csv", "tsv") or not parts:  # an archive of nothing still has one stream
-            with packing(output, self.path) as packed:
-                writer = TextWriter(types, packed, self.kind, self.guards_formulas)
-                writer.write_header()
-                packed.write(b"")
-                header = writer.tally
-        for part in parts:
-            copy_range(part.path, 0, os.path.getsize(part.path), output)
-        return header
+    def _header(self, types: Types) -> tuple[bytes, Tally]:
+        with packing(header := io.BytesIO(), self.path) as packed:
+            writer = TextWriter(types, packed, self.kind, self.guards_formulas)
+            writer.write_header()
+            packed.write(b"")  # an archive of nothing still has one stream
+        return header.getvalue(), writer.tally
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[BinaryIO]:
@@ -162,7 +161,7 @@ class Destination:
         ):
             yield output
 
-    def join(self, types: Types, parts: Sequence[Part], warnings: set[str]) -> Any:
+    def join(self, types: Types, parts: Sequence[Part], warnings: set[str], spread: Spread = here) -> Any:
         """Put the parts together. Return the table, or the number of rows written."""
         if self.sql:
             return join_tables({"rows": (self, types, parts)}, os.path.dirname(parts[0].path), warnings)
@@ -172,19 +171,19 @@ class Destination:
 
             warnings.update(self.warnings_about(types, tally))
             return pa.Table.from_batches(_arrow_batches(parts), schema_of(types))
+        framing = self._framing(types)
+        if self.is_text:
+            parts = [part for part in parts if part.tally.rows]
+            if self.kind in ("csv", "tsv") or not parts:
+                framing.head, header = self._header(types)
+                tally = tally.plus(header)
         with self.opened() as output:
-            if self.kind == "parquet":
-                from bsp.rows import parquet_footer
-
-                parquet_footer.join([part.path for part in parts], output)
-            elif self.kind == "arrow":
-                import pyarrow.ipc
-
-                with pyarrow.ipc.new_file(output, schema_of(types)) as writer:
-                    for batch in _arrow_batches(parts):
-                        writer.write_batch(batch)
+            if (
+                self.kind == "arrow" and len(parts) == 1
+            ):  # SQL's result may have dictionaries, which need their own blocks
+                _rewrite_arrow(parts, types, output)
             else:
-                tally = tally.plus(self._join_text(types, parts, output))
+                join(framing, parts, output, None if is_special(self.path or "/dev/stdout") else self.path, spread)
         warnings.update(self.warnings_about(types, tally))
         return RowCount(tally.rows)
 
@@ -199,6 +198,14 @@ def _arrow_batches(parts: Sequence[Part]) -> Iterator[Any]:
     for part in parts:
         with pa.OSFile(part.path) as file:
             yield from pa.ipc.open_stream(file)
+
+
+def _rewrite_arrow(parts: Sequence[Part], types: Types, output: BinaryIO) -> None:
+    import pyarrow.ipc
+
+    with pyarrow.ipc.new_file(output, schema_of(types)) as writer:
+        for batch in _arrow_batches(parts):
+            writer.write_batch(batch)
 
 
 def _write_result(
@@ -216,7 +223,10 @@ def _write_result(
 
 
 def join_tables(
-    tables: Mapping[str, tuple[Destination, Types, Sequence[Part]]], scratch: str, warnings: set[str]
+    tables: Mapping[str, tuple[Destination, Types, Sequence[Part]]],
+    scratch: str,
+    warnings: set[str],
+    spread: Spread = here,
 ) -> Any:
     """Return the tables by name, or the numbers of their rows, or the SQL's result. All files appear, or none."""
     [(first, _, _), *_] = tables.values()
@@ -227,7 +237,8 @@ def join_tables(
         return _write_result(first, paths, scratch, warnings)
     with outputs_together() as publish:
         joined = {
-            name: destination.join(types, parts, warnings) for name, (destination, types, parts) in tables.items()
+            name: destination.join(types, parts, warnings, spread)
+            for name, (destination, types, parts) in tables.items()
         }
         publish()
     if first.kind == "arrow" and not first.path:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from bsp.base.files import copy_range, standard_output, writing
-from bsp.rows.destination import Destination, Part, RowCount
+from bsp.rows.destination import Destination, RowCount
+from bsp.rows.joining import Part
 from bsp.rows.writer import NO_ROWS, Tally, TextWriter, Types, Writer
 
 HELD_BYTES = 1 << 24

@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
-from bsp.base.files import copy_range
+from bsp.rows.joining import Framing, Part
 
 MAGIC = b"PAR1"
 TRUE, FALSE, BYTE, SHORT, INT, LONG, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
@@ -55,7 +55,9 @@ def _spell(kind: int, value: Any) -> bytes:
     if kind == LIST:
         item, items = value
         header = bytes([len(items) << 4 | item]) if len(items) < 15 else bytes([0xF0 | item]) + _varint(len(items))
-        return header + b"".join(_spell(item, each) for each in items)
+        return header + b"".join(
+            each if item == STRUCT and isinstance(each, bytes) else _spell(item, each) for each in items
+        )
     if kind != STRUCT:
         return _varint(len(value)) + value if kind == BINARY else value
     parts, previous = [], 0
@@ -76,22 +78,35 @@ def _move(fields: Fields, numbers: Sequence[int], distance: int) -> None:
             fields[number][1] += 2 * distance
 
 
-def join(paths: Sequence[str], output: BinaryIO) -> None:
-    written, rows, groups = output.write(MAGIC), 0, []
-    for path in paths:
-        with open(path, "rb") as part:
-            part.seek(-8, os.SEEK_END)
-            end = part.seek(-8 - int.from_bytes(part.read(4), "little"), os.SEEK_END)
-            footer = _read(io.BytesIO(part.read()), STRUCT)
-        for group in footer[ROW_GROUPS][1][1]:
+def _footer(part: Part) -> Fields:
+    with open(part.path, "rb") as file:
+        file.seek(part.body[1])
+        return _read(io.BytesIO(file.read()), STRUCT)
+
+
+class ParquetFraming(Framing):
+    def __init__(self) -> None:
+        super().__init__(MAGIC)
+
+    @staticmethod
+    def body_of(path: str) -> tuple[int, int]:
+        with open(path, "rb") as file:
+            end = file.seek(-8, os.SEEK_END)
+            return len(MAGIC), end - int.from_bytes(file.read(4), "little")
+
+    def entries(self, part: Part, at: int) -> list[bytes]:
+        groups, distance = _footer(part)[ROW_GROUPS][1][1], at - len(MAGIC)
+        for group in groups:
             group.pop(GROUP_ORDINAL, None)
-            _move(group, [GROUP_OFFSET], written - len(MAGIC))
+            _move(group, [GROUP_OFFSET], distance)
             for chunk in group[GROUP_COLUMNS][1][1]:
-                _move(chunk, [CHUNK_OFFSET], written - len(MAGIC))
-                _move(chunk[CHUNK_METADATA][1], PAGE_OFFSETS, written - len(MAGIC))
-            groups.append(group)
-        copy_range(path, len(MAGIC), end, output)
-        written, rows = written + end - len(MAGIC), rows + footer[ROW_COUNT][1]
-    footer[ROW_COUNT][1], footer[ROW_GROUPS][1] = rows, (STRUCT, groups)
-    spelled = _spell(STRUCT, footer)
-    output.write(spelled + len(spelled).to_bytes(4, "little") + MAGIC)
+                _move(chunk, [CHUNK_OFFSET], distance)
+                _move(chunk[CHUNK_METADATA][1], PAGE_OFFSETS, distance)
+        return [_spell(STRUCT, group) for group in groups]
+
+    def tail(self, parts: Sequence[Part], entries: Sequence[Any]) -> bytes:
+        footer = _footer(parts[-1])
+        footer[ROW_COUNT][1] = 2 * sum(part.tally.rows for part in parts)
+        footer[ROW_GROUPS][1] = STRUCT, [group for groups in entries for group in groups]
+        spelled = _spell(STRUCT, footer)
+        return spelled + len(spelled).to_bytes(4, "little") + MAGIC

@@ -1,6 +1,6 @@
 """Fold one chunk into a hill."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,17 +13,9 @@ from bsp.formats.reader import BLOCK, FAR, LOOKAHEAD, Abandoned, Boundary, Reade
 from bsp.formats.tags import TagList
 from bsp.inputs.chunks import Chunk
 from bsp.inputs.parts import UNKNOWN_END, OpenedPart
-from bsp.inputs.repairs import Repairs
 from bsp.inputs.sources import Opened, head_of, open_source
 from bsp.steps.reduction import Forest, Reduction, Slope
-
-
-class Fault(NamedTuple):
-    """An error and its place, so that the first in file order can be the one reported."""
-
-    chunk: int
-    offset: int
-    error: Error
+from bsp.steps.shapes import Fault, Shape, Shapes
 
 
 class Start(NamedTuple):
@@ -33,24 +25,6 @@ class Start(NamedTuple):
     depth: int | None
     may_be_steep: bool = False  # whether the input is known to be deep
     ancestors: Any = None  # for `Reader.ancestors`
-
-
-class Shape(NamedTuple):
-    """What every rank learns of a hill."""
-
-    closes: int = 0
-    opens: int = 0
-    start: Boundary | None = None  # None if the chunk seemed to hold no token
-    stop: Boundary | None = None  # None if the fold did not get to the end
-    depths: tuple[int, int] = (0, FAR)  # the least and most at which the chunk may start
-    is_certain: bool = False  # whether it was folded from a known boundary and depth
-    fault: Fault | None = None
-    note: Any = None
-    needs_root: bool = False
-    has_value: bool = False  # whether an element had the attribute that holds values
-    is_steep: bool = False  # whether it gave up, having more unmatched nodes than a guess may hold
-    warnings: frozenset[str] = frozenset()  # about its bytes, which count only if its start is confirmed
-    repairs: Repairs | None = None
 
 
 class Hill(NamedTuple):
@@ -69,9 +43,9 @@ def flat_hill(reduction: Reduction, shape: Shape) -> Hill:
     return Hill(shape, _bare_slope(shape.closes, reduction), reduction.empty, _bare_slope(shape.opens, reduction))
 
 
-def accepted_hill(reduction: Reduction, hill: Hill, number: int, shapes: Sequence[Shape]) -> Hill:
+def accepted_hill(reduction: Reduction, hill: Hill, index: int, shapes: Shapes) -> Hill:
     """Return a hill, or a flat one if the review dropped it."""
-    return hill if number < len(shapes) and shapes[number].start is not None else flat_hill(reduction, Shape())
+    return hill if shapes.has_hill(index) else flat_hill(reduction, Shape())
 
 
 def _fold(reduction: Reduction, chunk: Chunk, reader: Reader, shape: Shape) -> Hill:

@@ -1,65 +1,20 @@
-"""Shapes to mating pairs, a pair to a piece, and the pieces to the answer."""
+"""A hill to the halves of its pairs, a pair to a piece, and the pieces to the answer."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from bsp.errors import FAILURES, InputError, as_error
 from bsp.formats.registry import format_class
 from bsp.formats.tags import first_mismatch
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
-from bsp.native.structs import Array
-from bsp.steps.hill import Fault, Hill, Shape
-from bsp.steps.reduction import Forest, Reduction, Slope
+from bsp.steps.hill import Hill
+from bsp.steps.pairs import Pair, itinerary
+from bsp.steps.reduction import Piece, Reduction, Share, Slope
+from bsp.steps.schedule import Schedule
+from bsp.steps.shapes import Fault
 
 OPENS, CLOSES = range(2)
-
-
-class Pair(NamedTuple):
-    """A run of opens in one chunk, and the run of closes in a later chunk that matches it."""
-
-    number: int
-    opener: int
-    first_open: int
-    closer: int
-    first_close: int
-    length: int
-
-
-class Piece(NamedTuple):
-    """A pair as the root gets it: whole, or its innermost node and the context of the rest."""
-
-    opens: Slope
-    closes: Slope
-    context: Array | None = None
-
-
-def mating_pairs(shapes: Sequence[Shape]) -> list[Pair]:
-    """Run a stack over the shapes. Pairs come in the order in which they close."""
-    pairs: list[Pair] = []
-    waiting: list[tuple[int, int]] = []
-    for closer, shape in enumerate(shapes):
-        closed = 0
-        while closed < shape.closes:
-            opener, opens = waiting.pop()
-            length = min(opens, shape.closes - closed)
-            pairs.append(Pair(len(pairs), opener, opens - length, closer, closed, length))
-            closed += length
-            if opens > length:
-                waiting.append((opener, opens - length))
-        if shape.opens:
-            waiting.append((closer, shape.opens))
-    return pairs
-
-
-def by_chunk(pairs: Sequence[Pair]) -> dict[int, list[Pair]]:
-    """Return the pairs that each chunk has a half of."""
-    touching = defaultdict(list)
-    for pair in pairs:
-        touching[pair.opener].append(pair)
-        touching[pair.closer].append(pair)
-    return touching
 
 
 def halves(hill: Hill, chunk: int, pairs: Sequence[Pair]) -> Iterator[tuple[tuple[int, int], Slope]]:
@@ -114,43 +69,9 @@ def _raise_first(chunks: Sequence[Chunk], outcomes: Sequence[Any]) -> None:
         raise error
 
 
-def finish(
-    reduction: Reduction,
-    chunks: Sequence[Chunk],
-    pairs: Sequence[Pair],
-    middles: Mapping[int, Forest],
-    pieces: Mapping[int, Piece],
-) -> Forest:
-    """Fold the small tree whose nodes are the pieces and whose leaves are the hills' middles."""
-
-    def merge(left: Forest, right: Forest) -> Forest:
-        return reduction.merge(left, right) if len(left) and len(right) else left if len(left) else right
-
-    touching = by_chunk(pairs)
-    whole, stack = reduction.empty, [reduction.empty]
-    for chunk in chunks:
-        for pair in touching[chunk.number]:
-            if pair.closer == chunk.number:
-                opens, closes, context = pieces[pair.number]
-                tree = reduction.climb(opens, closes, stack.pop())
-                stack[-1] = merge(stack[-1], tree if context is None else reduction.apply(context, tree))
-        stack[-1] = merge(stack[-1], middles[chunk.number])
-        stack += [reduction.empty for pair in touching[chunk.number] if pair.opener == chunk.number]
-        if chunk is chunks[-1] or chunks[chunk.number + 1].is_first:
-            whole, stack = merge(whole, reduction.close_input(stack[0])), [reduction.empty]
-    return whole
-
-
-def conclude(
-    reduction: Reduction,
-    chunks: Sequence[Chunk],
-    shapes: Sequence[Shape],
-    pairs: Sequence[Pair],
-    middles: Mapping[int, Forest],
-    pieces: Mapping[int, Any],
-) -> Any:
+def conclude(reduction: Reduction, chunks: Sequence[Chunk], schedule: Schedule, share: Share) -> Any:
     """Return the answer, or raise the first fault among the shapes and the pieces."""
     # At one offset, a scan without cuts would meet the mismatch first.
-    _raise_first(chunks, [*pieces.values(), shapes[-1].fault])
-    reduction.begin_finish(chunks, pairs, [shape.note for shape in shapes])
-    return reduction.answer(finish(reduction, chunks, pairs, middles, pieces))
+    _raise_first(chunks, [*share.pieces.values(), schedule.shapes[-1].fault])
+    reduction.begin_finish(chunks, schedule.pairs, schedule.shapes.notes())
+    return reduction.answer(reduction.finish(itinerary(chunks, schedule.pairs), share))

@@ -14,7 +14,8 @@ from bsp.formats.tags import TagList
 from bsp.inputs.chunks import Chunk, Pace
 from bsp.inputs.sources import Opened, OpenedStream, Source
 from bsp.native.structs import Array
-from bsp.rows.destination import Destination, Part
+from bsp.rows.destination import Destination
+from bsp.rows.joining import Part, Spread
 from bsp.rows.outlet import Outlet
 from bsp.rows.writer import Types
 
@@ -52,6 +53,36 @@ class Folded(NamedTuple):
     note: Any = None  # small, for `begin_finish`
     needs_root: bool = False  # whether it holds something that no context can carry
 
+
+class Piece(NamedTuple):
+    """A pair as the root gets it: whole, or its innermost node and the context of the rest."""
+
+    opens: Slope
+    closes: Slope
+    context: Array | None = None
+
+
+class Share(NamedTuple):
+    """What some ranks give the root: middles by chunk, pieces or faults by pair, and those that the job has packed."""
+
+    middles: dict[int, Forest]
+    pieces: dict[int, Any]
+    packed: list[Any]
+
+    @classmethod
+    def joined(cls, shares: Iterable["Share"]) -> "Share":
+        whole = cls({}, {}, [])
+        for middles, pieces, packed in shares:
+            whole.middles.update(middles)
+            whole.pieces.update(pieces)
+            whole.packed.extend(packed)
+        return whole
+
+
+#: A move of the finish has one of these in its low bits, and the number of a pair or a chunk above them.
+CLOSE_PAIR, ADD_MIDDLE, OPEN_PAIR, END_INPUT = range(4)
+MOVE_BITS = 2
+SHORT_PAIR = 1 << 12  # nodes, up to which a pair costs more as a message of its own than as a copy
 
 #: Call a reduction's method once for each of some arguments, spread over the workers.
 Visit = Callable[[Callable[[Any, Any], Any], Sequence[Any]], list[Any]]
@@ -138,6 +169,30 @@ class Reduction:
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         """Called on the root before it finishes, with the note of each accepted fold."""
 
+    def pack(self, share: Share) -> Share:
+        """Put a rank's share in the form that is quickest for `finish`."""
+        return share
+
+    def finish(self, moves: Array, share: Share) -> Forest:
+        """Return the forest of all the inputs."""
+
+        def merge(left: Forest, right: Forest) -> Forest:
+            return self.merge(left, right) if len(left) and len(right) else left if len(left) else right
+
+        whole, stack = self.empty, [self.empty]
+        for number, kind in (divmod(move, 1 << MOVE_BITS) for move in moves.tolist()):
+            if kind == CLOSE_PAIR:
+                opens, closes, context = share.pieces[number]
+                tree = self.climb(opens, closes, stack.pop())
+                stack[-1] = merge(stack[-1], tree if context is None else self.apply(context, tree))
+            elif kind == ADD_MIDDLE:
+                stack[-1] = merge(stack[-1], share.middles[number])
+            elif kind == OPEN_PAIR:
+                stack.append(self.empty)
+            else:
+                whole, stack = merge(whole, self.close_input(stack[0])), [self.empty]
+        return whole
+
     def close_input(self, forest: Forest) -> Forest:
         """Finish the forest of one whole input."""
         return forest
@@ -166,8 +221,18 @@ class Reduction:
                 outlet.write(batch)
             return outlet.close(self.warnings)
         if destination.limit is not None:
-            return destination.join(types, [destination.write_part(self.scratch, types, in_order)], self.warnings)
-        return destination.join(types, visit(Reduction.write_part, [(types, task) for task in tasks]), self.warnings)
+            parts = [destination.write_part(self.scratch, types, in_order)]
+        else:
+            parts = visit(Reduction.write_part, [(types, task) for task in tasks])
+        return destination.join(types, parts, self.warnings, spread_by(visit))
+
+
+def _call(_: Reduction, order: tuple[Callable[[Any], Any], Any]) -> Any:
+    return order[0](order[1])
+
+
+def spread_by(visit: Visit) -> Spread:
+    return lambda function, tasks: visit(_call, [(function, task) for task in tasks])
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """What follows from the shapes: the mating pairs, the algorithm, and who gets each pair."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from bsp.formats.registry import format_class
 from bsp.inputs.chunks import Chunk
-from bsp.inputs.repairs import Repairs
-from bsp.steps.hill import Shape
-from bsp.steps.mating import Pair, mating_pairs
-from bsp.steps.reduction import Reduction
+from bsp.native.structs import Array
+from bsp.steps.pairs import Pairs, mating_pairs
+from bsp.steps.reduction import SHORT_PAIR, Reduction
+from bsp.steps.shapes import HAS_FAULT, HAS_VALUE, NEEDS_ROOT, Shapes
 
 ALGORITHMS = ("hybrid", "mating", "simplified")
 #: Below this many spanning nodes, the root climbs them in less time than a superstep takes.
@@ -16,9 +18,8 @@ WORTH_MATING = 1 << 18
 NO_CONTEXTS = "this job has no contexts, so it runs by the simplified algorithm, not by mating"
 
 
-def _choose(asked: str, pairs: Sequence[Pair], workers: int, cost: int) -> tuple[str, str]:
+def _choose(asked: str, spanning: int, workers: int, cost: int) -> tuple[str, str]:
     """Return the algorithm to run, and why."""
-    spanning = sum(pair.length for pair in pairs)
     if asked != "hybrid":
         return asked, "it was asked for"
     if workers == 1:
@@ -30,38 +31,46 @@ def _choose(asked: str, pairs: Sequence[Pair], workers: int, cost: int) -> tuple
     return "mating", f"{spanning:,} nodes span a cut, too many to leave to the root"
 
 
+def _without_values(chunks: Sequence[Chunk], shapes: Shapes, attribute: str) -> Iterator[str]:
+    found = {chunks[index].source.format for index in np.flatnonzero(shapes.table[:, HAS_VALUE]).tolist()}
+    for name in {chunk.source.format for chunk in chunks} - found:
+        if format_class(name).has_attributes or not found:
+            nodes = "XML element" if name == "xml" else f"{name} node"
+            yield f"--value found no {nodes} with the attribute {attribute!r}"
+
+
 class Schedule(NamedTuple):
-    shapes: list[Shape]  # up to the first fault
-    pairs: list[Pair]
+    shapes: Shapes  # up to the first fault
+    pairs: Pairs
     algorithm: str
     reason: str
 
     @classmethod
-    def of(cls, shapes: list[Shape], asked: str, reduction: Reduction, workers: int) -> "Schedule":
-        reduction.warnings.update(*(shape.warnings for shape in shapes))
-        reduction.warnings.update(Repairs.joined(shape.repairs for shape in shapes).warnings())
-        attribute = reduction.wants.value_attribute
-        if attribute and not any(shape.has_value for shape in shapes):
-            reduction.warnings.add(f"--value found no node with the attribute {attribute!r}")
+    def of(cls, chunks: Sequence[Chunk], shapes: Shapes, asked: str, reduction: Reduction, workers: int) -> "Schedule":
+        reduction.warnings.update(shapes.warnings())
+        if attribute := reduction.wants.value_attribute:
+            reduction.warnings.update(_without_values(chunks, shapes, attribute))
         pairs = mating_pairs(shapes)
         if not reduction.has_contexts:
             if asked == "mating":
                 reduction.warnings.add(NO_CONTEXTS)
             return cls(shapes, pairs, "simplified", "the job has no contexts")
-        if any(shape.needs_root for shape in shapes):
+        if shapes.table[:, NEEDS_ROOT].any():
             return cls(shapes, pairs, "simplified", "only the root can tell whether some faulty text is read")
-        return cls(shapes, pairs, *_choose(asked, pairs, workers, reduction.context_cost))
+        return cls(shapes, pairs, *_choose(asked, int(pairs.lengths.sum()), workers, reduction.context_cost))
 
     @property
     def composes(self) -> bool:
         """After a fault the pairs still meet, but only to find an earlier mismatch."""
-        return self.algorithm == "mating" and self.shapes[-1].fault is None
+        return self.algorithm == "mating" and not self.shapes.table[-1, HAS_FAULT]
 
-    def owners(self, chunks: Sequence[Chunk], holders: Sequence[int]) -> list[int]:
-        """Return who gets each pair. Under mating the half with the labels is the heavier, and stays put."""
-        if self.algorithm == "simplified":
-            return [0] * len(self.pairs)
-        at_close = {name: format_class(name).labels_at_close for name in {chunk.source.format for chunk in chunks}}
-        return [
-            holders[pair.closer if at_close[chunks[pair.closer].source.format] else pair.opener] for pair in self.pairs
-        ]
+    def owners(self, chunks: Sequence[Chunk], holders: Array) -> Array:
+        """Return who gets each pair. The half with the labels is the heavier, and stays put.
+
+        A long pair that will not be composed goes straight to the root.
+        """
+        formats, pairs = [chunk.source.format for chunk in chunks], self.pairs
+        at_close = {name: format_class(name).labels_at_close for name in set(formats)}
+        is_at_close = np.array([at_close[name] for name in formats])[pairs.closers]
+        owners = holders[np.where(is_at_close, pairs.closers, pairs.openers)]
+        return owners if self.algorithm == "mating" else owners * (pairs.lengths <= SHORT_PAIR)

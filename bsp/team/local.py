@@ -41,10 +41,11 @@ class LocalTeam(Team):
         self._arrived: dict[int, deque[Any]] = defaultdict(deque)  # a rank may run some collectives ahead
         self._failure: BaseException | None = None
 
-    def allgather(self, item: T) -> list[T]:
+    def allgather(self, item: T, room: int = 0) -> list[T]:
         return self.broadcast(self.gather(item))
 
     def broadcast(self, item: T) -> T:
+        self.collectives += 1
         if self.rank:
             return self._transfer({}, [0])[0]
         self._transfer(dict.fromkeys(range(1, self.size), pack(item)), ())

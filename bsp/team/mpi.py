@@ -1,19 +1,24 @@
-"""Collectives over mpi4py that sleep while they wait, and send arrays as buffers of any size.
+"""Collectives over mpi4py that send arrays as buffers of any size.
 
-MPI libraries spin in a blocking call, which starves the working ranks on a busy host. So a
+MPI libraries spin in a blocking call, which starves the working ranks on a crowded host. There a
 rank naps until its partners have arrived, and polls without pause only while bytes flow.
+A collective's items travel in slots of a set size, and one that overflows takes a second stage.
 """
 
 import os
 import pickle
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
+from functools import cache, reduce
+from itertools import accumulate
+from operator import or_
 from typing import Any, TypeVar
 
 import numpy as np
 from mpi4py import MPI
 
+from bsp.base.cores import own_cores, usable_cores
+from bsp.base.leftovers import own_name
 from bsp.team.pickling import WORTH_A_MESSAGE, buffers_of, pickled
 from bsp.team.team import Team
 
@@ -21,6 +26,7 @@ T = TypeVar("T")
 
 MESSAGE_LIMIT = 1 << 30  # counts are 32-bit in many MPI libraries
 LONGEST_NAP = 1e-3
+SIZE_BYTES, LEAST_SLOT, BROADCAST_SLOT = 8, 1 << 7, 1 << 13
 DATA, FIRST_HEADER, HEADER_TAGS = 0, 1, 1 << 14
 
 
@@ -37,67 +43,98 @@ def _naps() -> Iterator[float]:
         nap = min(1.5 * nap, LONGEST_NAP)
 
 
-def _wait(request: MPI.Request, is_flowing: bool = False) -> None:
-    for nap in _naps():
-        # A collective advances one stage for each test.
-        if any(request.Test() for _ in range(4)):
-            return
-        os.sched_yield() if is_flowing else time.sleep(nap)
+def _slot(data: bytes, size: int) -> bytearray:
+    return bytearray((len(data).to_bytes(SIZE_BYTES) + data[:size]).ljust(SIZE_BYTES + size, b"\0"))
 
 
 class MpiTeam(Team):
     def __init__(self, comm: Any) -> None:
+        self.rank, self.size, self._exchanges = comm.rank, comm.size, 0
+        self.is_kept, self.shares_cores = False, True
         self._comm, request = comm.Idup()  # so that our messages never meet the caller's
-        _wait(request)
-        self.rank, self.size = comm.rank, comm.size
-        self._exchanges = 0
+        self._wait(request)
+        host, cores = os.uname().nodename, own_cores()
+        ranks = self.allgather((host, sum(1 << core for core in cores), own_name()), 1 << 8)
+        neighbours = [cores for theirs, cores, _ in ranks if theirs == host]
+        self.is_spread, self.root_name = len(neighbours) < self.size, ranks[0][2]
+        self.shares_cores = len(neighbours) > usable_cores(reduce(or_, neighbours).bit_count())
 
     def close(self) -> None:
+        if not self.is_kept:
+            self.free()
+
+    def free(self) -> None:
         self._comm.Free()
 
     def abort(self, status: int) -> None:
         self._comm.Abort(status)
 
-    def _sizes(self, size: int) -> list[int]:
-        mine, sizes = np.array([size], np.int64), np.empty(self.size, np.int64)
-        _wait(self._comm.Iallgather(mine, sizes))
-        return sizes.tolist()
+    def _pause(self, nap: float) -> None:
+        time.sleep(nap) if self.shares_cores else os.sched_yield()
 
-    def allgather(self, item: T) -> list[T]:
+    def _wait(self, request: MPI.Request, is_flowing: bool = False) -> None:
+        for nap in _naps():
+            began = time.process_time()
+            # A collective advances one stage for each test.
+            if any(request.Test() for _ in range(4)):
+                return
+            os.sched_yield() if is_flowing else self._pause(nap)
+            self.cpu_waiting += time.process_time() - began
+
+    def allgather(self, item: T, room: int = 0) -> list[T]:
         """Sends this rank's item to every other."""
-        mine = pickled(item)
-        sizes = self._sizes(len(mine))
-        if sum(sizes) > MESSAGE_LIMIT:
+        mine, room = pickled(item), max(min(room, MESSAGE_LIMIT // self.size), LEAST_SLOT)
+        slots = np.empty((self.size, SIZE_BYTES + room), np.uint8)
+        self._wait(self._comm.Iallgather(_slot(mine, room), slots))
+        self.collectives += 1
+        excess = np.maximum(slots[:, :SIZE_BYTES].view(">i8")[:, 0] - room, 0).tolist()
+        if sum(excess) > MESSAGE_LIMIT:
             received = self.exchange(dict.fromkeys(range(self.size), item), range(self.size))
             return [received[rank] for rank in range(self.size)]
-        joined = memoryview(bytearray(sum(sizes)))
-        _wait(self._comm.Iallgatherv([mine, MPI.BYTE], [joined, sizes, MPI.BYTE]), len(joined) > WORTH_A_MESSAGE)
-        self.bytes_sent += len(mine) * (self.size - 1)
-        return [pickle.loads(joined[begin:end]) for begin, end in pairwise(accumulate(sizes, initial=0))]
+        self.bytes_sent += max(len(mine), room) * (self.size - 1)
+        heads = slots.data.cast("B")
+        parts: list[Any] = [heads[at + SIZE_BYTES :][:room] for at in range(0, len(heads), SIZE_BYTES + room)]
+        if any(excess):
+            rest = memoryview(bytearray(sum(excess)))
+            request = self._comm.Iallgatherv([mine[room:], MPI.BYTE], [rest, excess, MPI.BYTE])
+            self._wait(request, len(rest) > WORTH_A_MESSAGE)
+            self.collectives += 1
+            ends = accumulate(excess)
+            parts = [
+                b"".join([part, rest[end - size : end]]) for part, size, end in zip(parts, excess, ends, strict=True)
+            ]
+        return list(map(pickle.loads, parts))
 
     def broadcast(self, item: T) -> T:
         mine = b"" if self.rank else pickled(item)
-        size = self._sizes(len(mine))[0]
-        buffer = memoryview(bytearray(size) if self.rank else mine)
-        for message in _messages([buffer]):
-            _wait(self._comm.Ibcast(message), size > WORTH_A_MESSAGE)
+        self._wait(self._comm.Ibcast(slot := _slot(mine, BROADCAST_SLOT)))
+        excess = max(int.from_bytes(slot[:SIZE_BYTES]) - BROADCAST_SLOT, 0)
+        rest = memoryview(bytearray(excess) if self.rank else mine)[-excess:] if excess else b""
+        for message in _messages([rest]):
+            self._wait(self._comm.Ibcast(message), excess > WORTH_A_MESSAGE)
+        self.collectives += 1 + bool(excess)
         self.bytes_sent += len(mine) * (self.size - 1)
-        return pickle.loads(buffer) if self.rank else item
+        return pickle.loads(slot[SIZE_BYTES:] + rest) if self.rank else item
 
     def _send(self, item: Any, rank: int, tag: int) -> tuple[MPI.Request, list[MPI.Request]]:
-        """Return the request that completes when the receiver arrives, and those for the data."""
+        """Return the request that completes when the receiver arrives, and those for the data.
+
+        The first message has the sizes of the buffers that follow, and before them the pickle, if that is small.
+        """
         buffers = buffers_of(item, WORTH_A_MESSAGE)
-        sizes = np.array([len(buffer) for buffer in buffers], np.int64)
-        self.bytes_sent += int(sizes.sum())
-        header = self._comm.Issend(sizes, rank, tag)
+        self.bytes_sent += sum(map(len, buffers))
+        inside = [bytes(buffers.pop(0))] if len(buffers[0]) < WORTH_A_MESSAGE else []
+        header = self._comm.Issend(pickled((inside, list(map(len, buffers)))), rank, tag)
         return header, [self._comm.Isend(message, rank, DATA) for message in _messages(buffers)]
 
     def _receive(self, status: MPI.Status, flowing: list[MPI.Request]) -> list[Any]:
-        sizes = np.empty(status.Get_count(MPI.INT64_T), np.int64)
-        self._comm.Recv(sizes, status.source, status.tag)
+        self._comm.Recv(header := bytearray(status.count), status.source, status.tag)
+        inside, sizes = pickle.loads(header)
+        if not sizes:
+            return inside
         buffers = [np.empty(size, np.uint8) for size in sizes]
         flowing += [self._comm.Irecv(message, status.source, DATA) for message in _messages(buffers)]
-        return buffers
+        return inside + buffers
 
     def exchange(self, parcels: Mapping[int, T], senders: Collection[int]) -> dict[int, T]:
         # A rank that runs ahead must not be heard before its time.
@@ -111,12 +148,28 @@ class MpiTeam(Team):
         while offered or flowing or len(arrived) < expected:
             while len(arrived) < expected and self._comm.Iprobe(MPI.ANY_SOURCE, tag, status):
                 arrived[status.source] = self._receive(status, flowing)
+            began = time.process_time()
             flowing += [request for header, data in offered if header.Test() for request in data]
             offered = [(header, data) for header, data in offered if header]
             if flowing:
                 flowing = [] if MPI.Request.Testall(flowing) else flowing
                 os.sched_yield()
             elif offered or len(arrived) < expected:
-                time.sleep(next(naps))
+                self._pause(next(naps))
+                self._comm.Iprobe(MPI.ANY_SOURCE, tag)
+                self.cpu_waiting += time.process_time() - began
         received = {rank: pickle.loads(buffers[0], buffers=buffers[1:]) for rank, buffers in arrived.items()}
         return received | ({self.rank: parcels[self.rank]} if self.rank in parcels else {})
+
+
+@cache
+def _team_key() -> int:
+    return MPI.Comm.Create_keyval(delete_fn=lambda comm, key, team: team.free())
+
+
+def kept_team(comm: Any) -> MpiTeam:
+    """It lasts as long as the communicator."""
+    if (team := comm.Get_attr(_team_key())) is None:
+        comm.Set_attr(_team_key(), team := MpiTeam(comm))
+        team.is_kept = True
+    return team

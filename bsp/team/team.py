@@ -21,13 +21,17 @@ class Team:
     """A team of one, which needs no MPI. `MpiTeam` and `LocalTeam` have more."""
 
     rank, size = 0, 1
-    bytes_sent = 0
+    bytes_sent = collectives = 0
+    cpu_waiting = 0.0  # seconds spent polling for other ranks
+    is_spread = False  # over several hosts
+    root_name = ""  # that its temporary files bear, if it is another process
 
     @property
     def is_launched(self) -> bool:
         return self.size > 1 or asks_for_ranks()
 
-    def allgather(self, item: T) -> list[T]:
+    def allgather(self, item: T, room: int = 0) -> list[T]:
+        """`room` is how many bytes most items are expected to take, and the same on every rank."""
         return [item]
 
     def broadcast(self, item: T) -> T:
@@ -46,12 +50,9 @@ class Team:
 
     def gather(self, item: T) -> list[T]:
         """Return every rank's item on the root, and nothing elsewhere."""
+        self.collectives += self.size > 1
         received = self.exchange({0: item}, () if self.rank else range(self.size))
         return [received[rank] for rank in sorted(received)]
-
-    def is_spread(self) -> bool:
-        """Tell whether the ranks are on several hosts."""
-        return len(set(self.allgather(os.uname().nodename))) > 1
 
     def on_root(self, step: Callable[[], T]) -> T:
         """Run a step on the root. Every rank gets its result, or raises its error."""
@@ -80,8 +81,21 @@ class Team:
 
     def on_each(self, step: Callable[[], T], lead: str = UNEXPECTED) -> T:
         """Run a step on every rank. If it fails anywhere, all raise the same error."""
+        result = self.before_sharing(step, lead)
+        self.share(None)
+        return result
+
+    def before_sharing(self, step: Callable[[], T], lead: str = UNEXPECTED) -> T:
+        """Run a step on every rank, whose next collective is `share`. That tells them all if it failed anywhere."""
         result, error = _attempt(step, lead)
-        return _settle(result, next(filter(None, self.allgather(error)), None))
+        if error:
+            self.share(None, error=error)
+        return _settle(result, None)
+
+    def share(self, item: T, room: int = 0, error: Error | None = None) -> list[T]:
+        """An allgather that raises the first rank's error."""
+        items, errors = zip(*self.allgather((item, error), room), strict=True)
+        return _settle(list(items), next(filter(None, errors), None))
 
 
 def _attempt(step: Callable[[], T], lead: str = UNEXPECTED) -> tuple[T | None, Error | None]:
@@ -119,23 +133,26 @@ def _world(launched: int) -> Any:
     )
 
 
-def join_team(comm: Any = None) -> Team:
-    """Return the team of a communicator, or of all the ranks that were launched. Collective."""
+def join_team(comm: Any = None, is_apart: bool = False) -> Team:
+    """Return the team of a communicator, or of all the ranks that were launched. Collective.
+
+    It is kept for later calls. A run that may overlap those needs one apart.
+    """
     if comm is None:
         if not may_have_peers() and "mpi4py.MPI" not in sys.modules:
             return Team()  # starting MPI would take longer than a small job
         comm = _world(launched_ranks())
     if comm.size == 1:
         return Team()
-    from bsp.team.mpi import MpiTeam
+    from bsp.team.mpi import MpiTeam, kept_team
 
-    return MpiTeam(comm)
+    return MpiTeam(comm) if is_apart else kept_team(comm)
 
 
 @contextlib.contextmanager
-def joined(comm: Any) -> Iterator[Team]:
+def joined(comm: Any, is_apart: bool = False) -> Iterator[Team]:
     """Yield a team. An `Error` reaches all its ranks alike; anything else would leave some waiting."""
-    team = join_team(comm)
+    team = join_team(comm, is_apart)
     try:
         yield team
     except Error:

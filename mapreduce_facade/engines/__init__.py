@@ -24,11 +24,12 @@ class Engine:
     workers: int
     workdir: Any = None
     shows_progress = is_spread = False
+    collectives = cpu_waiting = 0
 
     def __init__(self, team: Team) -> None:
         self.team = team
         self.bytes_sent = self.rounds = self._residents = 0
-        self.meter = Meter(lambda: self.bytes_sent)
+        self.meter = Meter(self)
 
     def lead(self, driver: Callable[[], T]) -> T:
         """Run the driver on the root, and return its result on every rank."""
@@ -50,7 +51,7 @@ class Engine:
 
     def warm_up(self, step: Callable[[], Any]) -> None:
         """Run a step on each worker that can be reached, and then start the clock."""
-        self.meter, self.rounds = Meter(lambda: self.bytes_sent), 0
+        self.meter, self.rounds = Meter(self), 0
 
     def keep(self, read: Callable[[Any], Any], splits: Sequence[Any], sizes: Sequence[int] = ()) -> Resident:
         self._residents += 1

@@ -1,4 +1,4 @@
-"""Tasks on MPI ranks, with an all-to-all as the shuffle. The root is the driver, and works too."""
+"""Tasks on MPI ranks, which shuffle point to point. The root is the driver, and works too."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -19,12 +19,11 @@ T = TypeVar("T")
 class Mpi(Engine):
     def __init__(self, team: Team) -> None:
         super().__init__(team)
-        self.workers, self.meter = team.size, Meter(lambda: team.bytes_sent)
+        self.workers, self.is_spread, self.meter = team.size, team.is_spread, Meter(team)
         self._kept: dict[int, Resident] = {}
         self._data: dict[tuple[int, int], Any] = {}
 
     def lead(self, driver: Callable[[], T]) -> T:
-        self.is_spread = self.team.is_spread()
         return self.team.lead(driver, lambda order: self._obey(partial(cloudpickle.loads, order)))
 
     def _obey(self, order: Callable[[], Any]) -> Any:
@@ -58,7 +57,7 @@ class Mpi(Engine):
 
     def _warm_up(self, step: Callable[[], Any]) -> None:
         self.team.on_each(step)
-        self.meter = Meter(lambda: self.team.bytes_sent)
+        self.meter = Meter(self.team)
 
     def _keep(self, resident: Resident) -> None:
         self._kept[resident.number] = resident
@@ -79,7 +78,7 @@ class Mpi(Engine):
         team = self.team
         holders = {(number, split): rank for number in numbers for split, rank in enumerate(self._kept[number].holders)}
         mine = [task for task, rank in holders.items() if rank == team.rank]
-        parcels: dict[int, list[Any]] = {rank: [] for rank in range(team.size)}
+        parcels: dict[int, list[Any]] = defaultdict(list)
         failure = None
         with self.progress(len(mine)) as progress:
             for task in mine:
@@ -91,10 +90,12 @@ class Mpi(Engine):
                     break
                 progress.advance(1)
         self.meter.lap(round.phases.map)
-        if failures := list(filter(None, team.allgather(failure))):
+        shared = team.allgather((failure, sum(1 << rank for rank in parcels)), team.size // 8 + 64)
+        if failures := [failure for failure, _ in shared if failure]:
             raise min(failures, key=lambda failure: failure[0])[1]
         buckets = defaultdict(list)
-        for parcel in team.exchange(parcels, range(team.size)).values():
+        senders = [rank for rank, (_, receivers) in enumerate(shared) if receivers >> team.rank & 1]
+        for parcel in team.exchange(parcels, senders).values():
             for partition, task, pairs in parcel:
                 buckets[partition].append((task, pairs))
         self.meter.lap(round.phases.shuffle)

@@ -9,17 +9,22 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
+from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bsp.errors import FAILURES, Error, in_user_code
 from bsp.team.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
-from mapreduce_facade.tasks import Pairs, Resident, Round
+from mapreduce_facade.tasks import Pairs, Resident, Round, default_partition, grouped
 
 LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
 FAILURE = "hillfold-failure:"  # marks a task's own error within Java's report of it
 STANDALONE = ("spark://", "local-cluster")
+SLICE = 1 << 20  # bytes
+BUCKETS, FAILED = 31, -1  # a reduce task holds one bucket of its keys at a time; a prime, unlike most counts of cores
+Address = tuple[int, int, tuple[int, int], int]  # of a slice: its partition, its bucket, its map task and its number
 LONGEST_WAIT, SHORTEST_LULL = 30, 2  # seconds; the first is Spark's own on other clusters
 
 
@@ -62,23 +67,38 @@ def _read(read: Any, number: int, numbered_split: tuple[int, bytes]) -> tuple[tu
     return (number, index), pickle.dumps(_attempt(lambda: read.value.unpack()(pickle.loads(split))), 5)
 
 
-def _map(round: Any, resident: tuple[tuple[int, int], bytes]) -> list[tuple[int, Any]]:
+def _slices(value: Any) -> Iterator[tuple[int, bytes]]:
+    """PySpark refuses a record of 2 GiB, and copies a smaller one several times."""
+    pickled = pickle.dumps(value, 5)
+    return enumerate(pickled[at : at + SLICE] for at in range(0, len(pickled), SLICE))
+
+
+def _map(round: Any, resident: tuple[tuple[int, int], bytes]) -> Iterator[tuple[Address, bytes]]:
     task, steps = resident[0], round.value.unpack()
     data = pickle.loads(resident[1])
     output = data if isinstance(data, Error) else _attempt(lambda: steps.map_task(task, lambda: data))
-    if isinstance(output, Error):
-        return [(partition, (task, output)) for partition in range(steps.partitions)]
-    return [(partition, (task, pickle.dumps(pairs, 5))) for partition, pairs in output.items()]
+    for partition in range(steps.partitions) if isinstance(output, Error) else output:
+        if isinstance(output, Error):
+            buckets: dict[int, Any] = {FAILED: output}
+        else:
+            buckets = grouped((default_partition(pair[0], BUCKETS), pair) for pair in output[partition])
+        for bucket, pairs in buckets.items():
+            yield from (((partition, bucket, task, number), data) for number, data in _slices(pairs))
 
 
-def _reduce(round: Any, partition: int, shuffled: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, bytes]]:
-    buckets = sorted((bucket for _, bucket in shuffled), key=lambda bucket: bucket[0])
-    if errors := [pairs for _, pairs in buckets if isinstance(pairs, Error)]:
-        yield 0, pickle.dumps(errors[0])
-    elif buckets:
-        loaded = ((task, pickle.loads(pairs)) for task, pairs in buckets)
-        results = _attempt(lambda: round.value.unpack().reduce_task(partition, loaded))
-        yield sum(len(pairs) for _, pairs in buckets), pickle.dumps(results, 5)
+def _reduce(round: Any, shuffled: Iterable[tuple[Address, bytes]]) -> Iterator[tuple[int, int, bytes]]:
+    """The slices come sorted. Yield those of each bucket's results, with their numbers and the bytes that came in."""
+    steps = round.value.unpack()
+    for (partition, bucket), slices in groupby(shuffled, lambda each: each[0][:2]):
+        loaded, size = [], 0
+        for task, own in groupby(slices, lambda each: each[0][2]):
+            size += len(pickled := b"".join(data for _, data in own))
+            loaded.append((task, pickle.loads(pickled)))
+        name = f"{partition}.{bucket}"
+        results = loaded[0][1] if bucket == FAILED else _attempt(partial(steps.reduce_task, name, loaded))
+        yield from ((number, size * (number == 0), data) for number, data in _slices(results))
+        if isinstance(results, Error):
+            return
 
 
 def _cause(error: Exception) -> Error:
@@ -173,16 +193,18 @@ class Spark(Engine):
         self.rounds += 1
         shipped = self._context.broadcast(Shipment.of(round))
         datasets = [self._datasets[resident.number].flatMap(partial(_map, shipped)) for resident in residents]
-        shuffled = reduce(lambda one, other: one.union(other), datasets).partitionBy(round.partitions, int)
+        shuffled = reduce(lambda one, other: one.union(other), datasets).repartitionAndSortWithinPartitions(
+            round.partitions, itemgetter(0)
+        )
         try:
-            reduced = shuffled.mapPartitionsWithIndex(partial(_reduce, shipped)).collect()
+            reduced = shuffled.mapPartitions(partial(_reduce, shipped)).collect()
         except (Py4JError, PySparkException) as error:
             raise _cause(error) from None
         shipped.destroy()
+        self.bytes_sent += sum(shuffled_bytes + len(data) for _, shuffled_bytes, data in reduced)
         results = []
-        for shuffled_bytes, pickled in reduced:
-            self.bytes_sent += shuffled_bytes + len(pickled)
-            if isinstance(part := pickle.loads(pickled), Error):
+        for first, stop in pairwise([*(at for at, (number, _, _) in enumerate(reduced) if not number), len(reduced)]):
+            if isinstance(part := pickle.loads(b"".join(data for _, _, data in reduced[first:stop])), Error):
                 raise part
             results += part
         self.meter.lap(round.phases.map)  # Spark does not say when the map ended

@@ -55,20 +55,22 @@ def _one_round(hills: "Hills", tasks: TreeTasks) -> tuple[Schedule, Any]:
     return hills.settle(map=tasks.whole_hill, reduce=tasks.merge_hills, phases=ONLY_ROUND)
 
 
-def drive(request: Request, engine: Engine) -> Outcome:
+def drive(request: Request, engine: Engine, from_disk: bool = False) -> Outcome:
     """Run a request from the driver."""
     request.refuse_pipes()
     try:
         request = screened(request, Team(), 1)
-        return with_skipped(until_settled(partial(_attempt, engine, StandardOutlet()), request, Team()), request)
+        return with_skipped(
+            until_settled(partial(_attempt, engine, StandardOutlet(), from_disk), request, Team()), request
+        )
     finally:
         forget_open_inputs()
 
 
-def _attempt(engine: Engine, outlet: Outlet, request: Request) -> Outcome:
+def _attempt(engine: Engine, outlet: Outlet, from_disk: bool, request: Request) -> Outcome:
     if request.pace == Pace.IN_TURN:  # which leaves nothing to map
         return supersteps.attempt(request, Team(), 1, outlet)
-    with _set_up(request, engine) as tasks:
+    with _set_up(request, engine, from_disk) as tasks:
         hills, reduction = Hills(engine, tasks), tasks.reduction
         may_mate = reduction.has_contexts and request.algorithm != "simplified"
         try:
@@ -86,7 +88,7 @@ def _attempt(engine: Engine, outlet: Outlet, request: Request) -> Outcome:
 
 
 @contextmanager
-def _set_up(request: Request, engine: Engine) -> Iterator[TreeTasks]:
+def _set_up(request: Request, engine: Engine, from_disk: bool) -> Iterator[TreeTasks]:
     sources = request.sources()
     total = sum(source.size for source in sources if not source.stream)
     count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))
@@ -96,8 +98,9 @@ def _set_up(request: Request, engine: Engine) -> Iterator[TreeTasks]:
     # A resumed job keeps its cuts.
     chunks = workdir.remember("chunks", lambda: _split(cut(sources, count, engine.workers), request, reduction, engine))
     request.announced(chunks, engine.workers)
+    reduction.needs_scratch |= from_disk
     with scratch_folder(reduction, engine.is_spread) as scratch:
-        tasks = TreeTasks(os.urandom(8), request, chunks, engine.workers, workdir, scratch)
+        tasks = TreeTasks(os.urandom(8), request, chunks, engine.workers, workdir, scratch, from_disk)
         tasks.adopt(reduction)
         engine.warm_up(tasks.warm_up)
         yield tasks

@@ -1,18 +1,28 @@
 """The tree reduction's map and reduce functions. Each wraps one step of `bsp`."""
 
 import hashlib
+import os
+import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from bsp.base.files import writing
+from bsp.base.spool import Spool
 from bsp.driver.request import Request, prepare, sources_of
 from bsp.driver.scratch import enter
 from bsp.inputs.chunks import Chunk, deal, sizes_of
-from bsp.steps.hill import Fault, Hill, Start, accepted_hill, build_hill
-from bsp.steps.mating import CLOSES, OPENS, Pair, by_chunk, collapse, conclude, halves
-from bsp.steps.reduction import Reduction
+from bsp.native.structs import Array
+from bsp.steps.hill import Hill, Start, accepted_hill, build_hill, flat_hill
+from bsp.steps.mating import CLOSES, OPENS, collapse, conclude, halves
+from bsp.steps.pairs import Pair, by_chunk
+from bsp.steps.reduction import Reduction, Share
 from bsp.steps.repair import review
 from bsp.steps.schedule import Schedule
+from bsp.steps.shapes import Fault, Shape, Shapes
 from mapreduce_facade.tasks import grouped
 from mapreduce_facade.workdir import Workdir
 
@@ -25,6 +35,7 @@ class Built(NamedTuple):
     hill: Hill
     warnings: set[str]
     files: dict[str, int]  # the checksums of its scratch files in the workdir
+    path: str = ""  # of the whole hill, if only its shape is kept here
 
 
 class Routes(NamedTuple):
@@ -32,10 +43,10 @@ class Routes(NamedTuple):
 
     schedule: Schedule
     touching: dict[int, list[Pair]]
-    owners: list[int]
+    owners: Array
 
     def partition(self, key: tuple[str, int], partitions: int) -> int:
-        return self.owners[key[1]] if key[0] == "pair" else 0
+        return int(self.owners[key[1]]) if key[0] == "pair" else 0
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,7 @@ class TreeTasks:
     workers: int
     workdir: Workdir
     scratch: str
+    from_disk: bool = False  # whether hills wait there between rounds, as on Hadoop
 
     def adopt(self, reduction: Reduction) -> None:
         enter(reduction, self.scratch)
@@ -73,7 +85,16 @@ class TreeTasks:
         def is_good(built: Built) -> bool:
             return built.hill.shape.fault is None and self.workdir.restore_files(self.scratch, built.files)
 
-        return self.workdir.remember(name, compute, is_good)
+        built = self.workdir.remember(name, compute, is_good)
+        return self._put_on_disk(built) if self.from_disk else built
+
+    def _put_on_disk(self, built: Built) -> Built:
+        with writing(path := Spool.new(self.scratch).path("hill")), open(path, "wb") as file:
+            pickle.dump(built.hill, file, 5)
+            file.flush()
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)  # or it would come back from memory
+        return built._replace(hill=flat_hill(self.reduction, Shape())._replace(shape=built.hill.shape), path=path)
 
     @staticmethod
     def if_current(starts: dict[int, Start], map: Callable[[Built], Iterator[Any]], built: Built) -> Iterator[Any]:
@@ -86,16 +107,23 @@ class TreeTasks:
 
     def schedule(self, _: int, shapes: list[tuple[int, Any, set[str]]]) -> tuple[Any, set[str]]:
         self.reduction.warnings.update(*(warnings for _, _, warnings in shapes))
-        refolds, accepted = review(self.reduction, self.chunks, [shape for _, shape, _ in sorted(shapes)])[:2]
-        schedule = None if refolds else Schedule.of(accepted, self.request.algorithm, self.reduction, self.workers)
+        refolds, accepted = review(self.reduction, self.chunks, Shapes.of([shape for _, shape, _ in sorted(shapes)]))[
+            :2
+        ]
+        schedule = (
+            None
+            if refolds
+            else Schedule.of(self.chunks, accepted, self.request.algorithm, self.reduction, self.workers)
+        )
         return (refolds, schedule), self.reduction.warnings
 
     def routes(self, schedule: Schedule) -> Routes:
-        holders = deal(sizes_of(self.chunks), self.workers)
+        holders = np.array(deal(sizes_of(self.chunks), self.workers))
         return Routes(schedule, by_chunk(schedule.pairs), schedule.owners(self.chunks, holders))
 
     def halves(self, routes: Routes, built: Built) -> Iterator[tuple[tuple[str, int], Any]]:
-        hill = accepted_hill(self.reduction, built.hill, built.number, routes.schedule.shapes)
+        hill = pickle.loads(Path(built.path).read_bytes()) if built.path else built.hill
+        hill = accepted_hill(self.reduction, hill, built.number, routes.schedule.shapes)
         yield ("middle", built.number), hill.middle
         for (pair, side), half in halves(hill, built.number, routes.touching.get(built.number, [])):
             yield ("pair", pair), (side, half)
@@ -116,7 +144,7 @@ class TreeTasks:
     def conclude(self, schedule: Schedule, reduced: dict[tuple[str, int], Any]) -> Any:
         middles = {number: middle for (kind, number), middle in reduced.items() if kind == "middle"}
         pieces = {number: piece for (kind, number), piece in reduced.items() if kind == "pair"}
-        return conclude(self.reduction, self.chunks, schedule.shapes, schedule.pairs, middles, pieces)
+        return conclude(self.reduction, self.chunks, schedule, self.reduction.pack(Share(middles, pieces, [])))
 
     def whole_hill(self, built: Built) -> Iterator[tuple[int, Built]]:
         yield 0, built
@@ -129,7 +157,7 @@ class TreeTasks:
         routes = self.routes(schedule)
         groups = grouped(pair for built in hills for pair in self.halves(routes, built))
         pieces = {key: self.collapse(routes, key, values)[0] for key, values in groups.items()}
-        return ({}, (schedule, self.conclude(schedule, pieces))), warnings
+        return ({}, (schedule, self.conclude(schedule, pieces))), self.reduction.telling(warnings)
 
     def visit(self, method: Callable[..., Any], task: tuple[int, Any]) -> Iterator[tuple[int, Any]]:
         yield task[0], (method(self.reduction, task[1]), self.reduction.warnings)

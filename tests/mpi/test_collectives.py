@@ -1,11 +1,13 @@
 """The real collectives. Run with `mpirun -n 3 python -m pytest --with-mpi tests/mpi`."""
 
 import random
+from collections import Counter
 from contextlib import closing
 
 import numpy as np
 import pytest
 from forests import WRITERS, random_tree, reference, spelling, spelling_hash
+from mpi4py import MPI
 from support import assert_answer, corpus_lines, in_process
 
 import bsp
@@ -16,6 +18,7 @@ from bsp.jobs.homomorphisms import HomJob
 from bsp.steps.schedule import ALGORITHMS, WORTH_MATING
 from bsp.team.team import join_team
 from homs import Homomorphism
+from mapreduce_facade import Job, run_job
 from mapreduce_facade import run as rounds
 
 pytestmark = pytest.mark.mpi(min_size=2)
@@ -28,6 +31,8 @@ def small_messages(monkeypatch):
     monkeypatch.setattr(mpi_team, "MESSAGE_LIMIT", 1000)
     monkeypatch.setattr(mpi_team, "WORTH_A_MESSAGE", 16)
     monkeypatch.setattr("bsp.driver.rank.BATCH", 4)
+    monkeypatch.setattr("bsp.steps.schedule.SHORT_PAIR", 3)
+    monkeypatch.setattr("bsp.fold.finish.SHORT_PAIR", 3)
 
 
 @pytest.fixture
@@ -38,7 +43,7 @@ def team(comm):
 
 def test_messages_beyond_the_limit_arrive_whole(team):
     def item(rank):
-        return np.arange(700 * rank + 1), "x" * 2500
+        return np.arange(700 * rank + 1), "x" * 9000
 
     for received, rank in [*zip(team.allgather(item(team.rank)), range(team.size), strict=True)]:
         np.testing.assert_equal(received, item(rank))
@@ -57,6 +62,43 @@ def test_every_rank_gets_the_answer(share, extension, algorithm):
         for hom in (spelling_hash, spelling):
             found = bsp.reduce(hom, path, algorithm=algorithm, chunks=chunks, value="@v" * (extension == "xml") or None)
             assert found == reference(hom, forest)
+
+
+def test_a_fold_makes_four_collectives_and_one_exchange(comm, team, share, monkeypatch):
+    path, calls = share("a.tokens", "1 2 / " * 99 + "/ " * 99), Counter()
+    monkeypatch.undo()
+
+    class Counting(MPI.Intracomm):
+        def __getattribute__(self, name):
+            calls[name] += 1
+            return super().__getattribute__(name)
+
+    monkeypatch.setattr(team, "_comm", Counting(team._comm))
+    exchanges = team._exchanges
+    assert bsp.reduce("size", path, chunks=8 * comm.size, algorithm="mating") == 198
+    assert {name: count for name, count in calls.items() if name not in ("Iprobe", "Issend", "Recv")} == {
+        "Ibcast": 2,
+        "Iallgather": 1,
+    }
+    assert team._exchanges - exchanges == 2  # the second is the gather
+
+
+def test_a_rank_that_cannot_prepare_fails_them_all(team, share):
+    def recipe(sources):
+        return HomJob("size")(sources) if team.rank != 1 else 1 / 0
+
+    with pytest.raises(bsp.Error, match="ZeroDivisionError"):
+        supersteps.run(Request(recipe, (str(share("a.tokens", "1 /")),)), team)
+
+
+def test_the_shuffle_sends_no_empty_parcels(team, monkeypatch):
+    sent, exchange = [], team.exchange
+    monkeypatch.setattr(
+        team, "exchange", lambda parcels, senders: sent.append(dict(parcels)) or exchange(parcels, senders)
+    )
+    job = Job(split=range, map=lambda n: [(1, n)] * (n == 0), reduce=lambda _, values: values)
+    assert run_job(job) == [(1, [0])]
+    assert list(sent[0]) == [1] * (team.rank == 0)
 
 
 def test_a_smaller_communicator(comm, share):

@@ -18,7 +18,8 @@ from bsp.query.records.projection import Ancestors, Projection
 from bsp.query.records.table import TROUBLE, Table
 from bsp.query.records.walk import UTMOST, Limits, Walk
 from bsp.query.sets import Values, ValueSet
-from bsp.steps.reduction import Folded, Forest, Reduction, Slope
+from bsp.steps.reduction import Folded, Forest, Reduction, Share, Slope
+from bsp.steps.shapes import Fault
 from homs.query.form import Query
 from homs.query.plan import Plan
 
@@ -122,13 +123,13 @@ class RecordReduction(Reduction):
                 true = note.descent.after(true, shape.closes)
         return wrong, true
 
-    def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
-        return self.empty
-
     def compose(self, opens: Slope, closes: Slope) -> Array:
         return self.empty
 
-    def apply(self, context: Array, tree: Forest) -> Forest:
+    def pack(self, share: Share) -> Share:
+        return Share({}, {number: piece for number, piece in share.pieces.items() if isinstance(piece, Fault)}, [])
+
+    def finish(self, moves: Array, share: Share) -> Forest:
         return self.empty
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:

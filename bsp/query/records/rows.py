@@ -15,8 +15,9 @@ from bsp.query.records.ancestors import Descent
 from bsp.query.records.batch import Batch
 from bsp.query.records.columns import Filler, Positions
 from bsp.query.records.reduction import Note, RecordReduction, Setting
-from bsp.rows.destination import Destination, Part, join_tables
-from bsp.steps.reduction import Folded, Forest, Visit
+from bsp.rows.destination import Destination, join_tables
+from bsp.rows.joining import Part
+from bsp.steps.reduction import Folded, Forest, Visit, spread_by
 from homs.query.form import Query
 
 LATE_CONFLICT = (
@@ -162,7 +163,7 @@ class Rows(RecordReduction):
                 {"": outlet.write} if outlet and is_direct else {name: each.write for name, each in writers.items()}
             )
             note = self._note(reader, chunk, self.taker(typings, writes, chunk.source.path), is_direct)
-        parts = {name: Part(path, writers[name].tally) for name, path in paths.items()}
+        parts = {name: self._outputs[name].destination.part(path, writers[name]) for name, path in paths.items()}
         written = Written(parts, {name: typing.kinds for name, typing in typings.items()}, warnings)
         return self.folded(reader, note._replace(result=written))
 
@@ -178,13 +179,19 @@ class Rows(RecordReduction):
                 self.outlet.pour(note.result.parts[""].within(self.scratch))
         return not self._has_enough
 
-    def answer(self, forest: Forest) -> Any:
-        kinds = {name: joined_kinds(*(result.kinds[name] for result in self.results)) for name in self._outputs}
-        if self.is_survey or any(typing.changed(kinds[name]) for name, typing in self._typings.items()):
-            raise Again({"kinds": kinds, "is_surveyed": True})
+    def found_kinds(self) -> dict[str, Kinds]:
+        return {name: joined_kinds(*(result.kinds[name] for result in self.results)) for name in self._outputs}
+
+    def warn(self, kinds: Mapping[str, Kinds]) -> None:
         for name, typing in self._typings.items():
             typing.warn_of_json_text(kinds[name])
         self.warnings.update(*(result.warnings for result in self.results))
+
+    def answer(self, forest: Forest) -> Any:
+        kinds = self.found_kinds()
+        if self.is_survey or any(typing.changed(kinds[name]) for name, typing in self._typings.items()):
+            raise Again({"kinds": kinds, "is_surveyed": True})
+        self.warn(kinds)
         return [result.parts for result in self.results]
 
     def deliver(self, answer: Any, visit: Visit) -> Any:
@@ -199,5 +206,5 @@ class Rows(RecordReduction):
             for name, output in self._outputs.items()
         }
         if "" in tables:
-            return self.destination.join(*tables[""][1:], self.warnings)
-        return join_tables(tables, self.scratch, self.warnings)
+            return self.destination.join(*tables[""][1:], self.warnings, spread_by(visit))
+        return join_tables(tables, self.scratch, self.warnings, spread_by(visit))

@@ -1,0 +1,101 @@
+"""Shapes to mating pairs, and the order in which the root visits them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bsp.inputs.chunks import Chunk
+from bsp.native.cache import kernel
+from bsp.native.structs import Array, Ints, Struct
+from bsp.steps.reduction import ADD_MIDDLE, CLOSE_PAIR, END_INPUT, MOVE_BITS, OPEN_PAIR
+from bsp.steps.shapes import CLOSED, OPENED, WIDTH, Shapes
+
+
+class Pair(NamedTuple):
+    """A run of opens in one chunk, and the run of closes in a later chunk that matches it."""
+
+    number: int
+    opener: int
+    first_open: int
+    closer: int
+    first_close: int
+    length: int
+
+
+FIELDS = len(Pair._fields)
+
+
+class Pairs(Sequence[Pair]):
+    """A table with a row for each, in the order in which they close."""
+
+    def __init__(self, table: Array) -> None:
+        self._table = table
+        self.numbers, self.openers, _, self.closers, _, self.lengths = table.T
+
+    def where(self, is_wanted: Array) -> "Pairs":
+        return Pairs(self._table[is_wanted])
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Pair._make(self._table[index].tolist())
+
+    def __iter__(self) -> Iterator[Pair]:
+        return map(Pair._make, self._table.tolist())
+
+
+class Matching(Struct):
+    shapes: Ints
+    waiting: Ints  # a stack of chunks, each with how many of its opens are unmatched
+    pairs: Ints
+
+
+def match(matching: Matching) -> int:
+    shapes, waiting, pairs = matching.shapes, matching.waiting, matching.pairs
+    count = top = 0
+    for closer in range(len(shapes) // WIDTH):
+        closed, closes = 0, shapes[closer * WIDTH + CLOSED]
+        while closed < closes and top:
+            length, at = min(waiting[top - 1], closes - closed), count * FIELDS
+            waiting[top - 1] -= length
+            pairs[at], pairs[at + 1], pairs[at + 2] = count, waiting[top - 2], waiting[top - 1]
+            pairs[at + 3], pairs[at + 4], pairs[at + 5] = closer, closed, length
+            count, closed, top = count + 1, closed + length, top if waiting[top - 1] else top - 2
+        if shapes[closer * WIDTH + OPENED]:
+            waiting[top], waiting[top + 1] = closer, shapes[closer * WIDTH + OPENED]
+            top += 2
+    return count
+
+
+def mating_pairs(shapes: Shapes) -> Pairs:
+    """Run a stack over the shapes."""
+    table, waiting = np.empty((2 * len(shapes), FIELDS), np.int64), np.empty(2 * len(shapes), np.int64)
+    pairs = Pairs(table[: kernel(match)(Matching(shapes=shapes.table, waiting=waiting, pairs=table))])
+    assert pairs.lengths.sum() == shapes.table[:, CLOSED].sum(), "a close has no open"
+    return pairs
+
+
+def by_chunk(pairs: Iterable[Pair]) -> dict[int, list[Pair]]:
+    """Return the pairs that each chunk has a half of."""
+    touching = defaultdict(list)
+    for pair in pairs:
+        touching[pair.opener].append(pair)
+        touching[pair.closer].append(pair)
+    return touching
+
+
+def itinerary(chunks: Sequence[Chunk], pairs: Pairs) -> Array:
+    """Spell the small tree whose nodes are the pairs, and whose leaves are the hills' middles, as moves."""
+    numbers = np.arange(len(chunks))
+    lasts = np.flatnonzero([*(chunk.is_first for chunk in chunks[1:]), True])
+    kinds = (
+        (CLOSE_PAIR, pairs.closers, pairs.numbers),
+        (ADD_MIDDLE, numbers, numbers),
+        (OPEN_PAIR, pairs.openers, pairs.numbers),
+        (END_INPUT, lasts, lasts),
+    )
+    moves = np.concatenate([subjects << MOVE_BITS | kind for kind, _, subjects in kinds])
+    return moves[np.concatenate([places for _, places, _ in kinds]).argsort(kind="stable")]
