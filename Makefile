@@ -11,17 +11,21 @@ NEWEST_VENV = $(VENV)-$(NEWEST_PYTHON)
 NEWEST_TESTS = tests/test_apps.py tests/test_own_homs.py tests/test_jobs.py tests/test_native.py \
 	tests/test_sources.py::test_archives_of_several_streams \
 	tests/test_commands.py::test_a_warm_run_imports_neither_numba_nor_mpi
+PLAIN = not (spark or slurm or hosts or s3)
 BIN = $(VENV)/bin
 # Without bytecode, every rank of every test would compile our sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-bounds test-newest test-spark test-s3 test-slurm test-hosts test-wheel lint paper bench clean
+.PHONY: run test test-more test-bounds test-newest test-spark test-s3 test-slurm test-hosts test-wheel lint paper bench clean
 
 run: $(VENV)/has-mpich
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m bsp.run $(ARGS)
 
 test: $(VENV)/has-mpich $(VENV)/has-test
-	$(BIN)/python -m pytest -n 2 --dist worksteal -q $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal -q -m 'not more and $(PLAIN)' $(ARGS)
+
+test-more: $(VENV)/has-mpich $(VENV)/has-test
+	$(BIN)/python -m pytest -n 2 --dist worksteal -q -m 'more and $(PLAIN)' $(ARGS)
 
 # numba checks no bounds unless it is told to; this also shows that we do not need AVX2.
 test-bounds: $(VENV)/has-mpich $(VENV)/has-test

@@ -11,7 +11,7 @@ from bsp.writers.random_trees import SHAPES
 
 MODELS = {"BSP": "bsp.run", "MapReduce": "mapreduce_facade.run"}
 PHASES = ("plan", "hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish", "total")
-PAPERS_PAIRS = {"shallow": 5886, "deep": 5997, "monadic": 3000}
+PAPERS_PAIRS = {"shallow": 3000, "deep": 5886, "monadic": 5997}
 
 
 def tables(bench: Bench) -> Iterator[Row]:

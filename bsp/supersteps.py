@@ -13,6 +13,7 @@ from bsp.inputs.sources import forget_open_inputs
 from bsp.rows.outlet import Outlet, StandardOutlet
 from bsp.steps.mating import collapse, conclude
 from bsp.steps.schedule import Schedule
+from bsp.steps.shapes import room_for
 from bsp.team.team import Team
 
 
@@ -33,7 +34,7 @@ def attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -
         chunks, ranks = request.shared_cut(team, workers)
         sources = sources_of(chunks)
         meter.lap("plan")
-        reduction = team.before_sharing(lambda: prepare(request.recipe, sources))
+        reduction = team.before_sharing(lambda: prepare(request.recipe, sources), room=room_for(len(chunks), ranks))
         if reduction.needs_scratch or any(chunk.way for chunk in chunks):  # or else the shapes are shared next
             team.share(None)
         if reduction.needs_scratch:

@@ -12,6 +12,18 @@ from bsp.formats import reader
 from bsp.jobs.queries import QueryJob
 
 QUERIES = ("test_conformance", "test_json", "test_rows", "test_xpath")
+#: `make test-more` runs these, so that `make test` is quick even with nothing compiled yet.
+MORE = (
+    "test_conformance",
+    "test_docs",
+    "test_irregular_json_newick",
+    "test_own_data",
+    "test_phylogenies",
+    "test_programmes",
+    "test_spanning_queries",
+    "test_splitting",
+    "test_corpus",
+)
 FOLDS = ("test_native", "test_own_homs", "test_per_node", "test_programmes")
 
 settings.register_profile(
@@ -26,6 +38,12 @@ settings.load_profile("quick")
 gc.set_threshold(50_000)  # numba makes much garbage, and each search of it covers every imported library
 
 
+def pytest_itemcollected(item):
+    if item.path.stem in MORE:
+        item.add_marker("more")
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """Start one worker on the queries and the other on the folds, so that neither waits for the other's compiler."""
     items.sort(key=lambda item: item.path.stem not in QUERIES)

@@ -33,7 +33,7 @@ def test_with_no_input_it_runs_a_sample(capfd):
     done = in_process(capfd)
     assert int(done.stdout) > 0
     assert "generated" in done.stderr
-    assert "seconds: hills" in done.stderr
+    assert "seconds: plan" in done.stderr
 
 
 def test_the_default_job_follows_the_format(write, capfd):

@@ -60,7 +60,7 @@ def test_what_cannot_be_compiled_is_interpreted_with_the_reason():
     with pytest.warns(UserWarning, match="interpreted.*or tuples of these, not set"):
         assert bsp.reduce(distinct, FIGURE_1, chunks=5) == 13
     assert bsp.reduce(replace(distinct, exact=True), FIGURE_1, chunks=5) == 13
-    with pytest.warns(UserWarning, match="interpreted.*Untyped global name 'eval'"):
+    with pytest.warns(UserWarning, match="interpreted.*it cannot read eval"):
         assert bsp.reduce(replace(homs.size, leaf=lambda a: eval("1")), FIGURE_1) == 16
 
 

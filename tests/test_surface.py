@@ -31,8 +31,10 @@ CALLABLES = {
     bsp: TREE_FUNCTIONS | {"generate_tree": "shape nodes output * seed format comm", "Tree": "parent values names *"},
     mapreduce_facade: {name: f"{arguments} {ENGINE}" for name, arguments in TREE_FUNCTIONS.items()}
     | {
-        "compare_models": "hom inputs * value data tips burnin check format chunks repeats from_disk engine workers master comm",
-        "dataframe": "spark query inputs columns * all_columns types where sets namespaces format lenient strict chunks",
+        "compare_models": "hom inputs * value data tips burnin check format chunks repeats from_disk "
+        "engine workers master comm",
+        "dataframe": "spark query inputs columns * all_columns types where sets namespaces "
+        "format lenient strict chunks",
         "run_job": f"description * comm {ENGINE}",
         "run_app": f"name inputs * comm options {ENGINE}",
         "text_splits": "inputs workers *",
@@ -68,7 +70,7 @@ FLAGS = {
     run: f"{RUN_FLAGS} --workers",
     launch: f"{RUN_FLAGS} --workers",
     rounds: f"{RUN_FLAGS} {ENGINE_FLAGS} --workdir",
-    compare: f"{JOB_FLAGS} {ENGINE_FLAGS} --plot",
+    compare: f"{JOB_FLAGS} {ENGINE_FLAGS} --plot --repeats --from-disk",
     generate: "--seed --format --quiet",
 }
 APP_FLAGS = {

@@ -24,7 +24,7 @@ from bsp.steps.pairs import Pair, by_chunk
 from bsp.steps.reduction import Piece, Reduction, Share, Slope
 from bsp.steps.repair import review
 from bsp.steps.schedule import Schedule
-from bsp.steps.shapes import WIDTH, Fault, Shapes, pack
+from bsp.steps.shapes import Fault, Shapes, pack
 from bsp.team.team import Team
 
 BATCH = 1 << 23  # nodes that a rank receives before it stops to collapse them
@@ -139,9 +139,8 @@ class Rank:
         """One allgather of the shapes, and one more for each round of repair."""
         shapes, first = Shapes.blank(len(wave)), wave[0].number
         fresh = mine = self._own(wave)
-        room = 8 * (WIDTH + 1) * (len(wave) // self.team.size + 2)
         while True:
-            shapes.updated(self.team.share(pack({number - first: self.hills[number].shape for number in fresh}), room))
+            shapes.updated(self.team.share(pack({number - first: self.hills[number].shape for number in fresh})))
             refolds, accepted, onward = review(self.reduction, wave, shapes, self._onward)
             if not refolds:
                 break

@@ -58,6 +58,11 @@ def pack(shapes: Mapping[int, Shape]) -> Packed:
     return rows.tobytes(), {index: shape[REST:] for index, shape in shapes.items() if any(shape[REST:])}
 
 
+def room_for(chunks: int, ranks: int) -> int:
+    """Return the bytes that one rank's packed shapes take, if they are only numbers."""
+    return 8 * (1 + WIDTH) * (chunks // ranks + 2)
+
+
 class Shapes(Sequence[Shape]):
     """Those of some chunks in file order. `rest` has what is not numbers, for the few that have any."""
 

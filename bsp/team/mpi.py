@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 MESSAGE_LIMIT = 1 << 30  # counts are 32-bit in many MPI libraries
 LONGEST_NAP = 1e-3
-SIZE_BYTES, LEAST_SLOT, BROADCAST_SLOT = 8, 1 << 7, 1 << 13
+SIZE_BYTES, LEAST_SLOT, BROADCAST_SLOT = 8, 1 << 9, 1 << 13
 DATA, FIRST_HEADER, HEADER_TAGS = 0, 1, 1 << 14
 
 
@@ -54,7 +54,7 @@ class MpiTeam(Team):
         self._comm, request = comm.Idup()  # so that our messages never meet the caller's
         self._wait(request)
         host, cores = os.uname().nodename, own_cores()
-        ranks = self.allgather((host, sum(1 << core for core in cores), own_name()), 1 << 8)
+        ranks = self.allgather((host, sum(1 << core for core in cores), own_name()))
         neighbours = [cores for theirs, cores, _ in ranks if theirs == host]
         self.is_spread, self.root_name = len(neighbours) < self.size, ranks[0][2]
         self.shares_cores = len(neighbours) > usable_cores(reduce(or_, neighbours).bit_count())

@@ -21,7 +21,7 @@ class Team:
     """A team of one, which needs no MPI. `MpiTeam` and `LocalTeam` have more."""
 
     rank, size = 0, 1
-    bytes_sent = collectives = 0
+    bytes_sent = collectives = _room = 0
     cpu_waiting = 0.0  # seconds spent polling for other ranks
     is_spread = False  # over several hosts
     root_name = ""  # that its temporary files bear, if it is another process
@@ -69,10 +69,9 @@ class Team:
         """Run a driver as `answer` does, while the other ranks obey each order that it broadcasts."""
 
         def drive() -> T:
-            try:
-                return driver()
-            finally:
-                self.broadcast(None)
+            outcome = _attempt(driver)  # but a signal goes straight on, since the others may be busy
+            self.broadcast(None)
+            return _settle(*outcome)
 
         while self.rank and (order := self.broadcast(None)):
             with contextlib.suppress(Error):  # the root has it too, and ends the job with it
@@ -85,15 +84,16 @@ class Team:
         self.share(None)
         return result
 
-    def before_sharing(self, step: Callable[[], T], lead: str = UNEXPECTED) -> T:
-        """Run a step on every rank, whose next collective is `share`. That tells them all if it failed anywhere."""
-        result, error = _attempt(step, lead)
+    def before_sharing(self, step: Callable[[], T], lead: str = UNEXPECTED, room: int = 0) -> T:
+        """Run a step on every rank. Their next collective is `share`, with this room, and tells of any failure."""
+        (result, error), self._room = _attempt(step, lead), room
         if error:
             self.share(None, error=error)
         return _settle(result, None)
 
-    def share(self, item: T, room: int = 0, error: Error | None = None) -> list[T]:
+    def share(self, item: T, error: Error | None = None) -> list[T]:
         """An allgather that raises the first rank's error."""
+        room, self._room = self._room, 0
         items, errors = zip(*self.allgather((item, error), room), strict=True)
         return _settle(list(items), next(filter(None, errors), None))
 
