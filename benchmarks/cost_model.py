@@ -21,6 +21,7 @@ SECONDS_PER_BYTE = 1 / 1.25e9  # 10 Gbit/s
 CLUSTER, SLOW = 1e-5, 1e-3  # seconds for a hop
 EXCHANGE_HOPS = 2  # sizes, then data
 SERIAL = ("plan", "shapes", "schedule", "gather", "finish")  # the root's phases, and those that every rank repeats
+BROADCASTS = ("plan", "finish")
 PAPERS_RANKS = 96
 TARGETS = {"shallow": 59, "deep": 59, "monadic": 40}
 DUMP, DUMP_SHARE = "a 100 GB dump", 10  # a tenth of it is read, in as many chunks
@@ -43,8 +44,10 @@ def costs(reports: Sequence[dict[str, Any]]) -> Costs:
         work = [
             min(each["per_rank"][rank]["cpu_seconds"].get(name, 0) for each in reports) for rank in range(len(ranks))
         ]
-        traffic = (sum if name == "gather" else max)(rank["bytes_sent"].get(name, 0) for rank in ranks)
-        hops = collectives * ceil(log2(len(ranks))) + EXCHANGE_HOPS * (name == "exchange" and len(ranks) > 1)
+        traffic, levels = max(rank["bytes_sent"].get(name, 0) for rank in ranks), ceil(log2(len(ranks)))
+        if name in BROADCASTS:  # a report counts a copy for each rank, where a tree sends one for each level
+            traffic = traffic * levels // max(len(ranks) - 1, 1)
+        hops = collectives * levels + EXCHANGE_HOPS * (name == "exchange" and len(ranks) > 1)
         found[name] = Phase(max(work), work[0], traffic, hops)
     return found
 

@@ -19,7 +19,8 @@ from bsp.jobs.queries import QueryJob
 from bsp.jobs.selection import columns_of, mapping_of, selection_of, sets_of, text_of, texts_of, types_of
 from bsp.native.cache import noting
 from bsp.rows.destination import Destination, RowCount
-from bsp.team.team import Team, joined
+from bsp.team.launch import joined
+from bsp.team.team import Team
 from homs import Downward, Homomorphism
 
 P = ParamSpec("P")

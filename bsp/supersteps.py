@@ -4,9 +4,10 @@ from contextlib import ExitStack
 
 from bsp.driver import scratch
 from bsp.driver.meter import Meter
+from bsp.driver.passes import prepare, sources_of, until_settled
 from bsp.driver.rank import Rank
 from bsp.driver.report import Outcome
-from bsp.driver.request import Request, prepare, sources_of, until_settled
+from bsp.driver.request import Request
 from bsp.driver.screening import screened, with_skipped
 from bsp.driver.workers import on_ranks
 from bsp.inputs.sources import forget_open_inputs

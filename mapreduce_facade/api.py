@@ -11,7 +11,8 @@ from bsp.driver.request import Inputs, Request, paths_of
 from bsp.jobs.extras import extras_of
 from bsp.jobs.homomorphisms import HomJob
 from bsp.native.cache import noting
-from bsp.team.team import Team, joined
+from bsp.team.launch import joined
+from bsp.team.team import Team
 from homs import Homomorphism
 from mapreduce_facade import apps, comparison, job
 from mapreduce_facade.engines import Engine, engine_for

@@ -13,7 +13,7 @@ from bsp.cli.arguments import job_parser
 from bsp.cli.present import inputs_or_sample
 from bsp.cli.recipes import request_of
 from bsp.team.team import Team
-from mapreduce_facade import comparison
+from mapreduce_facade import comparison, side_by_side
 from mapreduce_facade.arguments import add_engine_options, engine_of
 
 PARSER = job_parser("python -m mapreduce_facade.compare", __doc__)
@@ -32,15 +32,15 @@ def work(arguments: Namespace, team: Team) -> None:
             if path is not None:
                 check_destination(path, [*arguments.inputs, other or ""])
         if arguments.plot:
-            comparison.require_plotting(arguments.plot)
+            side_by_side.require_plotting(arguments.plot)
 
     def present() -> None:
         for warning in sorted({warning for outcome in outcomes for warning in outcome.warnings}):
             command.say(f"warning: {warning}")
-        print_whole(comparison.table(outcomes))
+        print_whole(side_by_side.table(outcomes))
         comparison.check_agreement(outcomes)
         if arguments.plot:
-            comparison.plot(outcomes, arguments.plot)
+            side_by_side.plot(outcomes, arguments.plot)
         if arguments.report:
             with whole_file(arguments.report, is_output=True) as file, packing(file, arguments.report) as packed:
                 packed.write(json.dumps(comparison.reports_of(outcomes), indent=1).encode())

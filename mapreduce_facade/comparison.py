@@ -1,6 +1,5 @@
-"""Run both models by both algorithms on the same chunks, and set the results side by side."""
+"""Run both models by both algorithms on the same chunks."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,10 +9,7 @@ from statistics import median_low
 from typing import Any
 
 from bsp import supersteps
-from bsp.base.answers import spell
-from bsp.base.files import whole_file
-from bsp.cli.curves import NO_PLOTS
-from bsp.driver.report import Outcome, byte_count, report
+from bsp.driver.report import Outcome, report
 from bsp.driver.request import Request
 from bsp.errors import Error, UsageError
 from bsp.inputs.chunks import default_count
@@ -22,7 +18,6 @@ from homs.agreement import TOLERANCE, agree
 from mapreduce_facade.engines import Engine
 from mapreduce_facade.tree import rounds
 
-PHASES = ("plan", "hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish", "rows")
 REPEATS = 3
 FROM_DISK = "MapReduce from disk"
 
@@ -32,8 +27,10 @@ def _race(
 ) -> list[Outcome]:
     workers = engine.workers if team.size == 1 and not engine.is_spread else 1
     size = team.on_root(lambda: sum(source.size for source in request.sources()))
-    request = replace(request, chunks=request.chunks or default_count(size, max(team.size, workers, 2)))
-    cases = [*product(("BSP", "MapReduce"), ("mating", "simplified")), *[(FROM_DISK, "mating")] * from_disk]
+    request = replace(request, chunks=request.chunks or default_count(size, max(team.size, engine.workers, 2)))
+    cases = list(product(("BSP", "MapReduce"), ("mating", "simplified")))
+    if from_disk:
+        cases.append((FROM_DISK, "mating"))
 
     def run(model: str, algorithm: str) -> Outcome:
         own = replace(request, algorithm=algorithm)
@@ -78,58 +75,3 @@ def _agree(outcomes: Sequence[Outcome]) -> bool:
 def check_agreement(outcomes: Sequence[Outcome]) -> None:
     if not _agree(outcomes):
         raise Error(f"the answers differ by more than a relative {TOLERANCE}")
-
-
-def _heading(facts: dict[str, Any]) -> str:
-    return f"{facts['model']} {facts['algorithm']}"
-
-
-def table(outcomes: Sequence[Outcome]) -> str:
-    reports = reports_of(outcomes)
-    rows = [
-        ["", *map(_heading, reports)],
-        ["answer", *(spell(outcome.answer).replace("\n", "; ").replace("\t", " ") for outcome in outcomes)],
-        ["workers", *(str(facts["ranks"]) + f" ({facts.get('engine')})" * ("engine" in facts) for facts in reports)],
-        ["chunks", *(str(facts["chunks"]) for facts in reports)],
-        ["supersteps or rounds", *(str(facts.get("supersteps") or facts["rounds"]) for facts in reports)],
-        ["bytes moved", *(byte_count(facts["bytes_sent"]) for facts in reports)],
-    ]
-    for phase in (*PHASES, "total"):
-        seconds = (facts["seconds"].get(phase) for facts in reports)
-        cells = ["-" if time is None else f"{time:.3f}" for time in seconds]
-        rows += [[f"{phase} (s)", *cells]] if set(cells) != {"-"} else []
-    spreads = (f"{min(facts['totals']):.3f} to {max(facts['totals']):.3f}" for facts in reports)
-    rows.append([f"spread of {len(reports[0]['totals'])} (s)", *spreads])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
-
-
-def require_plotting(path: str) -> None:
-    try:
-        from matplotlib.backend_bases import FigureCanvasBase
-    except ImportError:
-        raise Error(NO_PLOTS) from None
-    if os.path.splitext(path)[1][1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise Error(f"cannot tell how to draw {path}: use .png, .svg or .pdf")
-
-
-def plot(outcomes: Sequence[Outcome], path: str) -> None:
-    from matplotlib.figure import Figure
-
-    reports = reports_of(outcomes)
-    figure = Figure((8, 3), layout="constrained")
-    axes, left = figure.subplots(), [0.0] * len(reports)
-    for phase in filter(reports[0]["seconds"].__contains__, PHASES):
-        seconds = [facts["seconds"].get(phase, 0) for facts in reports]
-        bars = axes.barh(range(len(reports)), seconds, left=left, label=phase)
-        left = [start + time for start, time in zip(left, seconds, strict=True)]
-    axes.bar_label(bars, [f"{total:.3g} s" for total in left], padding=3)
-    axes.set_yticks(range(len(reports)), [f"{_heading(facts)}\nworkers: {facts['ranks']}" for facts in reports])
-    axes.set(xlabel="seconds", xlim=(0, 1.15 * max(left)))
-    axes.set_title(
-        f"{reports[0]['job']}, {byte_count(reports[0]['bytes'])}, {reports[0]['chunks']} chunks", parse_math=False
-    )
-    axes.invert_yaxis()
-    figure.legend(loc="outside right center", frameon=False)
-    with whole_file(path, is_output=True) as file:
-        figure.savefig(file, format=os.path.splitext(path)[1][1:].lower(), dpi=150)

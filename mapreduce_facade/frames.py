@@ -7,7 +7,7 @@ from typing import Any
 
 from bsp.driver.request import Inputs, Request, mode_of, paths_of
 from bsp.errors import Error
-from bsp.jobs.selection import columns_of, sets_of, text_of, texts_of, types_of
+from bsp.jobs.selection import columns_of, language_of, sets_of, text_of, texts_of, types_of
 from bsp.native.cache import noting
 from bsp.rows.destination import Destination
 from bsp.team.team import Team
@@ -49,7 +49,7 @@ def dataframe(
 
     query, context = text_of("a query", query), spark.sparkContext
     job = DeferredJob(
-        "" if query is None else "jsonpath" if query.lstrip().startswith("$") else "xpath",
+        "" if query is None else language_of(query),
         query,
         columns_of(columns),
         namespaces=texts_of("namespaces", namespaces),

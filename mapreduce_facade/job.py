@@ -8,7 +8,7 @@ from typing import Any
 from bsp.errors import Error
 from homs.algebra import itself
 from mapreduce_facade.engines import Engine
-from mapreduce_facade.tasks import Pairs, Round, default_partition
+from mapreduce_facade.tasks import Items, Round, default_partition
 from mapreduce_facade.workdir import Workdir
 
 
@@ -17,7 +17,7 @@ class Iteration:
     """Repeat a job: `advance(state, results)` gives the next state, `until(old, new)` holds."""
 
     start: Any
-    advance: Callable[[Any, Pairs], Any]
+    advance: Callable[[Any, Items], Any]
     until: Callable[[Any, Any], bool]
     limit: int | None = None  # rounds after which to give up with an error
 
@@ -62,7 +62,7 @@ def drive(job: Job, engine: Engine) -> Any:
     iteration, sort_key = job.iteration, job.sort_key
     resident = engine.keep(job.read if iteration else itself, splits)
 
-    def run_round(map: Callable[[Any], Any], number: int) -> Pairs:
+    def run_round(map: Callable[[Any], Any], number: int) -> Items:
         steps: dict[str, Any] = {"reduce": job.reduce, "combine": job.combine, "partition": job.partition}
         round = Round(map=map, partitions=workers, workdir=workdir.within(str(number)), **steps)
         return sorted(engine.run(round, [resident]), key=lambda result: sort_key(result[0]))

@@ -11,7 +11,7 @@ import numpy as np
 
 from mapreduce_facade.workdir import Workdir
 
-Pairs = list[tuple[Any, Any]]
+Items = list[tuple[Any, Any]]
 
 
 def _stable_hash(key: Any) -> int:
@@ -67,10 +67,10 @@ class Round:
     phases: Phases = field(default_factory=Phases)
     workdir: Workdir = field(default_factory=Workdir)
 
-    def map_task(self, task: tuple[int, int], data: Callable[[], Any]) -> dict[int, Pairs]:
+    def map_task(self, task: tuple[int, int], data: Callable[[], Any]) -> dict[int, Items]:
         """Return one split's pairs, by partition."""
 
-        def compute() -> dict[int, Pairs]:
+        def compute() -> dict[int, Items]:
             pairs = self.map(data())
             if combine := self.combine:
                 pairs = ((key, combine(key, values)) for key, values in grouped(pairs).items())
@@ -79,10 +79,10 @@ class Round:
 
         return self.workdir.remember(f"map-{task[1]}", compute)
 
-    def reduce_task(self, partition: int | str, buckets: Iterable[tuple[tuple[int, int], Pairs]]) -> Pairs:
+    def reduce_task(self, partition: int | str, buckets: Iterable[tuple[tuple[int, int], Items]]) -> Items:
         """Reduce one partition, or a part of it. Each key's values come in the order of their splits, on any engine."""
 
-        def compute() -> Pairs:
+        def compute() -> Items:
             groups = grouped(pair for _, pairs in sorted(buckets, key=lambda bucket: bucket[0]) for pair in pairs)
             results = ((key, self.reduce(key, values)) for key, values in groups.items())
             return [result for result in results if result[1] is not None]

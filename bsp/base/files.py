@@ -152,7 +152,9 @@ def copy_range(path: str, begin: int, end: int, output: BinaryIO) -> None:
     with open(path, "rb") as source:
         source.seek(begin)
         for at in range(begin, end, 1 << 20):
-            output.write(source.read(min(1 << 20, end - at)))
+            if len(block := source.read(size := min(1 << 20, end - at))) < size:
+                raise Error(f"the temporary file {path} has been cut short")
+            output.write(block)
 
 
 STANDARD_INPUT = "-"

@@ -16,7 +16,8 @@ from bsp.cli.arguments import repeated_flags
 from bsp.driver.scratch import removed_on_abort
 from bsp.errors import Error, ReaderLeft, Unsendable, UsageError
 from bsp.native.cache import noting
-from bsp.team.team import Team, is_first_launched, join_team
+from bsp.team.launch import is_first_launched, join_team
+from bsp.team.team import Team
 
 OUTPUT_FLAGS = ("output", "report", "plot")
 

@@ -4,7 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from operator import mul
 from typing import Any
 
@@ -53,6 +53,7 @@ class Rank:
         self._onward: Start | None = None
         self.visits = self._confirmed = 0
         self._may_retry = False
+        self._accounts: list[tuple[set[str], dict[str, Any]]] = []  # the ranks' warnings and measures, on the root
 
     def shapes(self) -> Shapes:
         return Shapes.joined(self._waves)
@@ -89,7 +90,8 @@ class Rank:
             holders, width = holders_of(chunks, ranks, pace), wave_width(chunks, ranks, pace)
             if way:
                 yield from (wave for whole in chunks for wave in self._split(whole, count))
-            for first in range(0, 0 if way else len(chunks), width):
+                continue
+            for first in range(0, len(chunks), width):
                 yield self._take_up(chunks[first : first + width], holders[first : first + width])
 
     def waves(self, shows_progress: bool, count: int | None) -> Iterator[Sequence[Chunk]]:
@@ -174,8 +176,7 @@ class Rank:
         for batch in range(batches.max(initial=-1) + 1):
             mine = pairs.where((owners == rank) & (batches == batch))
             senders = {*holders[mine.openers].tolist(), *holders[mine.closers].tolist()}
-            received = self.team.exchange(parcels.pop(batch, {}), senders)
-            arrived = {key: half for _ in range(len(received)) for key, half in received.popitem()[1].items()}
+            arrived = dict(chain(*map(dict.items, self.team.exchange(parcels.pop(batch, {}), senders).values())))
             self.meter.lap("exchange")
             for pair in mine:
                 yield pair, arrived.pop((pair.number, OPENS)), arrived.pop((pair.number, CLOSES))
@@ -218,7 +219,8 @@ class Rank:
     def outcome(self, answer: Any, schedule: Schedule) -> Outcome:
         """Collect warnings and measures on the root."""
         gathered = self.team.gather(self._account()) if self.reduction.goes_down else self._accounts
-        gathered[:1] = [self._account()] * bool(gathered)
+        if gathered:  # the root's own has grown since
+            gathered[0] = self._account()
         warnings = sorted(self.reduction.telling({warning for theirs, _ in gathered for warning in theirs}))
         measures = measures_of([reading for _, reading in gathered]) if gathered else {}
         measures["supersteps"] = 2 + len(self._waves) + len(self.refolds) + self.visits

@@ -4,32 +4,26 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import IO, Any, TypeAlias, TypeVar
+from typing import IO, Any, TypeAlias
 
 from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
 from bsp.driver.workers import ranks_for
-from bsp.errors import Again, UsageError
+from bsp.errors import UsageError
 from bsp.formats.gathering import Gathering, holds_no_tree
-from bsp.formats.registry import EXTENSIONS, format_class
-from bsp.formats.tags import first_mismatch
+from bsp.formats.registry import EXTENSIONS
 from bsp.inputs.archives import file_under
 from bsp.inputs.chunks import Chunk, Pace, cut, idle_notice
 from bsp.inputs.places import File, HeldName, Holder, ObjectName, Pipe
 from bsp.inputs.repairs import DEFAULT, LENIENT, STRICT, Repairs
 from bsp.inputs.sources import Source, is_pipe
-from bsp.native.cache import kernel
 from bsp.rows.outlet import Outlet
-from bsp.steps.pairs import match
-from bsp.steps.reduction import Learning, Reduction
-from bsp.steps.repair import follow
+from bsp.steps.learning import Learning
+from bsp.steps.reduction import Reduction
 from bsp.steps.schedule import ALGORITHMS
 from bsp.team.team import Team
-
-T = TypeVar("T")
 
 CHUNK_LIMIT = 10_000_000
 
@@ -72,7 +66,7 @@ class Request:
     def pace(self) -> Pace:
         return self.recipe.pace if isinstance(self.recipe, Learning) else Pace.AT_ONCE
 
-    def _note(self, text: str) -> None:
+    def note(self, text: str) -> None:
         if self.shows_progress:
             print(f"note: {text}", file=sys.stderr, flush=True)
 
@@ -82,7 +76,7 @@ class Request:
             if not sources and (others or self.mode != LENIENT):
                 raise holds_no_tree(path)
             if others:
-                self._note(f"passed over {others:,} files that are no trees, such as {gathering.passed_over[0]!r}")
+                self.note(f"passed over {others:,} files that are no trees, such as {gathering.passed_over[0]!r}")
                 gathering.passed_over.clear()
             yield from sources
 
@@ -127,29 +121,12 @@ class Request:
     def announced(self, chunks: list[Chunk], workers: int) -> list[Chunk]:
         """Tell of idle ranks now, while the user can still act on it."""
         if self.shows_progress and (notice := idle_notice(chunks, workers)):
-            self._note(notice)
+            self.note(notice)
         return chunks
 
     def refuse_pipes(self) -> None:
         for path in (path for path in self.paths if isinstance(path, ObjectName) or is_pipe(path)):
             raise UsageError(f"{path} is a pipe or a file object, which a task could not read again; save it to a file")
-
-
-def until_settled(attempt: Callable[[Request], T], request: Request, team: Team) -> T:
-    """Let a job look at the head of its input, and run it until it learns nothing new. Collective."""
-    recipe: Any = request.recipe
-    if isinstance(recipe, Learning):
-        request = replace(request, known_sources=team.on_root(lambda: request.readable_sources(team)))
-    while True:
-        if isinstance(recipe, Learning):
-            recipe = replace(recipe, **team.on_root(partial(recipe.look_ahead, request.known_sources)))
-        try:
-            return attempt(replace(request, recipe=recipe))
-        except Again as again:
-            changes = dict(again.args[0])
-        if (notice := changes.pop("notice", "")) and request.shows_progress and team.rank == 0:
-            print(f"note: {notice}", file=sys.stderr, flush=True)
-        recipe = replace(recipe, **changes)
 
 
 def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
@@ -187,20 +164,3 @@ def _path_of(given: Any) -> str:
 def paths_of(inputs: Inputs) -> tuple[str, ...]:
     is_one = isinstance(inputs, str | bytes) or hasattr(inputs, "read") or not isinstance(inputs, Iterable)
     return tuple(map(_path_of, [inputs] if is_one else inputs))  # type: ignore[arg-type]
-
-
-def sources_of(chunks: Sequence[Chunk]) -> list[Source]:
-    return [chunk.source for chunk in chunks if chunk.is_first]
-
-
-def prepare(recipe: Recipe, sources: Sequence[Source]) -> Reduction:
-    """Make the reduction and load every kernel, so that no rank waits for a compiler in a superstep."""
-    reduction = recipe(sources)
-    kernel(follow), kernel(match)
-    for format in map(format_class, sorted({source.format for source in sources})):
-        kernel(format.scan)
-        if format.spell and reduction.wants.names:
-            kernel(format.spell)
-        if format.has_tags:
-            kernel(first_mismatch)
-    return reduction

@@ -1,7 +1,6 @@
 """The root's finish as one kernel, over the middles and short pieces that each rank has laid end to end."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -98,6 +97,7 @@ def _flat(arrays: Sequence[Array]) -> Any:
 
 
 def packed(share: Share) -> Share:
+    """The buffers are in the order in which `unpacked` names them."""
     heads, buffers = list[tuple[int, ...]](), [list[Array]() for _ in range(6)]
     short = {number: piece for number, piece in share.pieces.items() if _is_short(piece)}
     for number, (opens, closes, context) in short.items():
@@ -115,7 +115,11 @@ def packed(share: Share) -> Share:
 
 
 def _joined(parts: Sequence[Any], dtype: Any) -> Array:
-    return np.fromiter(chain(*parts), object) if dtype is object else np.frombuffer(b"".join(parts), dtype)
+    return (
+        np.fromiter((value for part in parts for value in part), object)
+        if dtype is object
+        else np.frombuffer(b"".join(parts), dtype)
+    )
 
 
 def unpacked(moves: Array, share: Share, dtype: Any, width: int) -> Finish:

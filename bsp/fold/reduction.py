@@ -144,7 +144,7 @@ class Fold(Supplied):
     def finish(self, moves: Array, share: Share) -> Forest:
         """The kernel pauses at each long piece, which is climbed where it lies. The way down needs `inners`."""
         kernels, width = self.compiled.kernels, self.compiled.value_width
-        walk, count = unpacked(moves, share, self.compiled.dtype, width), len(moves) // 2 * self.goes_down
+        walk, count = unpacked(moves, share, self.compiled.dtype, width), len(moves) // 2 if self.goes_down else 0
         self.inners, self.has_inners = self._rows(count, width), np.zeros(count, np.uint8)
         walk.inners, walk.has_inners, walk.chain.record = self.inners.ravel(), self.has_inners, self._no_record
         stack = walk.chain.result.reshape(len(walk.is_filled), width)

@@ -1,5 +1,6 @@
 """What a scanner hands to a fold: one block of events."""
 
+import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +43,10 @@ class Events(Struct):
     has_defaults: int
     defaults: Int32s  # where in the window a start tag's default attributes lie, or 0
 
-    def resize(self, capacity: int) -> None:
-        self.kind, self.value = np.empty(capacity, np.uint8), np.zeros(capacity)
+    def resize(self, capacity: int, has_values: bool) -> None:
+        """Values that the scanner will not write are zeros, on pages that cost nothing until they are read."""
+        self.kind = np.empty(capacity, np.uint8)
+        self.value = np.empty(capacity) if has_values else np.frombuffer(mmap.mmap(-1, 8 * capacity, mmap.MAP_PRIVATE))
         for span in ("begin", "end", "name_begin", "name_end", "value_begin", "defaults"):
             setattr(self, span, np.empty(capacity, np.int32))
 

@@ -90,7 +90,8 @@ class Reader:
 
     def _size_block(self, block: int) -> None:
         self._block = block
-        self.events.resize(2 * block + PADDING)  # Newick's "(" can be two events
+        has_values = self.format.wants.values and not self.format.has_tags
+        self.events.resize(2 * block + PADDING, has_values)  # Newick's "(" can be two events
         self.scanner.marks = np.empty(block + PADDING, np.int32)
 
     def _new_window(self, size: int) -> None:

@@ -1,11 +1,11 @@
 """Cut the inputs into chunks, and deal the chunks to ranks."""
 
 import heapq
-import os
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from bsp.base.cores import usable_cores
 from bsp.inputs.entries import can_enter
 from bsp.inputs.parts import Part
 from bsp.inputs.sources import Source, is_packed, naming
@@ -57,7 +57,7 @@ def _way(source: Source, weight: float, count: int | None, ranks: int) -> str:
 
 
 def threads_for(sources: Sequence[Source], ranks: int) -> int:
-    return min(len(os.sched_getaffinity(0)), MOST_THREADS) if len(sources) == ranks == 1 else 1
+    return min(usable_cores(), MOST_THREADS) if len(sources) == ranks == 1 else 1
 
 
 def chunks_of(whole: Chunk, parts: Sequence[tuple[int, int, int, Part]]) -> list[Chunk]:

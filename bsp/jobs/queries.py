@@ -12,9 +12,10 @@ from typing import Any, NoReturn
 from bsp.errors import Again, UsageError
 from bsp.inputs.chunks import Pace
 from bsp.inputs.sources import Source
-from bsp.jobs.selection import FORMATS, Selection
+from bsp.jobs.selection import FORMATS, Selection, language_of
 from bsp.rows.destination import Destination
-from bsp.steps.reduction import Learning, Reduction
+from bsp.steps.learning import Learning
+from bsp.steps.reduction import Reduction
 from homs.query.form import DOWNWARD, Call, Kind, Nodes, Query, QueryError, Step, found_in
 
 AGGREGATES = ("count", "sum", "min", "max")
@@ -71,7 +72,7 @@ class QueryJob(Learning):
     def of_tables(
         cls, tables: Mapping[str, Selection], namespaces: Any, sets: Any, destination: Destination
     ) -> "QueryJob":
-        languages = {"jsonpath" if str(each.expression).startswith("$") else "xpath" for each in tables.values()}
+        languages = {language_of(str(each.expression)) for each in tables.values()}
         if len(languages) > 1:
             raise UsageError("the tables' queries must all be XPath, or all JSONPath")
         return cls(languages.pop(), None, namespaces=namespaces, destination=destination, sets=sets, tables=tables)

@@ -12,7 +12,8 @@ from bsp.errors import UsageError
 from bsp.inputs.chunks import Pace
 from bsp.inputs.sources import Source
 from bsp.rows.destination import Destination
-from bsp.steps.reduction import Learning, Reduction, Visit
+from bsp.steps.learning import Learning
+from bsp.steps.reduction import Reduction, Visit
 from bsp.summary import listing
 from bsp.summary.paths import Graft
 from bsp.summary.reduction import Summary

@@ -87,3 +87,7 @@ def selection_of(name: str, given: Any, types: Any, where: str | None) -> Select
     if not isinstance(query, str):
         raise UsageError(f"the table {name!r} must be a query, or a query and its columns, not {given!r}")
     return Selection(query, named := columns_of(columns), not named, types_of(types), where)
+
+
+def language_of(expression: str) -> str:
+    return "jsonpath" if expression.lstrip().startswith("$") else "xpath"

@@ -3,13 +3,13 @@
 import contextlib
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
 from typing import Any, BinaryIO
 
-from bsp.base.files import is_special, outputs_together, standard_output, whole_file, writing
+from bsp.base.files import is_special, standard_output, whole_file, writing
 from bsp.base.packing import packing, split_extension
 from bsp.base.spool import Spool
 from bsp.errors import UsageError
@@ -164,8 +164,10 @@ class Destination:
     def join(self, types: Types, parts: Sequence[Part], warnings: set[str], spread: Spread = here) -> Any:
         """Put the parts together. Return the table, or the number of rows written."""
         if self.sql:
+            from bsp.rows.linked import join_tables
+
             return join_tables({"rows": (self, types, parts)}, os.path.dirname(parts[0].path), warnings)
-        tally = _tally_of(parts)
+        tally = tally_of(parts)
         if self.kind == "arrow" and not self.path:
             import pyarrow as pa
 
@@ -183,12 +185,12 @@ class Destination:
             ):  # SQL's result may have dictionaries, which need their own blocks
                 _rewrite_arrow(parts, types, output)
             else:
-                join(framing, parts, output, None if is_special(self.path or "/dev/stdout") else self.path, spread)
+                join(framing, parts, output, self.path if self.path and not is_special(self.path) else None, spread)
         warnings.update(self.warnings_about(types, tally))
         return RowCount(tally.rows)
 
 
-def _tally_of(parts: Sequence[Part]) -> Tally:
+def tally_of(parts: Sequence[Part]) -> Tally:
     return reduce(Tally.plus, (part.tally for part in parts), NO_ROWS)
 
 
@@ -206,43 +208,3 @@ def _rewrite_arrow(parts: Sequence[Part], types: Types, output: BinaryIO) -> Non
     with pyarrow.ipc.new_file(output, schema_of(types)) as writer:
         for batch in _arrow_batches(parts):
             writer.write_batch(batch)
-
-
-def _write_result(
-    destination: Destination, paths: Mapping[str, Sequence[str]], scratch: str, warnings: set[str]
-) -> Any:
-    from bsp.rows.sql import result_of
-
-    with result_of(str(destination.sql), paths, scratch) as result:
-        types = dict(zip(result.schema.names, result.schema.types, strict=True))
-        if len(types) < len(result.schema):
-            raise UsageError("two columns of the SQL's result have one name; rename one with AS")
-        destination = replace(destination, sql=None, limit=None, may_be_null=tuple(types)).for_table()
-        part = destination.write_part(scratch, types, (batch.columns for batch in result))
-    return destination.join(types, [part], warnings)
-
-
-def join_tables(
-    tables: Mapping[str, tuple[Destination, Types, Sequence[Part]]],
-    scratch: str,
-    warnings: set[str],
-    spread: Spread = here,
-) -> Any:
-    """Return the tables by name, or the numbers of their rows, or the SQL's result. All files appear, or none."""
-    [(first, _, _), *_] = tables.values()
-    if first.sql:
-        for destination, types, parts in tables.values():
-            warnings.update(destination.warnings_about(types, _tally_of(parts)))
-        paths = {name: [part.path for part in parts] for name, (_, _, parts) in tables.items()}
-        return _write_result(first, paths, scratch, warnings)
-    with outputs_together() as publish:
-        joined = {
-            name: destination.join(types, parts, warnings, spread)
-            for name, (destination, types, parts) in tables.items()
-        }
-        publish()
-    if first.kind == "arrow" and not first.path:
-        return joined
-    count = RowCount(sum(joined.values()))
-    count.by_table = {name: int(rows) for name, rows in joined.items()}
-    return count

@@ -55,7 +55,8 @@ def _place(task: Placing) -> tuple[Any] | None:
     """Return None if this host cannot see the output, as when only the scratch folder is shared."""
     if not os.path.exists(task.partial):
         return None
-    with writing(task.output), open(task.partial, "r+b") as file:
+    # If it could read too, an NFS client would write whole pages back, over a neighbour's bytes.
+    with writing(task.output), open(os.open(task.partial, os.O_WRONLY), "wb") as file:
         file.seek(task.at)
         copy_range(task.part.path, *task.part.body, file)
     return (task.framing.entries(task.part, task.at),)

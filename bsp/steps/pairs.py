@@ -24,7 +24,7 @@ class Pair(NamedTuple):
     length: int
 
 
-FIELDS = len(Pair._fields)
+NUMBER, OPENER, FIRST_OPEN, CLOSER, FIRST_CLOSE, LENGTH, FIELDS = range(len(Pair._fields) + 1)
 
 
 class Pairs(Sequence[Pair]):
@@ -49,31 +49,34 @@ class Pairs(Sequence[Pair]):
 
 class Matching(Struct):
     shapes: Ints
-    waiting: Ints  # a stack of chunks, each with how many of its opens are unmatched
+    openers: Ints  # a stack of chunks
+    unmatched: Ints  # of each chunk's opens
     pairs: Ints
 
 
 def match(matching: Matching) -> int:
-    shapes, waiting, pairs = matching.shapes, matching.waiting, matching.pairs
-    count = top = 0
-    for closer in range(len(shapes) // WIDTH):
+    shapes, openers, unmatched, pairs = matching.shapes, matching.openers, matching.unmatched, matching.pairs
+    count = height = 0
+    for closer in range(len(unmatched)):
         closed, closes = 0, shapes[closer * WIDTH + CLOSED]
-        while closed < closes and top:
-            length, at = min(waiting[top - 1], closes - closed), count * FIELDS
-            waiting[top - 1] -= length
-            pairs[at], pairs[at + 1], pairs[at + 2] = count, waiting[top - 2], waiting[top - 1]
-            pairs[at + 3], pairs[at + 4], pairs[at + 5] = closer, closed, length
-            count, closed, top = count + 1, closed + length, top if waiting[top - 1] else top - 2
-        if shapes[closer * WIDTH + OPENED]:
-            waiting[top], waiting[top + 1] = closer, shapes[closer * WIDTH + OPENED]
-            top += 2
+        while closed < closes and height:
+            opener, row = openers[height - 1], count * FIELDS
+            length = min(unmatched[opener], closes - closed)
+            unmatched[opener] -= length
+            pairs[row + NUMBER], pairs[row + OPENER], pairs[row + FIRST_OPEN] = count, opener, unmatched[opener]
+            pairs[row + CLOSER], pairs[row + FIRST_CLOSE], pairs[row + LENGTH] = closer, closed, length
+            count, closed, height = count + 1, closed + length, height if unmatched[opener] else height - 1
+        if unmatched[closer]:
+            openers[height] = closer
+            height += 1
     return count
 
 
 def mating_pairs(shapes: Shapes) -> Pairs:
     """Run a stack over the shapes."""
-    table, waiting = np.empty((2 * len(shapes), FIELDS), np.int64), np.empty(2 * len(shapes), np.int64)
-    pairs = Pairs(table[: kernel(match)(Matching(shapes=shapes.table, waiting=waiting, pairs=table))])
+    table, openers = np.empty((2 * len(shapes), FIELDS), np.int64), np.empty(len(shapes), np.int64)
+    matching = Matching(shapes=shapes.table, openers=openers, unmatched=shapes.table[:, OPENED].copy(), pairs=table)
+    pairs = Pairs(table[: kernel(match)(matching)])
     assert pairs.lengths.sum() == shapes.table[:, CLOSED].sum(), "a close has no open"
     return pairs
 

@@ -1,7 +1,6 @@
 """What the steps of the algorithm ask of a job, whatever it computes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -174,7 +173,7 @@ class Reduction:
         return share
 
     def finish(self, moves: Array, share: Share) -> Forest:
-        """Return the forest of all the inputs."""
+        """Return the forest of all the inputs. Only this calls `merge`, `climb`, `apply` and `close_input`."""
 
         def merge(left: Forest, right: Forest) -> Forest:
             return self.merge(left, right) if len(left) and len(right) else left if len(left) else right
@@ -220,7 +219,7 @@ class Reduction:
             for batch in in_order:
                 outlet.write(batch)
             return outlet.close(self.warnings)
-        if destination.limit is not None:
+        if destination.limit is not None or not tasks:
             parts = [destination.write_part(self.scratch, types, in_order)]
         else:
             parts = visit(Reduction.write_part, [(types, task) for task in tasks])
@@ -233,21 +232,3 @@ def _call(_: Reduction, order: tuple[Callable[[Any], Any], Any]) -> Any:
 
 def spread_by(visit: Visit) -> Spread:
     return lambda function, tasks: visit(_call, [(function, task) for task in tasks])
-
-
-@dataclass(frozen=True)
-class Learning:
-    """A recipe whose fields change as it learns about its input: from the head, and from each `Again`."""
-
-    @property
-    def pace(self) -> Pace:
-        raise NotImplementedError
-
-    @property
-    def outputs(self) -> Sequence[str]:
-        """The files that it writes, if they are not just the request's one."""
-        return ()
-
-    def look_ahead(self, sources: Sequence[Source]) -> dict[str, Any]:
-        """Return new fields. Called on the root before each run."""
-        raise NotImplementedError

@@ -8,6 +8,7 @@ import numpy as np
 from bsp.formats.reader import Boundary
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
+from bsp.native.primitives import inline
 from bsp.native.structs import Bytes, Ints, Struct
 from bsp.steps.hill import Start
 from bsp.steps.reduction import Reduction
@@ -51,9 +52,14 @@ class Trail(Struct):
     is_deep: int  # whether a confirmed chunk has shown that steep hills are real
 
 
+@inline
+def _note_start(trail: Trail, chunk: int, offset: int, state: int, depth: int) -> None:
+    trail.starts[3 * chunk], trail.starts[3 * chunk + 1], trail.starts[3 * chunk + 2] = offset, state, depth
+
+
 def follow(trail: Trail) -> int:
     """Return how many chunks count, which is all up to the first confirmed fault."""
-    shapes, starts = trail.shapes, trail.starts
+    shapes = trail.shapes
     for chunk in range(len(trail.ends)):
         row = chunk * WIDTH
         start, state, is_steep = shapes[row + START], shapes[row + START_STATE], shapes[row + IS_STEEP] != 0
@@ -62,12 +68,12 @@ def follow(trail: Trail) -> int:
         meets, depth = start == trail.offset and state == trail.state, trail.depth
         if is_steep and meets and depth != NONE and not trail.firsts[chunk]:
             trail.is_deep = 1
-        starts[3 * chunk], starts[3 * chunk + 1], starts[3 * chunk + 2] = trail.offset, trail.state, depth
+        _note_start(trail, chunk, trail.offset, trail.state, depth)
         if not trail.firsts[chunk] and trail.offset == NONE:
             # The predecessor is in doubt, so its end says nothing against our guess.
             trail.offset, trail.state = shapes[row + STOP], shapes[row + STOP_STATE]
             if is_steep and start != NONE and trail.is_deep:
-                starts[3 * chunk], starts[3 * chunk + 1], starts[3 * chunk + 2] = start, state, NONE
+                _note_start(trail, chunk, start, state, NONE)
                 trail.findings[chunk] = AGAIN_AND_STEEP
             continue
         if not trail.firsts[chunk] and trail.offset >= trail.ends[chunk]:
@@ -77,7 +83,7 @@ def follow(trail: Trail) -> int:
         fits = depth == NONE or (shapes[row + STOP] != NONE and shapes[row + LEAST] <= depth <= shapes[row + MOST])
         is_sound = meets and fits and not (is_steep and trail.is_deep != 0)
         if trail.offset != NONE and not is_sound and not shapes[row + IS_CERTAIN]:
-            trail.findings[chunk] = AGAIN + trail.is_deep
+            trail.findings[chunk] = AGAIN_AND_STEEP if trail.is_deep else AGAIN
             trail.offset = trail.state = trail.depth = NONE
             continue
         if shapes[row + HAS_FAULT] and depth != NONE:

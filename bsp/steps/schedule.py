@@ -1,4 +1,4 @@
-"""What follows from the shapes: the mating pairs, the algorithm, and who gets each pair."""
+"""What follows from the shapes: the algorithm, and who gets each mating pair."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from bsp.steps.reduction import SHORT_PAIR, Reduction
 from bsp.steps.shapes import HAS_FAULT, HAS_VALUE, NEEDS_ROOT, Shapes
 
 ALGORITHMS = ("hybrid", "mating", "simplified")
-#: Below this many spanning nodes, the root climbs them in less time than a superstep takes.
-WORTH_MATING = 1 << 18
+#: Below this many spanning nodes, the root takes them in and climbs them within a millisecond.
+WORTH_MATING = 1 << 14
 NO_CONTEXTS = "this job has no contexts, so it runs by the simplified algorithm, not by mating"
 
 
@@ -73,4 +73,4 @@ class Schedule(NamedTuple):
         at_close = {name: format_class(name).labels_at_close for name in set(formats)}
         is_at_close = np.array([at_close[name] for name in formats])[pairs.closers]
         owners = holders[np.where(is_at_close, pairs.closers, pairs.openers)]
-        return owners if self.algorithm == "mating" else owners * (pairs.lengths <= SHORT_PAIR)
+        return owners if self.algorithm == "mating" else np.where(pairs.lengths <= SHORT_PAIR, owners, 0)

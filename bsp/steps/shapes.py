@@ -46,7 +46,8 @@ Packed = tuple[bytes, dict[int, tuple[Any, ...]]]
 
 def _row(shape: Shape) -> tuple[Any, ...]:
     ends = (*(shape.start or (NONE, NONE)), *(shape.stop or (NONE, NONE)))
-    return shape.closes, shape.opens, *ends, *shape.depths, *shape[5:REST], shape.fault is not None
+    flags = shape.is_certain, shape.needs_root, shape.has_value, shape.is_steep, shape.fault is not None
+    return shape.closes, shape.opens, *ends, *shape.depths, *flags
 
 
 def boundary(offset: int, state: int) -> Boundary | None:
@@ -55,7 +56,7 @@ def boundary(offset: int, state: int) -> Boundary | None:
 
 def pack(shapes: Mapping[int, Shape]) -> Packed:
     rows = np.array([(index, *_row(shape)) for index, shape in shapes.items()], np.int64)
-    return rows.tobytes(), {index: shape[REST:] for index, shape in shapes.items() if any(shape[REST:])}
+    return rows.tobytes(), {index: shape[REST:] for index, shape in shapes.items() if shape[REST:] != Shape()[REST:]}
 
 
 def room_for(chunks: int, ranks: int) -> int:

@@ -103,6 +103,7 @@ class LocalTeam(Team):
                     self._arriving[sender] = (unpacker := unpack()), next(unpacker)
                 unpacker, room = self._arriving.pop(sender)
                 count = inbox.recvmsg_into([bytearray(SENDER_BYTES), room])[0] - SENDER_BYTES
+                self.bytes_received += count
                 try:
                     self._arriving[sender] = unpacker, room[count:] or next(unpacker)
                 except StopIteration as whole:

@@ -130,6 +130,7 @@ class MpiTeam(Team):
     def _receive(self, status: MPI.Status, flowing: list[MPI.Request]) -> list[Any]:
         self._comm.Recv(header := bytearray(status.count), status.source, status.tag)
         inside, sizes = pickle.loads(header)
+        self.bytes_received += len(header) + sum(sizes)
         if not sizes:
             return inside
         buffers = [np.empty(size, np.uint8) for size in sizes]

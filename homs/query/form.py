@@ -228,3 +228,6 @@ def tidied(path: Path) -> Path:
             steps[-1] = steps[-1] if is_positional(*steps[-1].predicates) else replace(steps[-1], tests=INNER)
         steps.append(step)
     return tuple(steps) or (Step("self"),)
+
+
+BRANCH_LIMIT = 64  # paths into which one query may be unfolded

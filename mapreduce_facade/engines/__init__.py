@@ -1,6 +1,6 @@
 """Where tasks run, and how their output moves."""
 
-import importlib
+import pkgutil
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, TypeVar
@@ -10,10 +10,10 @@ from bsp.driver.progress import Progress
 from bsp.errors import UsageError
 from bsp.inputs.chunks import deal
 from bsp.team.team import Team
-from mapreduce_facade.tasks import Pairs, Resident, Round
+from mapreduce_facade.tasks import Items, Resident, Round
 
 T = TypeVar("T")
-ENGINES = ("mpi", "local", "spark")
+ENGINES = {"mpi": "mpi:Mpi", "local": "local:Local", "spark": "spark:Spark"}
 ATTEMPTS = 3
 
 
@@ -61,7 +61,7 @@ class Engine:
         """Free all resident data."""
         raise NotImplementedError
 
-    def run(self, round: Round, residents: Sequence[Resident]) -> Pairs:
+    def run(self, round: Round, residents: Sequence[Resident]) -> Items:
         """Run one round over some resident data, and return its results in no set order."""
         raise NotImplementedError
 
@@ -92,7 +92,7 @@ def engine_for(
         raise UsageError("a master is for the spark engine only")
     if workers is not None and (name != "local" or not isinstance(workers, Integral) or workers < 1):
         raise UsageError("the number of workers is for the local engine only, and must be 1 or more")
-    kind = getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())
+    kind = pkgutil.resolve_name(f"{__name__}.{ENGINES[name]}")
     chosen = kind(team, workers) if name == "local" else kind(team, master) if name == "spark" else kind(team)
     chosen.name, chosen.workdir, chosen.shows_progress = name, workdir, shows_progress
     return chosen

@@ -15,7 +15,7 @@ from bsp.errors import FAILURES, Error, in_user_code
 from bsp.team.forks import Link, Worker, flush_prints
 from bsp.team.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
-from mapreduce_facade.tasks import Pairs, Resident, Round
+from mapreduce_facade.tasks import Items, Resident, Round
 
 # A worker's own.
 _readers: dict[int, Callable[[Any], Any]] = {}
@@ -141,7 +141,7 @@ class Local(Engine):
     def forget(self) -> None:
         self._on_each(_forget)
 
-    def run(self, round: Round, residents: Sequence[Resident]) -> Pairs:
+    def run(self, round: Round, residents: Sequence[Resident]) -> Items:
         self.rounds += 1
         pickled = cloudpickle.dumps(round)
         maps = [

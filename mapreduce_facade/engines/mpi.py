@@ -1,19 +1,31 @@
 """Tasks on MPI ranks, which shuffle point to point. The root is the driver, and works too."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
+import numpy as np
 
 from bsp.driver.meter import Meter
-from bsp.errors import FAILURES, in_user_code
+from bsp.errors import FAILURES, Error, Unsendable, in_user_code
+from bsp.team.pickling import WORTH_A_MESSAGE, buffers_of
 from bsp.team.team import Team
 from mapreduce_facade.engines import Engine
-from mapreduce_facade.tasks import Pairs, Resident, Round
+from mapreduce_facade.tasks import Items, Resident, Round
 
 T = TypeVar("T")
+
+
+def _sealed(items: list[Any], travels: bool) -> Any:
+    """Pickle them before the ranks agree to go on, so that all can hear of a value that cannot travel."""
+    return tuple(np.asarray(buffer) for buffer in buffers_of(items, WORTH_A_MESSAGE)) if travels else items
+
+
+def _opened(sealed: Any) -> list[Any]:
+    return pickle.loads(sealed[0], buffers=sealed[1:]) if isinstance(sealed, tuple) else sealed
 
 
 class Mpi(Engine):
@@ -48,7 +60,7 @@ class Mpi(Engine):
     def forget(self) -> None:
         self._everywhere(self._forget)
 
-    def run(self, round: Round, residents: Sequence[Resident]) -> Pairs:
+    def run(self, round: Round, residents: Sequence[Resident]) -> Items:
         self.rounds += 1
         return self._everywhere(self._run, round, [resident.number for resident in residents])
 
@@ -74,7 +86,7 @@ class Mpi(Engine):
             self._data[task] = resident.read(resident.splits[task[1]])
         return self._data[task]
 
-    def _run(self, round: Round, numbers: list[int]) -> Pairs:
+    def _run(self, round: Round, numbers: list[int]) -> Items:
         team = self.team
         holders = {(number, split): rank for number in numbers for split, rank in enumerate(self._kept[number].holders)}
         mine = [task for task, rank in holders.items() if rank == team.rank]
@@ -90,24 +102,28 @@ class Mpi(Engine):
                     break
                 progress.advance(1)
         self.meter.lap(round.phases.map)
+        try:
+            outgoing = {rank: _sealed(parcel, rank != team.rank) for rank, parcel in parcels.items()}
+        except Unsendable as error:
+            outgoing, failure = {}, failure or (mine[0], Error(str(error)))
         shared = team.allgather((failure, sum(1 << rank for rank in parcels)), team.size // 8 + 64)
         if failures := [failure for failure, _ in shared if failure]:
             raise min(failures, key=lambda failure: failure[0])[1]
         buckets = defaultdict(list)
         senders = [rank for rank, (_, receivers) in enumerate(shared) if receivers >> team.rank & 1]
-        for parcel in team.exchange(parcels, senders).values():
-            for partition, task, pairs in parcel:
+        for parcel in team.exchange(outgoing, senders).values():
+            for partition, task, pairs in _opened(parcel):
                 buckets[partition].append((task, pairs))
         self.meter.lap(round.phases.shuffle)
-        results = team.on_each(
-            lambda: [
-                result
-                for partition in sorted(buckets)
-                for result in round.reduce_task(partition, buckets.pop(partition))
-            ],
-            "a task raised",
-        )
+
+        def reduce_all() -> Any:
+            results = [
+                each for partition in sorted(buckets) for each in round.reduce_task(partition, buckets.pop(partition))
+            ]
+            return _sealed(results, team.rank != 0)
+
+        results = team.on_each(reduce_all, "a task raised")
         self.meter.lap(round.phases.reduce)
-        gathered = [result for theirs in team.gather(results) for result in theirs]
+        gathered = [result for theirs in team.gather(results) for result in _opened(theirs)]
         self.meter.lap(round.phases.collect)
         return gathered

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from bsp.errors import FAILURES, Error, in_user_code
 from bsp.team.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
-from mapreduce_facade.tasks import Pairs, Resident, Round, default_partition, grouped
+from mapreduce_facade.tasks import Items, Resident, Round, default_partition, grouped
 
 LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
 FAILURE = "hillfold-failure:"  # marks a task's own error within Java's report of it
@@ -77,11 +77,11 @@ def _map(round: Any, resident: tuple[tuple[int, int], bytes]) -> Iterator[tuple[
     task, steps = resident[0], round.value.unpack()
     data = pickle.loads(resident[1])
     output = data if isinstance(data, Error) else _attempt(lambda: steps.map_task(task, lambda: data))
-    for partition in range(steps.partitions) if isinstance(output, Error) else output:
-        if isinstance(output, Error):
-            buckets: dict[int, Any] = {FAILED: output}
-        else:
-            buckets = grouped((default_partition(pair[0], BUCKETS), pair) for pair in output[partition])
+    if isinstance(output, Error):
+        yield from (((partition, FAILED, task, 0), pickle.dumps(output)) for partition in range(steps.partitions))
+        return
+    for partition, items in output.items():
+        buckets = grouped((default_partition(item[0], BUCKETS), item) for item in items)
         for bucket, pairs in buckets.items():
             yield from (((partition, bucket, task, number), data) for number, data in _slices(pairs))
 
@@ -132,12 +132,11 @@ class Spark(Engine):
         self._master = master
         self._owns_context = False
         self._datasets: dict[int, Any] = {}
+        self._readers: list[Any] = []
 
-    def start(self) -> None:
-        try:
-            from pyspark import SparkConf, SparkContext
-        except ImportError:
-            raise Error("the spark engine needs PySpark: run `pip install 'hillfold[spark]'`") from None
+    def _new_context(self) -> Any:
+        from pyspark import SparkConf, SparkContext
+
         home = os.environ.get("JAVA_HOME")
         if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
             raise Error("the spark engine needs Java 17 or later, and none was found: install it, or set JAVA_HOME")
@@ -154,12 +153,18 @@ class Spark(Engine):
         if master and master.startswith("local"):
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
             settings.set("spark.ui.enabled", "false")
-        self._owns_context = SparkContext._active_spark_context is None
         try:
-            self._context = SparkContext.getOrCreate(settings)
+            return SparkContext.getOrCreate(settings)
         except Exception as error:
-            self._owns_context = False
             raise Error(f"Spark did not start; it needs Java 17 or later and a valid master. {_cause(error)}") from None
+
+    def start(self) -> None:
+        try:
+            from pyspark import SparkContext
+        except ImportError:
+            raise Error("the spark engine needs PySpark: run `pip install 'hillfold[spark]'`") from None
+        running = SparkContext._active_spark_context
+        self._context, self._owns_context = running or self._new_context(), running is None
         setting = self._context.getConf().get
         is_elastic = setting("spark.dynamicAllocation.enabled", "false").lower() == "true"  # tasks summon executors
         if self._context.master.startswith(STANDALONE) and not is_elastic and not setting("spark.default.parallelism"):
@@ -178,15 +183,18 @@ class Spark(Engine):
         resident = super().keep(read, splits, sizes)
         numbered = list(enumerate(map(cloudpickle.dumps, splits)))
         dataset = self._context.parallelize(numbered, max(1, min(len(splits), 64 * self.workers)))
-        reader = partial(_read, self._context.broadcast(Shipment.of(read)), resident.number)
+        self._readers.append(self._context.broadcast(Shipment.of(read)))
+        reader = partial(_read, self._readers[-1], resident.number)
         self._datasets[resident.number] = dataset.map(reader).persist(StorageLevel.MEMORY_AND_DISK)
         return resident
 
     def forget(self) -> None:
         while self._datasets:
             self._datasets.popitem()[1].unpersist()
+        while self._readers:
+            self._readers.pop().destroy()
 
-    def run(self, round: Round, residents: Sequence[Resident]) -> Pairs:
+    def run(self, round: Round, residents: Sequence[Resident]) -> Items:
         from py4j.protocol import Py4JError
         from pyspark.errors import PySparkException
 
@@ -200,7 +208,8 @@ class Spark(Engine):
             reduced = shuffled.mapPartitions(partial(_reduce, shipped)).collect()
         except (Py4JError, PySparkException) as error:
             raise _cause(error) from None
-        shipped.destroy()
+        finally:
+            shipped.destroy()
         self.bytes_sent += sum(shuffled_bytes + len(data) for _, shuffled_bytes, data in reduced)
         results = []
         for first, stop in pairwise([*(at for at, (number, _, _) in enumerate(reduced) if not number), len(reduced)]):

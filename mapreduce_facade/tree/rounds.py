@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from bsp import supersteps
+from bsp.driver.passes import prepare, until_settled
 from bsp.driver.report import Outcome
-from bsp.driver.request import Request, prepare, until_settled
+from bsp.driver.request import Request
 from bsp.driver.scratch import scratch_folder
 from bsp.driver.screening import screened, with_skipped
 from bsp.errors import Again
@@ -24,7 +25,7 @@ from bsp.steps.reduction import Reduction
 from bsp.steps.schedule import Schedule
 from bsp.team.team import Team
 from mapreduce_facade.engines import Engine
-from mapreduce_facade.tasks import Pairs, Phases, Round
+from mapreduce_facade.tasks import Items, Phases, Round
 from mapreduce_facade.tree.tasks import TreeTasks
 from mapreduce_facade.workdir import Workdir
 
@@ -164,7 +165,7 @@ class Hills:
         round = Round(map=partial(self.tasks.if_current, self.starts, map), reduce=reduce, **options)
         return self._results(self.engine.run(round, self.residents))
 
-    def _results(self, results: Pairs) -> dict[Any, Any]:
+    def _results(self, results: Items) -> dict[Any, Any]:
         self.tasks.reduction.warnings.update(*(warnings for _, (_, warnings) in results))
         return {key: result for key, (result, _) in results}
 

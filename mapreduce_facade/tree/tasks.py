@@ -12,7 +12,8 @@ import numpy as np
 
 from bsp.base.files import writing
 from bsp.base.spool import Spool
-from bsp.driver.request import Request, prepare, sources_of
+from bsp.driver.passes import prepare, sources_of
+from bsp.driver.request import Request
 from bsp.driver.scratch import enter
 from bsp.inputs.chunks import Chunk, deal, sizes_of
 from bsp.native.structs import Array

@@ -16,7 +16,7 @@ from bsp.driver.request import Request
 from bsp.inputs.sources import Opened
 from bsp.jobs.homomorphisms import HomJob
 from bsp.steps.schedule import ALGORITHMS, WORTH_MATING
-from bsp.team.team import join_team
+from bsp.team.launch import join_team
 from homs import Homomorphism
 from mapreduce_facade import Job, run_job
 from mapreduce_facade import run as rounds
@@ -99,6 +99,13 @@ def test_the_shuffle_sends_no_empty_parcels(team, monkeypatch):
     job = Job(split=range, map=lambda n: [(1, n)] * (n == 0), reduce=lambda _, values: values)
     assert run_job(job) == [(1, [0])]
     assert list(sent[0]) == [1] * (team.rank == 0)
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_mapped_value_that_cannot_be_sent_fails_every_rank(rank):
+    job = Job(split=range, map=lambda n: [(1 - rank, (x for x in ()) if n == rank else 0)], reduce=lambda *_: 1)
+    with pytest.raises(bsp.Error, match="cannot be pickled"):
+        run_job(job)
 
 
 def test_a_smaller_communicator(comm, share):

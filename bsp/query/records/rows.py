@@ -15,8 +15,9 @@ from bsp.query.records.ancestors import Descent
 from bsp.query.records.batch import Batch
 from bsp.query.records.columns import Filler, Positions
 from bsp.query.records.reduction import Note, RecordReduction, Setting
-from bsp.rows.destination import Destination, join_tables
+from bsp.rows.destination import Destination
 from bsp.rows.joining import Part
+from bsp.rows.linked import join_tables
 from bsp.steps.reduction import Folded, Forest, Visit, spread_by
 from homs.query.form import Query
 

@@ -371,7 +371,7 @@ class XmlProjection(Projection):
         projector.events = events = Events(
             window=np.frombuffer(markup + bytes(LANES), np.uint8), origin=offset, count=2
         )
-        events.resize(2)
+        events.resize(2, has_values=True)
         events.kind[:], events.begin[:], events.end[:] = (
             (kind, SECTION_END),
             (0, len(markup) - closing),

@@ -9,6 +9,7 @@ from typing import Any
 
 from homs.query.columns import ColumnReader
 from homs.query.form import (
+    BRANCH_LIMIT,
     DOWN,
     HERE,
     LAST,
@@ -32,7 +33,6 @@ from homs.query.jsonpath.grammar import parse_column, parse_query
 from homs.query.patterns import from_i_regexp
 
 ANY_VALUE = (Test(Kind.ELEMENT), Test(Kind.ITEM))
-BRANCH_LIMIT = 64
 LITERALS = ("string", "number", "constant")
 TESTS = {"match": 2, "search": 2, "matches": 2, "member": 2}  # with their numbers of arguments
 VALUES = {"length": 1, "count": 1, "value": 1}

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from homs.query.form import DOWN, INNER, Call, Path, Paths, Step, refuse
+from homs.query.form import BRANCH_LIMIT, DOWN, INNER, Call, Path, Paths, Step, refuse
 from homs.query.upward.conditions import Check, Condition, Logic, Total
-
-BRANCH_LIMIT = 64
 
 
 def _paths_in(condition: Condition) -> Iterator[Path]:
