@@ -20,6 +20,7 @@ if __name__ == "__main__":
     os.sched_setaffinity(0, {MPI.COMM_WORLD.allreduce(min(os.sched_getaffinity(0)), MPI.MIN)})
     mpi.LONGEST_NAP *= 20  # or the waiting ranks' polls would fill the core
     gc.freeze()  # as the commands do
+    gc.set_threshold(2000)
     team, reports = join_team(), []
     for words in json.loads(sys.argv[1]):
         arguments = run.PARSER.parse_intermixed_args([*words, "--quiet"])

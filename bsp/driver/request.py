@@ -111,12 +111,14 @@ class Request:
     def shared_cut(self, team: Team, workers: int | None) -> tuple[list[Chunk], int]:
         """Cut on the root. Collective."""
 
+        own: list[Chunk] = []
+
         def cut_to_columns() -> tuple[list[Any], int]:
-            chunks, ranks = self.cut(team, workers)
-            return list(zip(*chunks, strict=True)), ranks
+            own[:], ranks = self.cut(team, workers)
+            return list(zip(*own, strict=True)), ranks
 
         columns, ranks = team.on_root(cut_to_columns)
-        return list(map(Chunk._make, zip(*columns, strict=True))), ranks
+        return own or list(map(Chunk._make, zip(*columns, strict=True))), ranks
 
     def announced(self, chunks: list[Chunk], workers: int) -> list[Chunk]:
         """Tell of idle ranks now, while the user can still act on it."""

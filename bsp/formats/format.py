@@ -24,6 +24,7 @@ class Format:
     has_tags: ClassVar[bool] = False
     spell: ClassVar[Callable[..., int] | None] = None  # decodes a block's names, if it has any
     has_attributes: ClassVar[bool] = False
+    has_text: ClassVar[bool] = True  # such as comments and strings, in which a guess may see nodes
     has_headings: ClassVar[bool] = False
 
     body = 0  # the offset of the first token

@@ -74,6 +74,7 @@ def scan(scanner: NpyScanner) -> int:
 
 
 class Npy(Format):
+    has_text = False
     scan = scan
 
     def __init__(self, opened: Opened, wants: Wants) -> None:

@@ -58,6 +58,7 @@ def scan(scanner: Scanner) -> int:
 
 
 class Tokens(Format):
+    has_text = False
     scan = scan
     first_state = BEFORE_TREE
 

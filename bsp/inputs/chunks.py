@@ -1,6 +1,7 @@
 """Cut the inputs into chunks, and deal the chunks to ranks."""
 
 import heapq
+import itertools
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -89,13 +90,15 @@ def cut(sources: Sequence[Source], count: int | None, ranks: int, pace: Pace = P
             way = "" if pace == Pace.IN_TURN else _way(source, weight, asked, ranks)
             chunks.append(Chunk(len(chunks), source._replace(threads=threads), 0, source.size, True, way=way))
             continue
-        bounds = [0]
-        while cuts_made < count and (at := cuts_made * total // count - base) < source.size:
-            cuts_made += 1
-            if at or not base:  # a later input's start is a cut already
-                bounds.append(at)
-        for index, (begin, end) in enumerate(zip(bounds, [*bounds[1:], source.size], strict=True)):
-            chunks.append(Chunk(len(chunks), source, begin, end, index == 0, allowance))
+        first = len(chunks)
+        cuts_due = min(-(-(base + source.size) * count // total), count) if total else cuts_made
+        bounds = [number * total // count - base for number in range(cuts_made, cuts_due)]
+        bounds = [at for at in bounds if at] if base else bounds  # a later input's start is a cut already
+        cuts_made = max(cuts_made, cuts_due)
+        chunks += [
+            Chunk._make((number, source, begin, end, number == first, allowance, "", None))
+            for number, begin, end in zip(itertools.count(first), [0, *bounds], [*bounds, source.size])
+        ]
         base += source.size
     return chunks
 

@@ -110,7 +110,7 @@ def build_hill(
                 start = Start(guess, None)
             shape = shape._replace(start=start.boundary)
             reader = Reader(opened, format, start.boundary, end, start.depth, progress, start.ancestors)
-            if start.depth is None and not start.may_be_steep:
+            if start.depth is None and format.has_text and not start.may_be_steep:
                 reader.check_growth = partial(_check_growth, opened, format, chunk.allowance)
             hill = _fold(reduction, chunk, reader, shape)
             return hill._replace(shape=hill.shape._replace(warnings=frozenset(opened.warnings | format.warnings)))

@@ -69,8 +69,8 @@ class Schedule(NamedTuple):
 
         A long pair that will not be composed goes straight to the root.
         """
-        formats, pairs = [chunk.source.format for chunk in chunks], self.pairs
-        at_close = {name: format_class(name).labels_at_close for name in set(formats)}
-        is_at_close = np.array([at_close[name] for name in formats])[pairs.closers]
+        firsts, pairs = [chunk for chunk in chunks if chunk.is_first], self.pairs
+        inputs = np.searchsorted([chunk.number for chunk in firsts], pairs.closers, "right") - 1
+        is_at_close = np.array([format_class(chunk.source.format).labels_at_close for chunk in firsts])[inputs]
         owners = holders[np.where(is_at_close, pairs.closers, pairs.openers)]
         return owners if self.algorithm == "mating" else np.where(pairs.lengths <= SHORT_PAIR, owners, 0)
