@@ -7,7 +7,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support import python
+from support import ROOT, python
 
 import bsp
 import mapreduce_facade as mr
@@ -82,6 +82,12 @@ def test_types_hold_for_a_whole_compressed_file_behind_a_url(spark, write, tmp_p
                 assert found == [{"x": None, "late": None} | row for row in rows]
         finally:
             server.shutdown()
+
+
+def test_the_manuals_example(spark, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    exec((ROOT / "docs/mapreduce.md").read_text().partition("```py\n")[2].partition("```")[0], scope := {})
+    assert scope["books"].count() == 3
 
 
 def test_faults(spark, write):
