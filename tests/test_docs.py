@@ -35,7 +35,7 @@ def test_python_examples(page, beside_examples, capsys):
 @pages_with("```console")
 def test_commands(page, beside_examples, capfd):
     examples = re.findall(
-        r"(?m)^\$ .*?(?:python -m (\S+)|hillfold) (.*)\n((?:[^$`].*\n)*)", page.read_text().replace("\\\n", "")
+        r"(?m)^\$ .*?(?:python -m (\S+)|hillfold) (.*)\n((?:(?!\$ |`).*\n)*)", page.read_text().replace("\\\n", "")
     )
     assert examples
     for module, words, expected in examples:
