@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Generator, Sequence
 from math import ceil
+from pickle import PickleBuffer
 from typing import Any
 
 from bsp.errors import InputError
@@ -17,7 +18,7 @@ from bsp.team.team import Team
 
 SHARE = 1 << 23  # decoded bytes that a rank is dealt at a time
 MARGIN, MOST_MARGIN = 5 << 18, 1 << 26  # bytes past its end, for the record that its end cuts
-ROOT_SHARES = {2: 0.625, 3: 0.25, 4: 0.125}  # it decodes too; with more ranks it does nothing else
+ROOT_SHARES = {2: 0.25, 3: 0.125}  # it decodes too; with more ranks it does nothing else
 
 #: Each part's holder, begin, end and bytes.
 Wave = list[tuple[int, int, int, Part]]
@@ -56,7 +57,7 @@ def _rest(opened: OpenedStream, offset: int) -> Pieces:
 
 
 def dealt(whole: Chunk, reduction: Reduction, team: Team, count: int | None) -> Generator[Wave, int | None, None]:
-    """The root decodes, and sends the others their parts before it takes its own.
+    """The root sends the others their parts. While they fold, it decodes their next ones and folds a part of its own.
 
     The caller sends back where to begin again, if a part was at fault or too short for its last record. Once margins
     do not help, the root folds all the rest, as it does the stream's end.
@@ -78,8 +79,8 @@ def dealt(whole: Chunk, reduction: Reduction, team: Team, count: int | None) -> 
                     parts.append((rank, at, at := at + SHARE))
             return parts, opened.density
 
-        def held(begin: int, end: int) -> bytes:
-            return opened.stream.read(base := max(begin - BEHIND, 0), end + margin - base)
+        def held(begin: int, end: int) -> list[Any]:
+            return opened.stream.views(base := max(begin - BEHIND, 0), end + margin - base)
 
         def own_part(begin: int, end: int) -> Part:
             part = Part(head, max(begin - BEHIND, 0), encoding=encoding, density=density)
@@ -93,14 +94,16 @@ def dealt(whole: Chunk, reduction: Reduction, team: Team, count: int | None) -> 
             if not parts:
                 yield [(0, begin, UNKNOWN_END, own_part(begin, UNKNOWN_END))]
                 break
-            parcels = {rank: held(first, end) for rank, first, end in parts} if team.rank == 0 else {}
+            parcels = {rank: list(map(PickleBuffer, held(first, end))) for rank, first, end in parts if team.rank == 0}
             arrived = team.exchange(parcels, [0] if 0 < team.rank <= len(parts) else [])
             if share := ceil(SHARE * ROOT_SHARES.get(team.size, 0)):
                 parts.append((0, parts[-1][2], parts[-1][2] + share))
             wave = [(rank, first, end, own_part(first, end)) for rank, first, end in parts]
             for rank, first, end, part in wave:
                 if rank == team.rank:
-                    part.held = [arrived[0]] if rank else [held(first, end)] if _has(opened, end + margin) else []
+                    part.held = arrived[0] if rank else held(first, end) if _has(opened, end + margin) else []
+            if team.rank == 0:
+                _has(opened, parts[-1][2] + len(parcels) * SHARE + margin)
             again = yield wave
             begin, margin = (parts[-1][2], MARGIN) if again is None else (again, 4 * margin)
         if team.rank == 0:
