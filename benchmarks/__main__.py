@@ -4,23 +4,35 @@ import argparse
 import compileall
 import importlib
 import json
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
 
-from benchmarks.measure import RESULTS, ROOT, Bench
+from benchmarks.measure import DATA, RESULTS, ROOT, Bench, Row
 
 SUITES = (
     "each_core",
-    "xpath",
-    "tables",
-    "published",
-    "core",
     "queries",
-    "programmes",
-    "phylogenies",
     "files",
-    "scaling",
-    "rounds",
+    "core",
     "paper",
-)  # the largest imports last
+    "rounds",
+    "published",
+    "phylogenies",
+    "xpath",
+    "programmes",
+    "tables",
+    "scaling",
+)
+
+
+def _record(rows: Iterable[Row], path: Path) -> None:
+    kept = []
+    for row in rows:
+        met = {True: "yes", False: "**no**", None: ""}[row.is_met]
+        print(f"| {row.work} | {row.result} | {row.target} | {met} |", flush=True)
+        kept.append(row._asdict())
+    path.write_text(json.dumps(kept, indent=1))
 
 
 def main() -> None:
@@ -34,20 +46,22 @@ def main() -> None:
     bench = Bench(arguments.scale, arguments.repeats, arguments.ranks, arguments.chunks)
     for package in ("bsp", "homs", "mapreduce_facade", "benchmarks"):
         compileall.compile_dir(ROOT / package, quiet=1)  # as pip has done for the peers
-    RESULTS.mkdir(parents=True, exist_ok=True)
+    for folder in (DATA, RESULTS):
+        folder.mkdir(parents=True, exist_ok=True)
     print("| Work | Result | Target | Met |\n|---|---|---|---|")
+    failed = []
     for name in arguments.names or SUITES:
         suite, _, only = name.partition(".")
         module = importlib.import_module(f"benchmarks.{suite}")
         for measurement in [getattr(module, only)] if only else module.MEASUREMENTS:
-            rows = []
-            for row in measurement(bench):
-                met = {True: "yes", False: "**no**", None: ""}[row.is_met]
-                print(f"| {row.work} | {row.result} | {row.target} | {met} |", flush=True)
-                rows.append(row._asdict())
-            (RESULTS / f"{suite}.{measurement.__name__}.json").write_text(json.dumps(rows, indent=1))
-    # Only now: a child's peak memory starts from ours, and matplotlib would add to it.
+            try:
+                _record(measurement(bench), RESULTS / f"{suite}.{measurement.__name__}.json")
+            except (Exception, SystemExit):  # one missing peer should not cost the hour of rows after it
+                traceback.print_exc()
+                failed.append(f"{suite}.{measurement.__name__}")
     importlib.import_module("benchmarks.headline").draw()
+    if failed:
+        raise SystemExit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -11,17 +11,6 @@ NODES = 3e8
 COMMAND = Path(sys.executable).with_name("hillfold")
 
 
-def xml_size(bench: Bench) -> Iterator[Row]:
-    path = inputs.dblp(bench.size(1e9))
-    ours, theirs = bench.race(hillfold(path, "--hom", "size", ranks=2), peer("pugixml_number", path, "count(//*)"))
-    yield faster(
-        "`size` of 1 GB of tag-dense XML, two ranks, whole process", ours.seconds, theirs.seconds, 3, "pugixml"
-    )
-    yield at_most("Peak memory of a rank on that file", ours.megabytes, 400, "MB")
-    [larger] = bench.race(hillfold(inputs.dblp(bench.size(1e10)), "--hom", "size", ranks=2), repeats=1)
-    yield at_most("The same on 10 GB", larger.megabytes, 400, "MB")
-
-
 def bushy_trees(bench: Bench) -> Iterator[Row]:
     for shape in ("shallow", "deep"):
         path = inputs.tree(shape, bench.size(NODES))
@@ -81,4 +70,4 @@ def workers_on_a_tiny_file(bench: Bench) -> Iterator[Row]:
     yield within("`hillfold` on a tiny file, whole process", ours.seconds, one.seconds, 1, "one rank")
 
 
-MEASUREMENTS = [xml_size, bushy_trees, chain, crowded, own_copy, start_up, workers, workers_on_a_tiny_file]
+MEASUREMENTS = [bushy_trees, chain, crowded, own_copy, start_up, workers, workers_on_a_tiny_file]

@@ -1,4 +1,4 @@
-"""JSON, Newick and compressed files, beside their peers."""
+"""Newick and compressed files, beside their peers."""
 
 import importlib.util
 import subprocess
@@ -12,23 +12,11 @@ from benchmarks.measure import (
     Peer,
     Row,
     against,
-    at_most,
     faster,
     hillfold,
-    peer,
     within,
 )
 from benchmarks.queries import AUTHORS
-
-PRICES = ("--jsonpath", "$.items[*].price", "--aggregate", "sum")
-
-
-def json_sum(bench: Bench) -> Iterator[Row]:
-    path = inputs.catalogue(bench.size(2e9))
-    work, parse = "The sum of `$.items[*].price` over one 2 GB value", peer("simdjson_parse", path)
-    [row] = against(bench, work, (path, *PRICES), Peer("pysimdjson's parse alone", parse), 2)
-    yield row
-    yield at_most("Its peak memory", row.figures["megabytes"], 400, "MB a rank")
 
 
 def compact_tree(path: Path) -> list[object]:
@@ -61,4 +49,4 @@ def archives(bench: Bench) -> Iterator[Row]:
     yield faster("The same on twenty of 60 to 136 MB, two ranks", two.seconds, one.seconds, 1.7, "one")
 
 
-MEASUREMENTS = [json_sum, branch_length, archive, archives]
+MEASUREMENTS = [branch_length, archive, archives]

@@ -17,7 +17,6 @@ POOL_BYTES = 16_000_000  # distinct records, which are then drawn at random
 def tree(shape: str, nodes: int, extension: str = "npy") -> Path:
     path = DATA / f"{shape}-{nodes}.{extension}"
     if not path.exists():
-        DATA.mkdir(parents=True, exist_ok=True)
         run_once(python("-m", "bsp.generate", shape, nodes, path))
     return path
 
@@ -35,7 +34,6 @@ def records(name: str, size: int, head: str, record: Callable[[Writer], str], ta
     """Write at least `size` bytes of records."""
     path = DATA / name.format(size)
     if not path.exists():
-        DATA.mkdir(parents=True, exist_ok=True)
         writer, pool, pooled = Writer(), [], 0
         while pooled < min(size, POOL_BYTES):
             pool.append((between + record(writer)).encode())
@@ -51,7 +49,6 @@ def records(name: str, size: int, head: str, record: Callable[[Writer], str], ta
 def repeated(name: str, head: bytes, body: bytes, tail: bytes, size: int) -> Path:
     path = DATA / name.format(size)
     if not path.exists():
-        DATA.mkdir(parents=True, exist_ok=True)
         with whole_file(str(path)) as file:
             file.write(head)
             while file.tell() < size:
@@ -193,7 +190,6 @@ def phylogeny(leaves: int) -> Path:
     """A random binary tree with named tips and six-digit branch lengths."""
     path = DATA / f"phylogeny-{leaves}.nwk"
     if not path.exists():
-        DATA.mkdir(parents=True, exist_ok=True)
         source, pending, tip = random.Random(1), list[int | str]([";\n", leaves]), 0
         with whole_file(str(path)) as file:
             while pending:

@@ -65,7 +65,14 @@ def peer(name: str, *words: object) -> Command:
     return python("-m", "benchmarks.peers", name, *words)
 
 
+def _warm(command: Command) -> None:
+    """Bring the inputs into the page cache, so that neither side pays for the disk."""
+    if files := [word for word in command if isinstance(word, Path) and word.is_file()]:
+        subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
+
+
 def run_once(command: Command) -> Run:
+    _warm(command)
     with tempfile.NamedTemporaryFile(suffix=".json") as report, tempfile.TemporaryFile() as errors:
         words = [report.name if word == REPORT else str(word) for word in command]
         start = time.perf_counter()
@@ -103,7 +110,7 @@ class Bench(NamedTuple):
         return max(1, round(full * self.scale))
 
     def race(self, *commands: Command, by_total: bool = False, agree: bool = True, repeats: int = 0) -> list[Run]:
-        """Alternate the commands. With two repeats or more, the best run of each has warm caches."""
+        """Alternate the commands. With two repeats or more, the best run of each has its kernels compiled."""
         rounds = [[run_once(command) for command in commands] for _ in range(repeats or self.repeats)]
         if agree:
             check_agreement([run for runs in rounds for run in runs])

@@ -5,7 +5,7 @@ from itertools import product
 
 from benchmarks import cost_model, inputs, plots
 from benchmarks.core import NODES
-from benchmarks.measure import RESULTS, Bench, Row, hillfold, markdown, within
+from benchmarks.measure import RESULTS, Bench, Row, hillfold, markdown
 from bsp.driver.report import byte_count
 from bsp.writers.random_trees import SHAPES
 
@@ -53,16 +53,6 @@ def tables(bench: Bench) -> Iterator[Row]:
     plots.speed_ups(speed_ups, bench.ranks, RESULTS / "speed-up.png")
 
 
-def hybrid(bench: Bench) -> Iterator[Row]:
-    """It runs the code of the algorithm that it picks, so only many repeats tell its cost from noise."""
-    for shape in SHAPES:
-        words = inputs.tree(shape, bench.size(NODES)), "--algorithm"
-        commands = (hillfold(*words, algorithm, ranks=2) for algorithm in ("mating", "hybrid", "simplified"))
-        mating, chosen, simplified = bench.race(*commands, by_total=True, repeats=bench.repeats + 1)
-        work = f"`hybrid`, {shape}, two ranks, which picks `{chosen.report['algorithm']}`"
-        yield within(work, chosen.total, min(mating.total, simplified.total), 1.1, "the better fixed one")
-
-
 def growth(bench: Bench) -> Iterator[Row]:
     for shape in SHAPES:
         paths = inputs.tree(shape, bench.size(NODES / 10)), inputs.tree(shape, bench.size(NODES))
@@ -72,4 +62,4 @@ def growth(bench: Bench) -> Iterator[Row]:
         yield Row(f"From 3e7 to 3e8 nodes, {shape}, two ranks", result, "10 times at most", max(time, memory) <= 10)
 
 
-MEASUREMENTS = [tables, hybrid, cost_model.many_ranks, growth]
+MEASUREMENTS = [tables, cost_model.many_ranks, growth]

@@ -3,8 +3,6 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +14,6 @@ def pugixml_number(path: str, query: str) -> float:
     result = document.load_file(path)
     assert result, result.description()
     return float(pugi.XPathQuery(query).evaluate_number(document))
-
-
-def _to_parquet(rows: Iterator[tuple[Any, ...]], names: list[str], output: str) -> str:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    writer = None
-    while batch := list(islice(rows, 1 << 16)):
-        table = pa.table(dict(zip(names, zip(*batch, strict=True), strict=True)))
-        writer = writer or pq.ParquetWriter(output, table.schema)
-        writer.write_table(table)
-    assert writer
-    writer.close()
-    return ""
 
 
 def _spark() -> Any:
@@ -122,26 +106,15 @@ def xml2arrow_records(path: str, output: str) -> str:
     return ""
 
 
-def treeswift_distances(path: str, output: str) -> str:
-    import gc
-
-    from treeswift import read_tree_newick
-
-    gc.disable()  # the collector would more than double its time
-    tips = read_tree_newick(path).distances_from_root(leaves=True, internal=False)
-    _to_parquet(((tip.label, distance) for tip, distance in tips), ["name", "root-distance"], output)
-    os._exit(0)  # and so would freeing the tree
-
-
 def treeswift_prune(path: str, tips: str, output: str) -> str:
     import gc
 
     from treeswift import read_tree_newick
 
-    gc.disable()
+    gc.disable()  # the collector would more than double its time
     tree = read_tree_newick(path)
     tree.extract_tree_with(set(Path(tips).read_text().split())).write_tree_newick(output)
-    os._exit(0)
+    os._exit(0)  # and so would freeing the tree
 
 
 def counter(path: str, output: str) -> str:
@@ -206,8 +179,6 @@ def check_tables(ours: str, theirs: str) -> str:
     import pyarrow.parquet as pq
 
     expected, found = pq.read_table(theirs), pq.read_table(ours)
-    if "name" in expected.column_names:  # TreeSwift visits the tips in another order
-        expected, found = expected.sort_by("name"), found.sort_by("name")
     for name in expected.column_names:
         if expected[name].type == "double":
             np.testing.assert_allclose(found[name], expected[name], 1e-9, 1e-9)

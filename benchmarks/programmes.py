@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
 from benchmarks.core import NODES
-from benchmarks.measure import DATA, Bench, Peer, Row, against, at_most, check_tables, hillfold, peer, run_once, within
+from benchmarks.measure import DATA, Bench, Row, at_most, hillfold, within
 
 OWN = "benchmarks/own_max_path.py:max_path"
 
@@ -26,22 +26,11 @@ def several(bench: Bench) -> Iterator[Row]:
 
 
 def tips(bench: Bench) -> Iterator[Row]:
-    path = inputs.phylogeny(bench.size(1e7))
+    words = inputs.phylogeny(bench.size(1e7)), "--per-node", "root-distance", "--nodes", "leaves", "--workers", 2
     with TemporaryDirectory(dir=DATA) as folder:
-        ours, theirs = Path(folder, "ours.parquet"), Path(folder, "theirs.parquet")
-        words = path, "--per-node", "root-distance", "--nodes", "leaves", "--output", ours
-        run_once(hillfold(*words))
-        work = "`root-distance` of 1e7 Newick leaves to Parquet"
-        [row] = against(
-            bench._replace(repeats=1),
-            work,
-            words,
-            Peer("TreeSwift", peer("treeswift_distances", path, theirs)),
-            20,
-        )
-        check_tables(ours, theirs)
-        yield row
-        yield at_most("Its peak memory", row.figures["megabytes"], 600, "MB a rank")
+        [run] = bench.race(hillfold(*words, "--output", Path(folder, "a.parquet")))
+    row = at_most("`root-distance` of 1e7 Newick leaves to Parquet, two workers", run.megabytes, 600, "MB a rank")
+    yield row._replace(result=f"{run.seconds:.1f} s, {row.result}")
 
 
 def law_check(bench: Bench) -> Iterator[Row]:

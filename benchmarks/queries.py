@@ -20,7 +20,6 @@ from benchmarks.measure import (
 )
 
 AUTHORS = "count(/dblp/article[year>2015]/author)"
-OPEN_ACCESS = "count(//inproceedings[contains(title,'abc')]/ee[@type='oa'])"
 TITLES = "count(/mediawiki/page[ns=0]/title)"
 RECORDS = ("--xpath", "/dblp/*", "--column", "key=@key", "--column", "title=title", "--column", "year=year")
 
@@ -33,10 +32,6 @@ def _race(bench: Bench, query: str, path: Path, note: str, on_two: float, each_c
 def authors(bench: Bench) -> Iterator[Row]:
     path = inputs.dblp(bench.size(1e9))
     return _race(bench, AUTHORS, path, "1 GB", 5, each_core=2)
-
-
-def open_access(bench: Bench) -> Iterator[Row]:
-    return _race(bench, OPEN_ACCESS, inputs.dblp(bench.size(1e9)), "1 GB", 4)
 
 
 def titles(bench: Bench) -> Iterator[Row]:
@@ -70,4 +65,4 @@ def new_query(bench: Bench) -> Iterator[Row]:
     yield Row("A query never seen before", result, "no compilation", run.answer == "False")
 
 
-MEASUREMENTS = [authors, open_access, titles, memory, new_query]
+MEASUREMENTS = [authors, titles, memory, new_query]

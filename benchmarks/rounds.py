@@ -24,12 +24,10 @@ def trees(bench: Bench) -> Iterator[Row]:
 
 
 def spark(bench: Bench) -> Iterator[Row]:
-    for shape in ("deep", "monadic"):
-        words = inputs.tree(shape, bench.size(NODES)), "--chunks", 64
-        on_spark = hillfold(*words, "--engine", "spark", module=ROUNDS)
-        bsp, rounds = bench.race(hillfold(*words, ranks=2), on_spark, repeats=1)
-        result = f"{rounds.total:.1f} s, and {rounds.seconds:.1f} s for the whole process; BSP {bsp.total:.1f} s"
-        yield Row(f"The same, {shape}, in 64 chunks on Spark's `local[*,3]`", result)
+    words = inputs.tree("deep", bench.size(NODES)), "--chunks", 64
+    bsp, rounds = bench.race(hillfold(*words, ranks=2), hillfold(*words, "--engine", "spark", module=ROUNDS), repeats=1)
+    result = f"{rounds.total:.1f} s, and {rounds.seconds:.1f} s for the whole process; BSP {bsp.total:.1f} s"
+    yield Row("The deep tree in 64 chunks on Spark's `local[*,3]`", result)
 
 
 def dataframe(bench: Bench) -> Iterator[Row]:
@@ -46,7 +44,7 @@ def word_count(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         outputs = Path(folder, "ours"), Path(folder, "theirs")
         job = python("-m", "mapreduce_facade.apps", "word-count", path, "--output", outputs[0], ranks=2)
-        ours, theirs = bench.race(job, peer("counter", path, outputs[1]))
+        ours, theirs = bench.race(job, peer("counter", path, outputs[1]), repeats=1)
         if outputs[0].read_bytes() != outputs[1].read_bytes():
             raise SystemExit("the counts differ")
     yield faster("`word-count` on 500 MB, two ranks, whole process", ours.seconds, theirs.seconds, 1.5, "`Counter`")

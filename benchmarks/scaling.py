@@ -7,10 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
-from benchmarks.files import PRICES, compact_tree
-from benchmarks.measure import DATA, Bench, Command, Peer, Row, against, hillfold, peer, run_once
+from benchmarks.files import compact_tree
+from benchmarks.measure import DATA, Bench, Command, Peer, Row, against, hillfold, peer
 from benchmarks.queries import AUTHORS, RECORDS
 
+PRICES = ("--jsonpath", "$.items[*].price", "--aggregate", "sum")
 SIZE = ("--hom", "size")
 NEXUS_TREE = b"tree t = [&R] ((1:0.1,2[&rate=1]:0.25):0.5,3:0.75);\n"
 
@@ -51,20 +52,17 @@ def hostile(bench: Bench) -> Iterator[Row]:
         yield _tenfold(bench, work, partial(inputs.repeated, name, *parts), size, job)
 
 
-def compilation(bench: Bench) -> Iterator[Row]:
+def tiny_files(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory(dir=DATA) as folder:
         xml, json = inputs.dblp(10_000), inputs.catalogue(10_000)
-        for index, (work, words) in enumerate(
-            {
-                "`max-path` over Newick": (inputs.phylogeny(100),),
-                "An XPath count": (xml, "--xpath", AUTHORS),
-                "XML to Parquet": (xml, *RECORDS, "--output", Path(folder, "a.parquet")),
-                "A JSONPath sum": (json, *PRICES),
-            }.items()
-        ):
-            command = ["env", f"HILLFOLD_CACHE={folder}/{index}", *hillfold(*words)]
-            first, [later] = run_once(command), bench.race(command)
-            yield Row(f"{work}, on a tiny file", f"{first.seconds:.1f} s at first, then {later.seconds:.2f} s")
+        for work, words in {
+            "`max-path` over Newick": (inputs.phylogeny(100),),
+            "An XPath count": (xml, "--xpath", AUTHORS),
+            "XML to Parquet": (xml, *RECORDS, "--output", Path(folder, "a.parquet")),
+            "A JSONPath sum": (json, *PRICES),
+        }.items():
+            [run] = bench.race(hillfold(*words), repeats=5)
+            yield Row(f"{work}, on a tiny file", f"{run.seconds:.2f} s")
 
 
 def _break_even(
@@ -91,7 +89,7 @@ def real_files(bench: Bench) -> Iterator[Row]:
     """These need the tests' folder of real files."""
     if not (corpus := os.environ.get("HILLFOLD_CORPUS")):
         return
-    size = bench.size(1e9)
+    size, bench = bench.size(1e9), bench._replace(repeats=1)
     for name, root, query in [
         ("dblp-sample.xml", b"dblp", "count(/dblp/article[year>2005]/author)"),
         ("pubmed4.xml", b"PubmedArticleSet", "count(//Article[contains(ArticleTitle,'cancer')]//Author)"),
@@ -119,4 +117,4 @@ def real_files(bench: Bench) -> Iterator[Row]:
     )
 
 
-MEASUREMENTS = [formats, hostile, compilation, small_files, real_files]
+MEASUREMENTS = [formats, hostile, tiny_files, small_files, real_files]

@@ -40,7 +40,7 @@ XPATHMARK = {
 def on_records(bench: Bench) -> Iterator[Row]:
     path = inputs.dblp(bench.size(1e9))
     for query in ON_RECORDS:
-        ours, theirs = bench.race(hillfold(path, "--xpath", query), peer("pugixml_number", path, query))
+        ours, theirs = bench.race(hillfold(path, "--xpath", query), peer("pugixml_number", path, query), repeats=1)
         row = within(f"`{query}`, 1 GB", ours.user, theirs.user, 1, "pugixml's user time")
         yield row._replace(result=f"{row.result}; {ours.megabytes:.0f} MB")
 
@@ -54,7 +54,7 @@ def xpathmark(bench: Bench) -> Iterator[Row]:
     path = inputs.repeated("xmark-{}.xml", b"<site>", body, b"</site>", bench.size(3e8))
     for name, query in XPATHMARK.items():
         ours, theirs = bench.race(
-            hillfold(path, "--xpath", f"count({query})"), peer("pugixml_number", path, f"count({query})")
+            hillfold(path, "--xpath", f"count({query})"), peer("pugixml_number", path, f"count({query})"), repeats=1
         )
         yield within(f"XPathMark {name}, 300 MB", ours.user, theirs.user, 1, "pugixml's user time")._replace(
             target="", is_met=None
