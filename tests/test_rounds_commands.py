@@ -69,9 +69,9 @@ def test_without_pyspark(capfd, monkeypatch):
 
 
 @pytest.mark.spark
-def test_without_java(capfd, monkeypatch):
+def test_without_java(monkeypatch):
     monkeypatch.setenv("JAVA_HOME", "/nowhere")
-    assert "Java 17" in the_error(in_process(capfd, FIGURE_1, "--engine", "spark", module=run))
+    assert "Java 17" in the_error(python("-m", "mapreduce_facade.run", FIGURE_1, "--engine", "spark"))
 
 
 @pytest.mark.spark

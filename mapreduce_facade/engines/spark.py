@@ -25,7 +25,7 @@ STANDALONE = ("spark://", "local-cluster")
 SLICE = 1 << 20  # bytes
 BUCKETS, FAILED = 31, -1  # a reduce task holds one bucket of its keys at a time; a prime, unlike most counts of cores
 Address = tuple[int, int, tuple[int, int], int]  # of a slice: its partition, its bucket, its map task and its number
-LONGEST_WAIT, SHORTEST_LULL = 30, 2  # seconds; the first is Spark's own on other clusters
+LONGEST_WAIT, SHORTEST_LULL = 120, 2  # seconds; on a busy host an executor may take a minute to start
 
 
 def is_submitted() -> bool:

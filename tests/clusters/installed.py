@@ -19,6 +19,7 @@ from homs.catalog import BUILT_INS
 
 PACKAGE = Path(bsp.__file__).parent
 EXAMPLES = ROOT / "docs/examples"
+WITH_TIPS = {"marked": 2, "pd": 25}
 
 
 def test_this_is_an_install_that_cannot_compile():
@@ -39,7 +40,7 @@ def test_every_kernel_that_the_source_names():
     assert found > 10
 
 
-@pytest.mark.parametrize("name", BUILT_INS)
+@pytest.mark.parametrize("name", [name for name in BUILT_INS if name not in WITH_TIPS])
 @pytest.mark.filterwarnings("ignore:every XML element")
 def test_each_built_in(name, tmp_path):
     bsp.generate_tree("deep", 50, npy := tmp_path / "a.npy")
@@ -49,6 +50,15 @@ def test_each_built_in(name, tmp_path):
         assert len(table) == bsp.reduce("size", path)
         if isinstance(BUILT_INS[name].definition, homs.Homomorphism):
             assert bsp.reduce(name, path, chunks=4, algorithm="mating") == pytest.approx(table[name][0].as_py())
+
+
+def test_phylogenies():
+    apes, tips, data = EXAMPLES / "apes.nwk", ["Homo", "Gorilla"], EXAMPLES / "apes.csv"
+    for name, expected in WITH_TIPS.items():
+        assert bsp.reduce(name, apes, tips=tips) == bsp.per_node(name, apes, tips=tips)[name][0].as_py() == expected
+    assert bsp.reduce("parsimony(@diet)", apes, data=data, chunks=4) == 2
+    assert bsp.reduce("count-by(@diet)", apes, data=data, chunks=4) == {"fruit": 2, "leaves": 1, "omnivore": 1}
+    assert bsp.reduce(None, apes, tips=tips, prune=True, chunks=4) == "(Homo:8.5,Gorilla:8.5):8;\n"
 
 
 @pytest.mark.parametrize("output", ["a.csv", "a.jsonl", "a.parquet"])
