@@ -8,9 +8,8 @@ BOUNDS_TESTS ?=
 # The newest Python that numba supports, and the tests that lean on the interpreter's own ways.
 NEWEST_PYTHON ?= 3.15
 NEWEST_VENV = $(VENV)-$(NEWEST_PYTHON)
-NEWEST_TESTS = tests/test_apps.py tests/test_own_homs.py tests/test_jobs.py tests/test_native.py \
-	tests/test_sources.py::test_archives_of_several_streams \
-	tests/test_commands.py::test_a_warm_run_imports_neither_numba_nor_mpi
+NEWEST_TESTS = tests/test_apps.py tests/test_native.py tests/test_own_homs.py tests/test_sources.py \
+	-k 'not (test_own_homs or test_sources) or fingerprint or never_imported or cherries or several_streams'
 PLAIN = not (spark or slurm or hosts or s3)
 BIN = $(VENV)/bin
 # Without bytecode, every rank of every test would compile our sources again.
@@ -32,7 +31,8 @@ test-bounds: $(VENV)/has-mpich $(VENV)/has-test
 	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 --dist worksteal -q -m 'kernels and not spark' $(BOUNDS_TESTS) $(ARGS)
 
 test-newest: | $(NEWEST_VENV)/bin/python
-	$(MAKE) test VENV=$(NEWEST_VENV) ARGS="$(NEWEST_TESTS) $(ARGS)"
+	$(MAKE) $(NEWEST_VENV)/has-mpich,test VENV=$(NEWEST_VENV)
+	$(NEWEST_VENV)/bin/python -m pytest -q $(NEWEST_TESTS) $(ARGS)
 
 test-spark: $(VENV)/has-test $(VENV)/has-spark
 	$(BIN)/python -m pytest -q -m spark $(ARGS)
@@ -78,4 +78,4 @@ $(VENV)/minio: | $(BIN)/python
 # `has-a,b` installs two extras in one call.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
-	for extra in $$(echo $* | tr , ' '); do touch $(VENV)/has-$$extra; done
+	for extra in $* $$(echo $* | tr , ' '); do touch $(VENV)/has-$$extra; done

@@ -116,6 +116,7 @@ def test_real_files_need_no_second_fold(corpus):
         assert run_cut(HomJob("size"), path, cuts).refolds == [], path
 
 
+@pytest.mark.more
 @pytest.mark.parametrize("filler", ["x", "\\\\", '\\"', "é€", "\\ud83d\\ude00a", "[1,{"])
 def test_a_long_string_is_read_in_pieces(write, direction, filler):
     text = f'[1, {{"a": "{filler * (3_000_000 // len(filler))}", "b": 2}}, "z"]'
@@ -229,6 +230,7 @@ def test_rows_for_each_node(write):
     }
 
 
+@pytest.mark.more
 @pytest.mark.parametrize(("bad", "cause"), [(b"\xff", "not valid UTF-8"), (b"\\x", "escapes"), (b"\\u12", "escapes")])
 def test_bad_text_counts_only_where_it_is_read(write, direction, bad, cause):
     path = write("a.json", b'{"a": [{"k": "x"}], "b": [{"k": "' + bad + b'"}]}')
@@ -256,6 +258,7 @@ def test_what_is_refused_is_named_before_the_input_is_read(capfd, query, cause):
 ITEMS = QueryJob("jsonpath", "$[*][*]", aggregate="count")
 
 
+@pytest.mark.more
 def test_masks_find_what_the_token_scanner_finds(write, monkeypatch):
     """A query skips on masks once a file is past a few tokens, and `size` never does."""
     source, outcomes = random.Random(6), Counter()

@@ -74,6 +74,7 @@ def test_values(windows, cramped, cases):
     assert telling > CASES_EACH / 10
 
 
+@pytest.mark.more
 def test_rows(cramped, cases):
     cells = 0
     for queries, path, tree, cuts in cases:
@@ -204,6 +205,7 @@ def test_a_dtds_rules_reach_folds(write):
         bsp.reduce("sum", path, value="@w")
 
 
+@pytest.mark.more
 @pytest.mark.parametrize("declaration", ['x SYSTEM "x.xml"', 'x "<b/>"', 'y "&#60;b/>"><!ENTITY x "a&y;"'])
 def test_an_entity_that_would_change_the_tree_is_refused_where_it_is_used(write, windows, declaration):
     head = f"<!DOCTYPE r [<!ENTITY {declaration}>]><r><!--&x;--><![CDATA[&x;]]>"
