@@ -65,7 +65,7 @@ def workers(bench: Bench) -> Iterator[Row]:
 
 
 def workers_on_a_tiny_file(bench: Bench) -> Iterator[Row]:
-    words = (inputs.tree("deep", 100, "xml"), "--quiet")
+    words = (inputs.tree("deep", 100, "xml"), "--hom", "size", "--quiet")
     ours, one = bench.race([COMMAND, *words], python("-m", "bsp.run", *words), repeats=15)
     yield within("`hillfold` on a tiny file, whole process", ours.seconds, one.seconds, 1, "one rank")
 
