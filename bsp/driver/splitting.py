@@ -94,7 +94,9 @@ def dealt(whole: Chunk, reduction: Reduction, team: Team, count: int | None) -> 
             if not parts:
                 yield [(0, begin, UNKNOWN_END, own_part(begin, UNKNOWN_END))]
                 break
-            parcels = {rank: list(map(PickleBuffer, held(first, end))) for rank, first, end in parts if team.rank == 0}
+            parcels: dict[int, list[Any]] = {
+                rank: list(map(PickleBuffer, held(first, end))) for rank, first, end in parts if team.rank == 0
+            }
             arrived = team.exchange(parcels, [0] if 0 < team.rank <= len(parts) else [])
             if share := ceil(SHARE * ROOT_SHARES.get(team.size, 0)):
                 parts.append((0, parts[-1][2], parts[-1][2] + share))
