@@ -125,7 +125,7 @@ def test_a_lone_slurm_task_uses_its_cores(monkeypatch, variables, expected):
     assert (engine.name, engine.workers) == expected
 
 
-@pytest.mark.parametrize(("arrivals", "end"), [([3, 4, 5.5], 7.5), ([16, 19], 23.75), ([], 30), (range(99), 30)])
+@pytest.mark.parametrize(("arrivals", "end"), [([3, 4, 5.5], 7.5), ([16, 19], 23.75), ([], 120), (range(999), 120)])
 def test_spark_waits_until_executors_stop_arriving(monkeypatch, arrivals, end):
     naps = []
     monkeypatch.setattr(spark, "time", SimpleNamespace(time=lambda: sum(naps), sleep=naps.append))
