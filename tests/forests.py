@@ -1,7 +1,6 @@
 """Random forests, their spellings in each format, and a plain fold to compare with."""
 
 import io
-import re
 from functools import reduce
 from types import SimpleNamespace
 
@@ -114,12 +113,6 @@ def as_nexus(forest, pick=plainly):
 
 
 WRITERS = {"tokens": as_tokens, "npy": as_npy, "xml": as_xml, "nwk": as_newick, "nex": as_nexus}
-
-
-def with_attribute(kind, tree):
-    """Write a tree so that `--value @v` finds its values, if the format has attributes."""
-    text = WRITERS[kind]([tree])
-    return re.sub(rb":(-?\d+)", rb"[&v=\1]:99", text) if kind in ("nwk", "nex") else text
 
 
 PRIME = 1_000_003

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from forests import WRITERS, random_tree, reference, spelling, spelling_hash, with_attribute
+from forests import WRITERS, random_tree, reference, spelling, spelling_hash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES, FIGURE_1, every_cut, prepared, reduce_cut, run_cut
@@ -86,9 +86,16 @@ def test_the_schedule_pairs_each_open_with_its_close(steps):
 def test_several_files_are_a_forest_in_order(write, chunks):
     source = random.Random(chunks)
     forest = [random_tree(source, 9) for _ in WRITERS]
-    paths = [write(f"tree.{kind}", with_attribute(kind, tree)) for kind, tree in zip(WRITERS, forest, strict=True)]
+    paths = [write(f"tree.{kind}", WRITERS[kind]([tree])) for kind, tree in zip(WRITERS, forest, strict=True)]
     with pytest.warns(UserWarning, match="--value is ignored there"):
         assert bsp.reduce(spelling, paths * 2, chunks=chunks, value="@v") == reference(spelling, forest * 2)
+
+
+def test_beside_xml_newick_keeps_its_lengths(write):
+    xml, newick = write("a.xml", '<a v="100"/>'), write("a.nwk", "(a[&v=10]:1,b:2);")
+    assert bsp.reduce("sum", newick, value="@v") == 10
+    with pytest.warns(UserWarning, match="keep their branch lengths"):
+        assert bsp.reduce("sum", [xml, newick], value="@v") == 103
 
 
 def test_a_wrong_guess_is_repaired_and_counted(write):

@@ -30,6 +30,7 @@ class Extras:
     data: NodeTable | None = None
     tips: NodeTable | None = None
     burnin: int = 0
+    keeps_lengths: bool = False  # beside XML, the value attribute is XML's alone
     states: Mapping[str, dict[str, int]] = field(default_factory=dict)  # that are numbered, by attribute
     counted: tuple[str, ...] = ()  # the attributes whose values are only counted
 
@@ -62,7 +63,8 @@ class Supply:
             reader.opened.warnings.add(f"{reader.opened.source.path} has fewer trees than the burn-in")
         self._values = {name: Counter[str]() for name in (*extras.states, *extras.counted)}
         self._reads_names = "name" in members or bool(extras.data or extras.tips)
-        self._value = value if reader.format.labels_at_close or extras.data else None  # or the scanner reads it
+        is_annotation = reader.format.labels_at_close and not extras.keeps_lengths
+        self._value = value if is_annotation or extras.data else None  # or the scanner reads it
         self._found = self._headings = self._tips = None
         if self._value or self._values or extras.data or {"attribute", "number", "tree-name"}.intersection(members):
             self._found = self.cursor.attributes = Attributes(reader, extras.data)

@@ -132,17 +132,21 @@ class OfNodes:
         }
         named = [*named, *(call[0] for call in calls.values())]
         warnings = set() if self.extras.data else _require_attributes(self.value, own.values(), named, sources)
+        has_xml = any(source.format == "xml" for source in sources)
+        keeps_lengths = has_xml and bool(self.value) and not self.extras.data
+        if keeps_lengths and any(format_class(source.format).labels_at_close for source in sources):
+            warnings.add("Newick and NEXUS keep their branch lengths beside XML, so --value is ignored there")
+        extras = replace(self.extras, states=states, keeps_lengths=keeps_lengths)
         if self.extras.burnin:
             require_newick("a burn-in", sources)
         if not self.extras.tips and any(reads_marks(definition.label) for definition in own.values()):
             raise UsageError("this job reads which leaves are marked; name them with --tips")
         for definition in own.values() if self.checks_laws else ():
             if not any(definition is built_in.definition for built_in in BUILT_INS.values()):
-                _check_laws(definition, sources, self)
-        has_xml = any(source.format == "xml" for source in sources)
+                _check_laws(definition, sources, replace(self, extras=extras))
         if has_xml and not self.value and any(map(_uses_values, own.values())):
             warnings.add("every XML element has the value 0; name an attribute with --value @ATTR")
-        return {name: found[name] for name in parts}, replace(self.extras, states=states), warnings
+        return {name: found[name] for name in parts}, extras, warnings
 
 
 def _by_state(part: Any, kind: str = "") -> Any:
