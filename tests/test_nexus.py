@@ -134,3 +134,19 @@ def test_the_end_of_a_block_is_not_the_name_of_a_root(write, windows, ending):
         with pytest.raises(bsp.InputError, match="the ';' that ends a tree is missing before") as raised:
             run_cut(job, path, cuts)
         assert raised.value.offset == text.lower().index("end")
+
+
+@pytest.mark.parametrize(
+    "before", ["begin trees", "begin trees; translate 1 a, 2 b", "begin trees; tree s=(a); title x"]
+)
+def test_a_tree_lost_to_a_missing_semicolon_brings_a_warning(write, before):
+    path = write("a.nex", f"#NEXUS {before}\ntree t [&lnP=1] = [&R] (1,2);\ntree u = (1,2,3); end;")
+    for cuts in every_cut(path):
+        assert any("';' missing" in warning for warning in run_cut(HomJob("size"), path, cuts).warnings)
+
+
+def test_other_commands_may_look_like_trees(write):
+    text = (
+        "#NEXUS begin paup; constraints c = (a,b); end; begin trees; title 'x=(y)'; link taxa = t; tree t = (a,b);end;"
+    )
+    assert bsp.reduce("size", write("a.nex", text)) == 3

@@ -30,6 +30,12 @@ class Commands:
         self._opened, self.offset = opened, offset
         self._base, self._data, self._is_last = offset, b"", False
         self._last = b";"
+        self._has_equals = self._has_tree = False
+        self.ran_into_tree = False  # the command before this one held a '=' and then a '('
+
+    def _watch(self, text: bytes) -> None:
+        self._has_equals |= b"=" in text
+        self._has_tree |= self._has_equals and b"(" in text
 
     def _error(self, cause: str, offset: int) -> InputError:
         return InputError(self._opened.source.path, cause, offset)
@@ -52,6 +58,8 @@ class Commands:
         while found := self._take(WORD):
             self._last, start = found[1], self.offset - len(found[1])
             if self._last != b"[":
+                if not self._last.startswith(QUOTES):
+                    self._watch(self._last)
                 return self._last
             depth = 1
             while depth:
@@ -72,11 +80,13 @@ class Commands:
                     raise self._error("expected a command, found part of a tree; is there a stray ';'?", start)
                 yield re.split(rb"[*'=]", keyword.lower())[0], start
                 while self._last != b";":
-                    self._take(PLAIN)
+                    if plain := self._take(PLAIN):
+                        self._watch(plain[0])
                     if not self.word() and keyword.lower() not in (b"end", b"endblock"):
                         raise self._error("the input ends inside this command; is it truncated?", start)
                     if not self._last:
                         return
+                self.ran_into_tree, self._has_equals, self._has_tree = self._has_tree, False, False
 
     def _rest(self) -> Iterator[bytes]:
         while (word := self.word()) not in (b";", b""):

@@ -27,6 +27,8 @@ class Header:
         self.warnings: set[str] = set()
         title = b""
         for keyword, offset in commands:
+            if commands.ran_into_tree and block == b"trees":
+                self.warnings.add("a tree was skipped as part of another command; is a ';' missing before its TREE?")
             if keyword in (b"tree", b"utree"):
                 if block == b"trees":
                     self.tree_at = offset
