@@ -199,6 +199,7 @@ SHEET = "name,mass,diet\nHomo sapiens,1.5,all\nPan_t,2,fruit\napes,4,\nd,,fruit\
         SHEET.replace(",", "\t").encode("utf-16"),
         SHEET.replace("\n", ",\n").replace("all", '" all"').rstrip().encode(),
         gzip.compress(SHEET.encode()),
+        SHEET.replace("\n", "\n  \n").encode(),
     ],
 )
 def test_a_table_as_it_is_saved(write, capfd, saved):
@@ -207,6 +208,11 @@ def test_a_table_as_it_is_saved(write, capfd, saved):
     )
     assert done.stdout == "sum\t15.5\ncount-by(@diet).all\t1\ncount-by(@diet).fruit\t2\n"
     assert "1 of the 5 names" in done.stderr and "'lost'" in done.stderr and "1 of the leaves" in done.stderr
+
+
+def test_an_empty_file_of_tips_brings_a_warning(write):
+    with pytest.warns(UserWarning, match="holds no name"):
+        assert bsp.reduce("pd", write("a.nwk", TREE), tips=write("tips.txt", "\n")) == 0
 
 
 def test_arrow_and_parquet_tables(write, tmp_path, engine):
@@ -260,8 +266,9 @@ def test_refusals(write, capfd, monkeypatch, tmp_path, words, status, cause):
 
 
 def test_one_format_without_the_value_brings_a_warning(write):
+    nexus = write("a.nex", "#NEXUS begin trees; tree t = (a[&v=2],b); end;")
     with pytest.warns(UserWarning, match="no newick node with the attribute 'v'"):
-        assert bsp.reduce("sum", [write("a.xml", '<a v="2"/>'), write("a.nwk", "(a:1,b:1);")], value="@v") == 2
+        assert bsp.reduce("sum", [nexus, write("a.nwk", "(a:1,b:1);")], value="@v") == 2
 
 
 def test_the_states_of_xml_elements(write):

@@ -147,6 +147,8 @@ def _unmatched(table: NodeTable | None, used: Sequence[Any], what: str) -> Itera
         count = len(is_used) - np.count_nonzero(is_used)
         for rows in used:
             is_used[rows] = True
+        if not count:
+            yield f"{table.origin} holds no name"
         if len(missing := np.flatnonzero(~is_used)):
             such = ", ".join(repr(table.name(row)) for row in missing[:3])
             yield f"{len(missing):,} of the {count:,} names in {table.origin} match no {what}, such as {such}"

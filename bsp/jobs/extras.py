@@ -36,7 +36,9 @@ def _from_text(path: str) -> Any:
     text = pa.py_buffer(whole := text_of_file(path) + b"\n")
     header = bytes(whole[: 1 << 16]).lstrip().splitlines()[:1] or [b""]
     parsing = csv.ParseOptions(
-        delimiter=max(",\t;", key=lambda mark: header[0].count(ord(mark))), newlines_in_values=True
+        delimiter=max(",\t;", key=lambda mark: header[0].count(ord(mark))),
+        newlines_in_values=True,
+        invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
     )
     reading = csv.ReadOptions(use_threads=False)
     names = csv.open_csv(text, reading, parsing).schema.names
@@ -63,7 +65,7 @@ def _node_table(origin: str, table: Any) -> NodeTable:
     kept = [index for index, name in enumerate(table.column_names) if index and name.strip()]
     columns, padding = tuple(table.column_names[index].strip() for index in kept), np.zeros(LANES, np.uint8)
     if not columns:
-        raise InputError(origin, "a table needs a header, the nodes' names in its first column, and one more column")
+        raise InputError(origin, "a table needs a header in its first line, with the nodes' names and one more column")
     if repeated := next((name for name, count in Counter(columns).items() if count > 1), None):
         raise InputError(origin, f"two columns are called {repeated!r}")
     (names, text), *cells = (_spelled(table.column(index)) for index in (0, *kept))
@@ -95,7 +97,8 @@ def _data_of(given: Any) -> NodeTable:
                 origin, _from_text(origin) if is_path else pa.RecordBatchReader.from_stream(given).read_all()
             )
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(origin, f"this table cannot be read: {str(error).splitlines()[0][:200]}") from None
+        cause = f"this table cannot be read, with its first line as the header: {str(error).splitlines()[0][:200]}"
+        raise InputError(origin, cause) from None
 
 
 def _tips_of(given: Any) -> NodeTable:
