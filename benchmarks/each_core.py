@@ -77,12 +77,14 @@ def articles(bench: Bench) -> Iterator[Row]:
 
 
 def backslashes(bench: Bench) -> Iterator[Row]:
-    paths = (
+    paths = [
         inputs.repeated(name, b'["', filler, b'"]', bench.size(1e9))
         for name, filler in (("backslashes-{}.json", b"\\\\"), ("letters-{}.json", b"ab"))
-    )
-    hard, plain = bench.race(*(hillfold(path, "--hom", "size") for path in paths))
-    yield within("One string of backslashes, 1 GB", hard.seconds, plain.seconds, 3, "one of letters")
+    ]
+    for workers in (1, 2):  # the second must look for a token in its chunks
+        hard, plain = bench.race(*(hillfold(path, "--hom", "size", "--workers", workers) for path in paths))
+        work = f"One string of backslashes, 1 GB, `--workers {workers}`"
+        yield within(work, hard.seconds, plain.seconds, 3, "one of letters")
 
 
 def wrong_guesses(bench: Bench) -> Iterator[Row]:

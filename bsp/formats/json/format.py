@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from bsp.formats.events import Wants
 from bsp.formats.format import Format, ReadInto
 from bsp.formats.json.escapes import GROWTH, spell_names
@@ -28,6 +30,23 @@ REST_OF_STRING = re.compile(_TEXT + _CLOSING)
 _WORDS = rb"true|false|null|NaN|Infinity"
 PLAUSIBLE = re.compile(rb"[a-zIN]{0,8}(?:[-+.\deE\s\x1e,:\[\]{}]++|" + _WORDS + rb'|"' + _TEXT + _CLOSING + rb")*+")
 TO_DELIMITER = re.compile(rb'(?:[^",\[\]{}]++|"' + _TEXT + rb'")*+(?=[,\[\]{}])')
+NEAR = 256  # bytes of a string, past which the pattern is too slow
+
+
+def _may_close(data: bytes) -> bool:
+    """Tell whether there is a line break, or a quote that has not exactly one backslash before it."""
+    codes = np.frombuffer(data, np.uint8)
+    is_slash = codes == ord("\\")
+    return b"\n" in data or bool(((codes[2:] == ord('"')) & (is_slash[:-2] | ~is_slash[1:-1])).any())
+
+
+def _string_end(data: bytes, at: int) -> int | None:
+    """Return where the string ends that `at` lies in, if it can lie in one."""
+    found = REST_OF_STRING.match(data, at, NEAR)
+    if found and found.end() == NEAR and not _may_close(data[NEAR - 3 :]):
+        return len(data)
+    found = REST_OF_STRING.match(data, at)
+    return found and found.end()
 
 
 class Json(Format):
@@ -70,13 +89,13 @@ class Json(Format):
         """Suppose that we are outside a string, and that we are inside; believe what reads as JSON for longer."""
         if self._skips_lines:
             return data.find(b"\n") + 1 or -1
-        rests = (REST_OF_STRING.match(data, at) for at in ((1, 2) if data.startswith(b"\\") else (1,)))
+        ends = (_string_end(data, at) for at in ((1, 2) if data.startswith(b"\\") else (1,)))
 
         def reach(start: int) -> int:
             found = PLAUSIBLE.match(data, start)
             return min(found.end() if found else start, len(data) - len("false"))
 
-        found = TO_DELIMITER.match(data, max([1, *(rest.end() for rest in rests if rest)], key=reach))
+        found = TO_DELIMITER.match(data, max([1, *filter(None, ends)], key=reach))
         return found.end() if found else -1
 
     @staticmethod
