@@ -14,7 +14,6 @@ from benchmarks.core import NODES
 from benchmarks.measure import RESULTS, Bench, Row, at_most, hillfold, markdown, python, run_once
 from benchmarks.queries import AUTHORS
 from bsp.cli.curves import draw
-from bsp.inputs.chunks import default_count
 from bsp.writers.random_trees import SHAPES
 
 SECONDS_PER_BYTE = 1 / 1.25e9  # 10 Gbit/s
@@ -24,7 +23,7 @@ SERIAL = ("plan", "shapes", "schedule", "gather", "finish")  # the root's phases
 BROADCASTS = ("plan", "finish")
 PAPERS_RANKS = 96
 TARGETS = {"shallow": 59, "deep": 59, "monadic": 40}
-DUMP, DUMP_SHARE = "a 100 GB dump", 10  # a tenth of it is read, in as many chunks
+DUMP, DUMP_COPIES = "a 100 GB dump", 10  # of one file; a lone rank reads one, and its time is multiplied
 
 
 class Phase(NamedTuple):
@@ -69,23 +68,19 @@ def _serial_work(name: str, reports: Sequence[dict[str, Any]]) -> Row:
 
 
 def many_ranks(bench: Bench) -> Iterator[Row]:
-    most, dump = PAPERS_RANKS, inputs.dblp(bench.size(1e11 / DUMP_SHARE))
+    most, dump = PAPERS_RANKS, inputs.dblp(bench.size(1e11 / DUMP_COPIES))
     jobs: dict[str, Sequence[object]] = {shape: [inputs.tree(shape, bench.size(NODES))] for shape in SHAPES}
     reports = {ranks: _profiled(bench, jobs, ranks) for ranks in (1, 2, 16)}
-    query = [dump, "--xpath", AUTHORS]
-    reports[1] |= _profiled(bench, {DUMP: query}, 1)
-    finer = {
-        "finer": [*jobs["deep"], "--chunks", bench.chunks],
-        DUMP: [*query, "--chunks", default_count(10**11, most)],
-    }
+    reports[1] |= _profiled(bench, {DUMP: [dump, "--xpath", AUTHORS]}, 1)
+    finer = {"finer": [*jobs["deep"], "--chunks", bench.chunks], DUMP: [*[dump] * DUMP_COPIES, "--xpath", AUTHORS]}
     reports[most] = _profiled(bench, jobs | finer, most)
     yield _serial_work("`max-path`", reports[most].pop("finer"))
     yield _serial_work("an XPath count", reports[most][DUMP])
     yield at_most("Collectives in a fold", reports[most]["deep"][-1]["collectives"], 4, "")
 
     models = {name: {ranks: costs(own[name]) for ranks, own in reports.items() if name in own} for name in reports[1]}
-    for phases in models[DUMP].values():
-        phases["hills"] = phases["hills"]._replace(work=phases["hills"].work * DUMP_SHARE)
+    alone = models[DUMP][1]
+    alone["hills"] = alone["hills"]._replace(work=alone["hills"].work * DUMP_COPIES)
     for shape in SHAPES:
         runs = bench.race(*(hillfold(*jobs[shape], ranks=ranks) for ranks in (1, 2)), by_total=True)
         pairs = (f"{seconds(models[shape][run.report['ranks']], 0):.2f} s beside {run.total:.2f} s" for run in runs)
