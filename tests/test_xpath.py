@@ -303,3 +303,9 @@ def test_names_that_are_operators(write):
     assert (
         bsp.xpath("count(/div/or[and and (mod or order)])", write("a.xml", "<div><or><and/><order/></or></div>")) == 1
     )
+
+
+def test_rows_that_share_a_parent_each_see_all_its_children(write):
+    path = write("a.xml", "<d>" + "<r><a/><a/><b>1</b><b>2</b></r>" * 3 + "</d>")
+    columns = {"n": "count(ancestor::r/b)", "all": "string-join(ancestor::r/b, '')"}
+    assert ask("//a", path, columns=columns).to_pylist() == [{"n": 2, "all": "12"}] * 6

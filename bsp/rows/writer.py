@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
-GROUP_BYTES = 1 << 24
+GROUP_BYTES, COLUMN_BYTES = 1 << 24, 1 << 18  # a wide group is up to 4 times as large, since each column has a cost
 #: Each column's Arrow type, or its alias. Text is spelled from the arrays alone, so it needs only the names.
 Types: TypeAlias = Mapping[str, Any]
 
@@ -95,7 +95,7 @@ class TableWriter(Writer):
 
         self._held.append(pa.RecordBatch.from_arrays(columns, schema=self._schema))
         self._held_bytes += self._held[-1].nbytes
-        if self._held_bytes >= GROUP_BYTES:
+        if self._held_bytes >= min(max(GROUP_BYTES, COLUMN_BYTES * len(columns)), 4 * GROUP_BYTES):
             self._write_group()
         return 0
 

@@ -49,12 +49,12 @@ class Filler:
 
     def firsts(self, address: str, column: Column, paths: Paths, rows: Array) -> Array:
         """Return each row's first match, having looked for what the sample did not show."""
-        firsts = self._batch.firsts(paths, rows)
-        if column.strangers is not None:
-            is_repeated = self._batch.counts(paths, rows).max(initial=0) > 1
-            if is_repeated or (column.strangers and len(self._batch.select(column.strangers, firsts).nodes)):
-                raise Surprise(address)
-        return firsts
+        if column.strangers is None:
+            return self._batch.firsts(paths, rows)
+        found = self._batch.select(paths, rows)
+        if not found.is_single or (column.strangers and len(self._batch.select(column.strangers, found.nodes).nodes)):
+            raise Surprise(address)
+        return found.firsts(len(rows))
 
     def holders(self, address: str, column: Column, rows: Array) -> Array:
         holders = self.firsts(address, column, column.holder, rows)

@@ -160,7 +160,17 @@ class Navigator(Evaluator):
             ranges = Ranges.of_owners(rows[is_kept], nodes[is_kept], len(contexts))
         return ranges
 
+    def _children(self, step: Step, found: Relation) -> Relation | None:
+        """Take the usual cases without a search: no node has such a child, or each has exactly one."""
+        children, parents = self._candidates(step), found.nodes
+        if not len(children):
+            return Relation(children, children)
+        is_each = len(children) == len(parents) and (self._words[children + PARENT] == parents).all()
+        return Relation(found.owners, children) if is_each and (parents[1:] > parents[:-1]).all() else None
+
     def _step(self, step: Step, found: Relation, repeats: bool) -> Relation:
+        if step.axis == "child" and (own := self._children(step, found)):
+            return own
         ranges, is_single = self._reach(step, found.nodes), found.is_single
         if not (is_single or repeats or step.axis in ("child", "self")):
             if step.axis not in (*ANCESTORS, "root"):
@@ -218,15 +228,19 @@ class Navigator(Evaluator):
             return (contexts != NO_NODE).astype(np.int64) if is_count else contexts
         if len(paths) == 1:
             found = self._follow(paths[0][:-1], self._start(contexts), repeats)
-            if len(paths[0]) == 1 or found.is_single:
-                ranges = self._reach(paths[0][-1], found.nodes)
-                own = ranges.sizes if is_count else ranges.firsts()
-                if len(own) == len(contexts):
-                    return own
+            last = paths[0][-1]
+            if last.axis == "child" and (own := self._children(last, found)):
+                found = own
+            elif len(paths[0]) == 1 or found.is_single:
+                ranges = self._reach(last, found.nodes)
+                each = ranges.sizes if is_count else ranges.firsts()
+                if len(each) == len(contexts):
+                    return each
                 results = np.full(len(contexts), 0 if is_count else NO_NODE)
-                results[found.owners] = own
+                results[found.owners] = each
                 return results
-            found = self._follow(paths[0][-1:], found, repeats)
+            else:
+                found = self._follow((last,), found, repeats)
         else:
             found = self.select(paths, contexts, repeats)
         return np.bincount(found.owners, minlength=len(contexts)) if is_count else found.firsts(len(contexts))

@@ -79,7 +79,7 @@ class Table(Struct):
     leaves: ByteList  # of attributes and names
     markup: ByteList
     whole: int  # the words of the records that have closed
-    full_at: int  # words and bytes, at which the next record to close calls `hand_on`
+    full_at: int  # bytes, at which the next record to close calls `hand_on`
     usually_full_at: int
     most: int  # bytes of one kind of text
     when_full: int
@@ -161,7 +161,7 @@ def add_node(table: Table, move: int, place: int, parent_level: int) -> int:
 def end_node(table: Table) -> None:
     if table.innermost == NO_NODE:
         table.whole = table.nodes.size
-        if table.whole + table.text.size + table.leaves.size + table.markup.size >= table.full_at:
+        if 8 * table.whole + table.text.size + table.leaves.size + table.markup.size >= table.full_at:
             call_python(table.when_full)
 
 

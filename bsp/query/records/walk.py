@@ -12,8 +12,8 @@ from bsp.query.records.projection import Ancestors, Projection
 from bsp.query.records.table import NO_NODE, TROUBLE, Table
 from homs.query.plan import KEPT
 
-# Words and bytes in a full table. Each step of a query has a fixed cost for each table, so many steps want more.
-LEAST_FULL, FULL_FOR_A_SITE, MOST_FULL = 1 << 19, 1 << 17, 1 << 23
+# Bytes in a full table. Each step of a query has a fixed cost for each table, so many steps want more.
+LEAST_FULL, FULL_FOR_A_SITE, MOST_FULL = 1 << 21, 1 << 20, 1 << 26
 LONGEST_WAIT = 0.05  # seconds for which a row that could leave stays in a table that is not full
 
 
