@@ -210,6 +210,16 @@ def test_a_table_as_it_is_saved(write, capfd, saved):
     assert "1 of the 5 names" in done.stderr and "'lost'" in done.stderr and "1 of the leaves" in done.stderr
 
 
+def test_an_annotation_at_any_place_among_others(write):
+    others = ["a=1", "rates=22", "set={1,rate=9}", 'q="x,rate=9"', "flag", " s = 3 ", "long=" + "7" * 40]
+    source, leaves = random.Random(1), []
+    for number in range(500):
+        parts = [*source.choices(others, k=source.randrange(6)), f"rate={number}", *source.choices([*others, "rate=9"])]
+        leaves.append(f"n[&{','.join(parts)}]:1")
+    rows = bsp.per_node("@rate", write("a.nwk", f"({','.join(leaves)});"), nodes="leaves")
+    assert rows["rate"].to_pylist() == list(range(500))
+
+
 def test_an_empty_file_of_tips_brings_a_warning(write):
     with pytest.warns(UserWarning, match="holds no name"):
         assert bsp.reduce("pd", write("a.nwk", TREE), tips=write("tips.txt", "\n")) == 0

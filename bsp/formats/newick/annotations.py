@@ -10,6 +10,7 @@ AMPERSAND, EQUALS, COMMA, COLON, SPACE, LEFT_BRACE, RIGHT_BRACE = b"&=,: {}"
 MISSING = -1
 
 find_in_beast, find_in_nhx = (finder(byte_class(b"=[]{}\0" + separator)) for separator in (b",", b":"))
+is_mark = byte_class(b"=,[]{}'\"" + bytes(range(33)))
 is_of_mrbayes = byte_class(b"BE", 1)
 
 
@@ -60,6 +61,24 @@ def _closing_quote(data: Array, begin: int) -> int:
     return at if data[at] == data[begin] else begin
 
 
+@inline
+def _follow_plain(data: Array, at: int, key: Array, length: int) -> tuple[int, int]:
+    """Follow `a=1,b=2` from the byte before it, by one vector's marks.
+
+    Return the key's value, or else the byte after the last plain pair and MISSING.
+    """
+    base, marks = at + 1, is_mark(data, at + 1)
+    while marks & marks - 1 and data[at] != COMMENT_END:
+        equals, marks = base + trailing_zeros(marks), marks & marks - 1
+        after, marks = base + trailing_zeros(marks), marks & marks - 1
+        if data[equals] != EQUALS or not (data[after] == COMMA or data[after] == COMMENT_END):
+            break
+        if equals - at - 1 == length and same_bytes(data, at + 1, key, 0, length):
+            return equals + 1, after
+        at = after
+    return at, MISSING
+
+
 def find_annotation(data: Array, at: int, end: int, key: Array, length: int) -> tuple[int, int]:
     """Return where the first value of a key begins and ends, without its quotes, or MISSING."""
     while True:
@@ -75,6 +94,12 @@ def find_annotation(data: Array, at: int, end: int, key: Array, length: int) -> 
             if name + length < after and data[name + length] == SPACE and same_bytes(data, name, key, 0, length):
                 return skip_white(data, name + length), _trimmed(data, name, after)
         while data[at] != COMMENT_END:
+            reached, after = _follow_plain(data, at, key, length) if separator == COMMA else (at, MISSING)
+            if after != MISSING:
+                return reached, after
+            if reached > at:
+                at = reached
+                continue
             name = skip_white(data, at + 1)
             at = _part_end(data, name, separator, EQUALS)
             if data[at] == EQUALS:
