@@ -217,7 +217,7 @@ def test_an_annotation_at_any_place_among_others(write):
         parts = [*source.choices(others, k=source.randrange(6)), f"rate={number}", *source.choices([*others, "rate=9"])]
         leaves.append(f"n[&{','.join(parts)}]:1")
     rows = bsp.per_node("@rate", write("a.nwk", f"({','.join(leaves)});"), nodes="leaves")
-    assert rows["rate"].to_pylist() == list(range(500))
+    assert rows["@rate"].to_pylist() == list(range(500))
 
 
 def test_an_empty_file_of_tips_brings_a_warning(write):
