@@ -123,7 +123,8 @@ def test_the_shapes(tmp_path, shape, least, most):
     assert len(np.unique(tokens)) == 200
 
 
-def test_the_collectives_under_pytest_mpi():
+def test_the_collectives_under_pytest_mpi(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DEBUG_TEMPROOT", str(tmp_path))  # or the ranks race to remove older runs' folders
     done = python("-m", "pytest", "--with-mpi", "-q", "-p", "no:cacheprovider", ROOT / "tests/mpi", ranks=3, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
     # Without enough ranks pytest-mpi skips its tests and succeeds.

@@ -41,7 +41,8 @@ def test_a_read_only_install_and_home(tmp_path):
     assert list(tmp_path.glob("hillfold-*/*.kernel"))
 
 
-def test_the_collectives_on_open_mpi():
+def test_the_collectives_on_open_mpi(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DEBUG_TEMPROOT", str(tmp_path))  # or the ranks race to remove older runs' folders
     words = [
         *OPEN_MPI.split(),
         "-n",
