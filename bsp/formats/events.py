@@ -11,7 +11,6 @@ from bsp.native.structs import Bytes, Floats, Int32s, Struct
 OPEN, CLOSE, LEAF = range(3)  # a LEAF is an open and its close in one token
 # Only a job that wants text sees these. TEXT has no markup: it just delivers the text before it.
 TEXT, TEXT_SECTION, COMMENT, INSTRUCTION, SECTION_END = range(3, 8)
-CDATA = TEXT_SECTION  # as XML calls it. In JSON it is a long string
 
 
 class Wants(NamedTuple):

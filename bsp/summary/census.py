@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, TEXT, Events
+from bsp.formats.events import CLOSE, LEAF, OPEN, SECTION_END, TEXT, TEXT_SECTION, Events
 from bsp.formats.xml.attributes import is_declaration, next_attribute
 from bsp.formats.xml.decoder import LITERALLY, Decoder, decode_piece, plain_end
 from bsp.formats.xml.entities import IN_ATTRIBUTE, IN_TEXT
@@ -259,7 +259,7 @@ def count_xml(census: Census) -> int:
     census.decoder.origin = events.origin
     for index in range(events.count):
         kind, begin, end, frame = events.kind[index], events.begin[index], events.end[index], census.frame
-        if text < begin and not census.untracked and (census.section == 0 or census.section == CDATA):
+        if text < begin and not census.untracked and (census.section == 0 or census.section == TEXT_SECTION):
             frames[frame + HAS_TEXT] |= skip_white(events.window, text) < begin
             may_be_leaf = (kind > LEAF or kind == CLOSE) and not frames[frame + CHILDREN]
             if may_be_leaf and not _is_settled(census, frames[frame + PATH]):

@@ -153,7 +153,7 @@ def test_the_comparison():
 def test_the_sweep_can_be_plotted(tmp_path):
     assert run("sweep.sbatch", "my reports", FIGURE_1, options=("-N2", "-n3"))[:2] == (0, "17\n" * 3)
     assert [json.loads(path.read_text())["ranks"] for path in sorted(tmp_path.glob("my reports/*"))] == [1, 2, 3]
-    assert python("-m", "benchmarks.sweep", tmp_path / "my reports", cwd=ROOT).returncode == 0
+    assert python("-m", "bsp.sweep", tmp_path / "my reports", cwd=ROOT).returncode == 0
     assert (tmp_path / "my reports/speed-up.png").exists()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bsp.formats.events import CDATA, CLOSE, LEAF, OPEN, SECTION_END, Events
+from bsp.formats.events import CLOSE, LEAF, OPEN, SECTION_END, TEXT_SECTION, Events
 from bsp.formats.format import Format
 from bsp.formats.json.escapes import (
     BACKSLASH,
@@ -214,7 +214,7 @@ def _project_events(projector: JsonProjector) -> None:
             table.level = _close(projector, table.level, events.end[index], MARKUP if kind == CLOSE else TEXT)
             if table.is_past_end and table.innermost == NO_NODE:
                 return
-        elif kind == OPEN or kind == CDATA or kind == LEAF:
+        elif kind == OPEN or kind == TEXT_SECTION or kind == LEAF:
             symbol = _symbol_of(projector, name, name_end) if name < name_end else ITEM
             if kind != LEAF:
                 table.level += 1

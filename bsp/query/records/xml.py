@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from bsp.formats.events import CDATA, CLOSE, COMMENT, INSTRUCTION, LEAF, OPEN, SECTION_END, Events
+from bsp.formats.events import CLOSE, COMMENT, INSTRUCTION, LEAF, OPEN, SECTION_END, TEXT_SECTION, Events
 from bsp.formats.events import TEXT as MORE_TEXT
 from bsp.formats.format import Format
 from bsp.formats.reader import Reader
@@ -251,14 +251,14 @@ def _read_unusual_text(projector: XmlProjector, index: int, level: int, begin: i
     if begin < end and level > DOCUMENT_LEVEL:
         if projector.copiers:
             _decode(projector, projector.markup, begin, end, LITERALLY if projector.section else AS_MARKUP)
-        if projector.section == 0 or projector.section == CDATA:
+        if projector.section == 0 or projector.section == TEXT_SECTION:
             if table.stack[level] & HAS_TEXTS and not projector.in_text_node:
                 move = move_to(table, table.stack[level], 2 * projector.symbols.count)
                 _begin_reading(projector, _add_named(projector, move, level, begin, begin, begin), TEXT)
                 projector.in_text_node = 1
             if projector.readers:
                 _decode(projector, projector.text, begin, end, LITERALLY if projector.section else IN_TEXT)
-    if kind != MORE_TEXT and kind != CDATA and kind != SECTION_END:
+    if kind != MORE_TEXT and kind != TEXT_SECTION and kind != SECTION_END:
         end_text_node(projector)
 
 
