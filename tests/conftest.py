@@ -12,25 +12,6 @@ from bsp.formats import reader
 from bsp.jobs.queries import QueryJob
 
 QUERIES = ("test_conformance", "test_json", "test_rows", "test_xpath")
-#: `make test` runs these files, less their tests marked `more`, and is quick even with nothing compiled yet.
-CORE = (
-    "test_apps",
-    "test_bad_input",
-    "test_commands",
-    "test_cuts",
-    "test_guesses",
-    "test_jobs",
-    "test_json",
-    "test_known_answers",
-    "test_native",
-    "test_numbers",
-    "test_parsing",
-    "test_recipes",
-    "test_rows",
-    "test_surface",
-    "test_tables",
-    "test_xpath",
-)
 FOLDS = ("test_native", "test_own_homs", "test_per_node", "test_programmes")
 
 settings.register_profile(
@@ -43,11 +24,6 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 gc.set_threshold(50_000)  # numba makes much garbage, and each search of it covers every imported library
-
-
-def pytest_itemcollected(item):
-    if item.path.stem not in CORE:
-        item.add_marker("more")
 
 
 @pytest.hookimpl(trylast=True)

@@ -18,6 +18,8 @@ from bsp.native.linker import ObjectCode
 from bsp.team.team import Team
 from mapreduce_facade.engines import engine_for, spark
 
+pytestmark = pytest.mark.more
+
 COUNTING = """
 import runpy, sys
 from bsp.native import cache

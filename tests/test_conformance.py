@@ -13,6 +13,8 @@ from test_json import same, selected
 import bsp
 from bsp.jobs.queries import QueryJob
 
+pytestmark = pytest.mark.more
+
 #: The `n_` files that the default reads: numbers that are not finite, and values with no line break between them.
 READ_BY_DEFAULT = {
     "n_number_NaN.json",

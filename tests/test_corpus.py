@@ -9,6 +9,8 @@ from support import assert_answer, corpus_lines, in_process, python
 from bsp.steps.schedule import ALGORITHMS
 from mapreduce_facade import run as rounds
 
+pytestmark = pytest.mark.more
+
 LINES = corpus_lines()
 EVERYTHING = bool(os.environ.get("HILLFOLD_EXHAUSTIVE"))
 

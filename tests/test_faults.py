@@ -12,6 +12,8 @@ import bsp
 import homs
 import mapreduce_facade as mr
 
+pytestmark = pytest.mark.more
+
 RETRYING = ["local", pytest.param("spark", marks=pytest.mark.spark)]
 
 # Sums the values, noting each leaf that it folds. It kills its own process at the leaf named in `fuse`.

@@ -19,6 +19,8 @@ from bsp.jobs.queries import QueryJob
 from bsp.query.records import walk
 from bsp.rows.destination import Destination
 
+pytestmark = pytest.mark.more
+
 COUNT = 3000
 RECORDS = "".join(f'<p id="{number}"><t>title {number}</t></p>\n' for number in range(COUNT))
 COLUMNS = {"id": "number(@id)", "t": "t"}

@@ -29,7 +29,7 @@ from bsp.jobs.queries import QueryJob
 from bsp.rows.destination import Destination
 from homs import Homomorphism
 
-pytestmark = pytest.mark.kernels
+pytestmark = [pytest.mark.more, pytest.mark.kernels]
 
 MUTANTS = int(os.environ.get("HILLFOLD_MUTANTS", 120))
 SPLICES = [*(bytes([byte]) for byte in b"<>/()[]{}'\",;:\0-\\ \n&=!?e.0\xff\xc3"), b"", b"\\u", b"]]>", b"tree ", b"&#"]

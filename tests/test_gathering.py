@@ -21,6 +21,8 @@ import mapreduce_facade
 from bsp.cli import launch
 from bsp.inputs import remote
 
+pytestmark = pytest.mark.more
+
 FILES = {
     "LICENSE": b"1. You may.",
     "a/1.xml": b"<r><p>1</p></r>",

@@ -19,7 +19,7 @@ from bsp.jobs.homomorphisms import HomJob
 from bsp.jobs.queries import QueryJob
 from bsp.rows.destination import Destination
 
-pytestmark = pytest.mark.kernels
+pytestmark = [pytest.mark.more, pytest.mark.kernels]
 
 FAULTS = CASES / "faults"
 SIZE, SUM = HomJob("size", checks_laws=False), HomJob("sum", checks_laws=False)

@@ -17,6 +17,8 @@ from bsp.jobs.queries import QueryJob
 from bsp.rows.destination import Destination
 from tests.support import CASES, in_process, run_cut, the_error
 
+pytestmark = pytest.mark.more
+
 MUTANTS = int(os.environ.get("HILLFOLD_MUTANTS", "400"))
 SIZE = HomJob(homs.size, None, checks_laws=False)
 

@@ -12,7 +12,7 @@ from bsp.formats.newick.nexus import Nexus
 from bsp.jobs.homomorphisms import HomJob
 from homs import Homomorphism
 
-pytestmark = pytest.mark.kernels
+pytestmark = [pytest.mark.more, pytest.mark.kernels]
 
 TWO_TABLES = """#NEXUS
 begin trees; Translate 1 Homo_sapiens, [a, b;] 2 'it''s, (a)', '3' é,;

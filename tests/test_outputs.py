@@ -26,6 +26,8 @@ from bsp.rows import joining, writer
 from mapreduce_facade import run as rounds
 from mapreduce_facade.apps import __main__ as apps
 
+pytestmark = pytest.mark.more
+
 UNPACKERS = {
     "gz": gzip.decompress,
     "bz2": bz2.decompress,

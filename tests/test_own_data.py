@@ -10,7 +10,7 @@ import bsp
 import homs
 from bsp.native import cache
 
-pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error")]
+pytestmark = [pytest.mark.more, pytest.mark.kernels, pytest.mark.filterwarnings("error")]
 TREE = "((a:1,é:2)x:4,(c:8,(d:16,e:32):64):128);"
 
 # Swapping and reversing hand back views of the very rows that the results replace.

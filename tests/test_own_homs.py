@@ -17,6 +17,8 @@ from bsp.native.cache import NOTE
 from bsp.native.fingerprint import Reach
 from homs import Homomorphism
 
+pytestmark = pytest.mark.more
+
 
 def test_cherries(write):
     cherries = Homomorphism(

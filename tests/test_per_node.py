@@ -19,6 +19,8 @@ import mapreduce_facade as mr
 from bsp.jobs.homomorphisms import PerNodeJob
 from bsp.rows.destination import Destination
 
+pytestmark = pytest.mark.more
+
 route = homs.Downward(label=lambda node: letter(node.value), step=concatenate, finish=lambda x: x[0])
 VALUES = {"route": route, "hash": spelling_hash, "depth": "depth"}
 USUAL = "size,root-distance,depth"

@@ -25,6 +25,7 @@ from bsp.rows.destination import Destination
 from homs.lookup import Finder
 
 pytestmark = [
+    pytest.mark.more,
     pytest.mark.kernels,
     pytest.mark.filterwarnings("ignore:.*(match no|have no row|no leaf has|found no node|is null)"),
 ]

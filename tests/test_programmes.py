@@ -23,6 +23,8 @@ from homs import Context, Downward, Homomorphism, LawError
 from homs.catalog import BUILT_INS
 from homs.check import Trial
 
+pytestmark = pytest.mark.more
+
 UPWARD = ",".join(
     name
     for name, each in BUILT_INS.items()

@@ -15,6 +15,8 @@ from bsp import Error, sweep
 from bsp import run as supersteps
 from mapreduce_facade import compare, comparison, run
 
+pytestmark = pytest.mark.more
+
 
 def test_it_takes_every_option_of_bsp_run():
     assert supersteps.PARSER._option_string_actions.keys() < run.PARSER._option_string_actions.keys()

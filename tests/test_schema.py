@@ -22,6 +22,8 @@ from bsp.jobs.schema import SchemaJob
 from bsp.rows.destination import Destination
 from bsp.summary import listing
 
+pytestmark = pytest.mark.more
+
 TABLE = Destination(kind="arrow")
 
 

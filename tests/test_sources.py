@@ -23,6 +23,8 @@ from bsp.inputs.chunks import deal
 from bsp.inputs.sources import open_source
 from mapreduce_facade import run as rounds
 
+pytestmark = pytest.mark.more
+
 try:
     from compression import zstd
 except ImportError:

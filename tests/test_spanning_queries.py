@@ -11,7 +11,7 @@ import bsp
 from bsp.jobs.queries import QueryJob
 from bsp.query.records import expressions, head, paths, walk
 
-pytestmark = pytest.mark.kernels
+pytestmark = [pytest.mark.more, pytest.mark.kernels]
 RECORDS = 200_000
 
 

@@ -20,6 +20,8 @@ from bsp.formats import reader
 from bsp.inputs import bzip2, chunks, entries
 from bsp.steps import hill
 
+pytestmark = pytest.mark.more
+
 SOURCE = random.Random(1)
 TEXTS = [SOURCE.randbytes(SOURCE.choice([3, 30, 90])).hex() for _ in range(4000)]
 XML = ("<r>" + "".join(f'<p n="{n}"><t>{text}</t><!-- <p> --></p>\n' for n, text in enumerate(TEXTS)) + "</r>").encode()
