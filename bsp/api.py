@@ -9,6 +9,7 @@ from functools import partial, wraps
 from typing import Any, NamedTuple, ParamSpec
 
 from bsp import supersteps
+from bsp.base.turns import running
 from bsp.driver.report import Outcome
 from bsp.driver.request import Inputs, Request, first_output, mode_of, paths_of
 from bsp.driver.scratch import removed_on_abort
@@ -37,6 +38,7 @@ class Call(NamedTuple):
     def run(self, driver: Callable[[Request, Team], Outcome]) -> Any:
         # One rank alone is never killed by another, and its other threads may have runs of their own.
         with (
+            running(),
             joined(self.comm, self.destination.is_stream) as team,
             removed_on_abort(team, [self.request.output]) if team.size > 1 else contextlib.nullcontext(),
             noting(team.rank == 0),
@@ -66,7 +68,8 @@ def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
 
     @wraps(describe)
     def run(*arguments: P.args, **options: P.kwargs) -> Any:
-        call = describe(*arguments, **options)
+        with running():
+            call = describe(*arguments, **options)
         workers = 1 if call.workers is None and call.comm is not None else call.workers
         driver = partial(supersteps.run, workers=workers)
         if not call.destination.is_stream:
@@ -324,5 +327,5 @@ def generate_tree(
     """Write a random `shallow`, `deep` or `monadic` tree, and return its height. Collective; the root writes."""
     from bsp.writers import random_trees
 
-    with joined(comm) as team, noting(team.rank == 0):
+    with running(), joined(comm) as team, noting(team.rank == 0):
         return team.on_root(lambda: random_trees.write_tree(shape, nodes, output, seed=seed, format=format))

@@ -6,6 +6,7 @@ from inspect import Signature, signature, unwrap
 from typing import Any
 
 import bsp.api
+from bsp.base.turns import Crowded, running
 from bsp.driver.report import Outcome
 from bsp.driver.request import Inputs, Request, paths_of
 from bsp.jobs.extras import extras_of
@@ -51,9 +52,16 @@ def run_app(
 
 
 def _lead(driver: Callable[[Engine], Any], comm: Any, *engine_options: Any) -> Any:
-    with joined(comm) as team:
-        engine = engine_for(team, *engine_options)
-        return engine.lead(lambda: driver(engine))
+    with running(), joined(comm) as team:
+        return _on_engine(driver, engine_for(team, *engine_options))
+
+
+def _on_engine(driver: Callable[[Engine], Any], engine: Engine) -> Any:
+    try:
+        return engine.lead(partial(driver, engine))
+    except Crowded:  # tasks can be repeated, and an engine of one rank forks nothing
+        unforked = engine_for(engine.team, "mpi", workdir=engine.workdir)
+        return unforked.lead(partial(driver, unforked))
 
 
 def _as_rounds(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -67,12 +75,13 @@ def _as_rounds(function: Callable[..., Any]) -> Callable[..., Any]:
         **options: Any,
     ) -> Any:
         def run(request: Request, team: Team) -> Outcome:
-            chosen = engine_for(team, engine, workers, master, workdir)
-            return chosen.lead(lambda: rounds.drive(request, chosen))
+            return _on_engine(partial(rounds.drive, request), engine_for(team, engine, workers, master, workdir))
 
         if options.get("stream"):
             raise bsp.UsageError("a round ends before its rows can be read, so a stream needs the functions of bsp")
-        return unwrap(function)(*arguments, comm=comm, **options).run(run)
+        with running():
+            call = unwrap(function)(*arguments, comm=comm, **options)
+        return call.run(run)
 
     shared, own = signature(function).parameters, signature(in_rounds).parameters.values()
     added = [option for option in own if option.kind is option.KEYWORD_ONLY and option.name not in shared]
@@ -112,7 +121,7 @@ def compare_models(
     request = Request(
         HomJob(hom, value, check, extras=extras_of(data, tips, burnin)), paths_of(inputs), format, chunks=chunks
     )
-    with joined(comm) as team, noting(team.rank == 0):
+    with running(), joined(comm) as team, noting(team.rank == 0):
         outcomes = comparison.run_all(request, team, engine_for(team, engine, workers, master), repeats, from_disk)
         team.on_root(lambda: comparison.check_agreement(outcomes))
         return team.on_root(lambda: comparison.reports_of(outcomes))

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from bsp.base.launchers import asks_for_ranks
+from bsp.base.turns import give_way
 
 DELAY = 2.0
 
@@ -24,6 +25,7 @@ class Progress:
         self._bar: Any = None
 
     def advance(self, count: int) -> None:
+        give_way()
         self._done += count
         done = min(self._done, self._share) * self._total // self._share if self._total else self._done
         if self._bar is not None:

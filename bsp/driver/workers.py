@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from bsp.base.cores import usable_cores
 from bsp.base.files import STANDARD_INPUT
+from bsp.base.turns import Crowded
 from bsp.errors import Error, InputError, Unsendable, UsageError
 from bsp.inputs.chunks import MOST_FED, Pace, may_split
 from bsp.inputs.places import Pipe
@@ -68,7 +69,11 @@ def on_ranks(work: Callable[[Team], T], team: Team, ranks: int, sources: Sequenc
         work(theirs)
 
     try:
-        with local_team(ranks, serve) as ours:
+        with contextlib.ExitStack() as stack:
+            try:
+                ours = stack.enter_context(local_team(ranks, serve))
+            except Crowded:
+                ours = team  # one rank gives the same answer
             return work(ours)
     except Unsendable as error:
         if is_asked or not all(source.is_rereadable for source in sources):

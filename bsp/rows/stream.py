@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from bsp.base.turns import standing_still
 from bsp.errors import ReaderLeft
 from bsp.rows.outlet import Outlet
 from bsp.rows.writer import Types, Writer, schema_of
@@ -69,7 +70,12 @@ class StreamOutlet(Outlet):
 
     def _send(self, item: Any) -> None:
         self.advance(0)
-        self._items.put(item)
+        with standing_still():
+            self._items.put(item)
+
+    def _receive(self) -> Any:
+        with standing_still():
+            return self._items.get()
 
     def _new_writer(self, types: Types) -> Writer:
         return _Sender(types, self._send)
@@ -90,7 +96,7 @@ class StreamOutlet(Outlet):
         def stop() -> None:
             self._is_closed = True
             while thread.is_alive():
-                with contextlib.suppress(queue.Empty):
+                with standing_still(), contextlib.suppress(queue.Empty):
                     self._items.get(timeout=0.01)
             atexit.unregister(stop)
 
@@ -98,7 +104,7 @@ class StreamOutlet(Outlet):
         thread.start()
         atexit.register(stop)  # or the run's scratch files would stay
         try:
-            while (item := self._items.get()) is not None:
+            while (item := self._receive()) is not None:
                 if isinstance(item, BaseException):
                     raise item
                 yield item

@@ -13,17 +13,15 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from bsp.base.launchers import STOP_SIGNALS
+from bsp.base.turns import after_fork, alone
 from bsp.errors import Error
 from bsp.team.pickling import pack, unpack
 
 # A link shows a death only if no third process holds one of its ends.
-_forking = threading.Lock()
 _our_ends: set[socket.socket] = set()
 
 
 def _start_afresh() -> None:
-    global _forking
-    _forking = threading.Lock()
     while _our_ends:
         _our_ends.pop().close()
 
@@ -73,6 +71,7 @@ def _end_with_parent(link: Link) -> None:
 def _live(work: Callable[[Link], None], link: Link) -> NoReturn:
     """Never return into the parent's code, whose clean-up is not ours to run."""
     try:
+        after_fork()
         gc.freeze()  # a search would copy the parent's pages, and finalise its garbage
         signal.set_wakeup_fd(-1)
         for number in STOP_SIGNALS:
@@ -87,10 +86,9 @@ def _live(work: Callable[[Link], None], link: Link) -> NoReturn:
 
 
 class Worker:
-    """A process that runs `work` and exits. It does not outlive its parent."""
+    """A process that runs `work` and exits. It does not outlive its parent. Starting one may raise `Crowded`."""
 
     def __init__(self, work: Callable[[Link], None]) -> None:
-        flush_prints()  # or both would print what is waiting
         self.pid, self._fate = 0, ""
         try:
             self._fork(work)
@@ -100,8 +98,9 @@ class Worker:
             raise
 
     def _fork(self, work: Callable[[Link], None]) -> None:
-        with _forking, warnings.catch_warnings(), contextlib.ExitStack() as stack:
-            # Python warns of any other thread. Those of Arrow and Jupyter provide for a fork.
+        with alone(), warnings.catch_warnings(), contextlib.ExitStack() as stack:
+            flush_prints()  # or both would print what is waiting
+            # Python warns of any other thread. Ours stand still, and those of Arrow and Jupyter provide for a fork.
             warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from bsp.base.turns import standing_still
 from bsp.errors import Error, Unsendable, as_error
 from bsp.team.forks import Link, Worker, cannot_start, flush_prints
 from bsp.team.pickling import Unpacker, pack, unpack
@@ -117,7 +118,9 @@ class LocalTeam(Team):
             events.register(descriptor, select.POLLIN)
         for rank in receivers:
             events.register(self._inboxes[rank].writer, select.POLLOUT)
-        for descriptor, _ in events.poll():
+        with standing_still():
+            ready = events.poll()
+        for descriptor, _ in ready:
             if descriptor in self._running:
                 self._hear_last_words(self._running.pop(descriptor))
 

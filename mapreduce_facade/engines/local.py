@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from bsp.base.cores import usable_cores
+from bsp.base.turns import standing_still
 from bsp.errors import FAILURES, Error, in_user_code
 from bsp.team.forks import Link, Worker, flush_prints
 from bsp.team.team import Team
@@ -105,7 +106,9 @@ class Local(Engine):
             for queue in queues.values():
                 self._submit(tasks[queue[0]], running)
             while running.get_map():
-                for ready, _ in running.select():
+                with standing_still():
+                    events = running.select()
+                for ready, _ in events:
                     queue = queues[worker := running.unregister(ready.fileobj).data]
                     attempts[index := queue[0]] += 1
                     try:
