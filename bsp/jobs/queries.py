@@ -14,6 +14,7 @@ from bsp.inputs.chunks import Pace
 from bsp.inputs.sources import Source
 from bsp.jobs.selection import FORMATS, Selection, language_of
 from bsp.rows.destination import Destination
+from bsp.rows.sql import check_table_names
 from bsp.steps.learning import Learning
 from bsp.steps.reduction import Reduction
 from homs.query.form import DOWNWARD, Call, Kind, Nodes, Query, QueryError, Step, found_in
@@ -75,6 +76,8 @@ class QueryJob(Learning):
         languages = {language_of(str(each.expression)) for each in tables.values()}
         if len(languages) > 1:
             raise UsageError("the tables' queries must all be XPath, or all JSONPath")
+        if destination.sql:
+            check_table_names(tables)
         return cls(languages.pop(), None, namespaces=namespaces, destination=destination, sets=sets, tables=tables)
 
     @property

@@ -98,7 +98,7 @@ class Destination:
 
     def _writer(self, types: Types, file: BinaryIO) -> Writer:
         if not self.is_text:
-            return TableWriter(types, file, "parquet" if self.sql else self.kind)
+            return TableWriter(types, file, "sql" if self.sql else self.kind)
         return Writer(types) if self.kind == "none" else TextWriter(types, file, self.kind, self.guards_formulas)
 
     @contextlib.contextmanager

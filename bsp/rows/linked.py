@@ -16,11 +16,12 @@ def _write_result(
 ) -> Any:
     from bsp.rows.sql import result_of
 
-    with result_of(str(destination.sql), paths, scratch) as result:
+    query, destination = str(destination.sql), replace(destination, sql=None, limit=None).for_table()
+    with result_of(query, paths, scratch, destination.kind) as result:
         types = dict(zip(result.schema.names, result.schema.types, strict=True))
         if len(types) < len(result.schema):
             raise UsageError("two columns of the SQL's result have one name; rename one with AS")
-        destination = replace(destination, sql=None, limit=None, may_be_null=tuple(types)).for_table()
+        destination = replace(destination, may_be_null=tuple(types))
         part = destination.write_part(scratch, types, (batch.columns for batch in result))
     return destination.join(types, [part], warnings)
 

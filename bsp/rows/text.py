@@ -1,6 +1,6 @@
 """Spell columns as CSV, TSV or JSON Lines, with Arrow's vectorised string functions.
 
-A column of the type `large_binary` holds JSON text, which JSON Lines takes as it is.
+A column of Arrow's JSON type, or of `large_binary`, holds JSON text, which JSON Lines takes as it is.
 """
 
 import json
@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bsp.errors import Error
-from bsp.rows.arrays import scalar
+from bsp.rows.arrays import from_numbers, from_texts, numbers_of, scalar
 from homs.numerals import DECIMAL
 
 DELIMITERS = {"csv": ",", "tsv": "\t"}
 FORMULA = r"^[=+\-@\t\r]|^\s+[=+\-@]"
 NUMBER = rf"^ *[-+]?{DECIMAL} *$"
+FAR_SECONDS = 8000 * 365 * 86400  # from 1970. Arrow misspells times that are much farther
 
 
 def _joined(*parts: Any) -> Any:
@@ -48,14 +49,37 @@ def _numbers(values: Any) -> Any:
     return pc.if_else(is_whole, pc.cast(pc.cast(values, pa.int64(), safe=False), pa.large_string()), spelled)
 
 
+def _is_json(type: Any) -> bool:
+    return type == pa.large_binary() or isinstance(type, pa.JsonType)
+
+
+def _is_time(type: Any) -> bool:
+    return pa.types.is_timestamp(type) or type == pa.date32()
+
+
+def _times(values: Any) -> Any:
+    """The two ends of a type's range are SQL's infinities."""
+    spelled, unit, zone, integers = values.cast(pa.large_string()), "D", "", np.dtype(f"i{values.type.byte_width}")
+    if pa.types.is_timestamp(values.type):
+        spelled = pc.replace_substring(spelled, " ", "T", max_replacements=1)
+        unit, zone = values.type.unit, "Z" if values.type.tz else ""
+    ticks, infinity = numbers_of(values, integers.type), np.iinfo(integers).max
+    far = min(FAR_SECONDS * (np.timedelta64(1, "s") / np.timedelta64(1, unit)), infinity)
+    if (is_far := abs(ticks) >= int(far)).any():
+        ends = {infinity: "infinity", -infinity: "-infinity"}
+        words = [ends.get(tick) or f"{np.datetime64(tick, unit)}{zone}" for tick in ticks[is_far].tolist()]
+        mended = pc.replace_with_mask(spelled, from_numbers(is_far), from_texts(words))
+        spelled = pc.if_else(values.is_valid(), mended, spelled)
+    return spelled if unit == "D" else pc.replace_substring_regex(spelled, r"\.0+(Z?)$", r"\1")
+
+
 def _plain(values: Any) -> Any:
     """Leave numbers and booleans as they are, and make any other value a string. Times are ISO 8601."""
     type = values.type
     if pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type) or type == pa.bool_():
         return values
-    if pa.types.is_timestamp(type):
-        spelled = pc.replace_substring(values.cast(pa.large_string()), " ", "T", max_replacements=1)
-        return pc.replace_substring_regex(spelled, r"\.0+(Z?)$", r"\1")
+    if _is_time(type):
+        return _times(values)
     try:
         return values.cast(pa.large_string())
     except pa.ArrowException:
@@ -63,7 +87,8 @@ def _plain(values: Any) -> Any:
 
 
 def _delimited(values: Any, delimiter: str, guards: bool) -> tuple[Any, int]:
-    values = as_json(values) if values.type == pa.large_binary() or pa.types.is_nested(values.type) else _plain(values)
+    guards = guards and not _is_time(values.type)
+    values = as_json(values) if _is_json(values.type) or pa.types.is_nested(values.type) else _plain(values)
     if values.type != pa.large_string():
         return _numbers(values), 0
     guarded = 0
@@ -117,6 +142,8 @@ def _nested(values: Any) -> Any:
 def as_json(values: Any) -> Any:
     if values.type == pa.large_binary():
         return values.view(pa.large_string())
+    if isinstance(values.type, pa.JsonType):
+        return pc.replace_substring_regex(values.storage.cast(pa.large_string()), r"[\r\n]+", " ")
     if pa.types.is_nested(values.type):
         return _nested(values)
     values = _plain(values)
@@ -134,5 +161,4 @@ def json_rows(columns: Sequence[Any], names: Sequence[str]) -> memoryview:
 
 
 def lines(strings: Any) -> memoryview:
-    is_json = strings.type == pa.large_binary()
-    return bytes_of(_joined(_or_null(strings) if is_json else strings, "\n"))
+    return bytes_of(_joined(_or_null(strings) if _is_json(strings.type) else strings, "\n"))

@@ -76,15 +76,16 @@ class TextWriter(Writer):
 
 
 class TableWriter(Writer):
-    """Gathers batches into row groups of a useful size."""
+    """Gathers batches into row groups of a useful size. The kind is arrow, parquet, or sql for DuckDB's input."""
 
     def __init__(self, types: Types, file: BinaryIO, kind: str) -> None:
         super().__init__(types)
         self._schema, self._held, self._held_bytes = schema_of(types), list[Any](), 0
-        if kind == "parquet":
+        if kind != "arrow":
             from bsp.rows.parquet import parquet_writer
 
-            self._writer: Any = parquet_writer(file, self._schema)
+            # Statistics leave NaN out, and DuckDB would skip or pass whole groups on their word.
+            self._writer: Any = parquet_writer(file, self._schema, has_statistics=kind != "sql")
         else:
             import pyarrow.ipc
 
