@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from bsp.base.turns import running
 from bsp.driver.request import Inputs, Request, mode_of, paths_of
 from bsp.errors import Error
 from bsp.jobs.selection import columns_of, language_of, sets_of, text_of, texts_of, types_of
@@ -41,11 +42,12 @@ def dataframe(
     """Return the rows of an XPath, of a JSONPath, or with None of the records. The options are those of `bsp.xpath`."""
     try:
         import pandas  # noqa: F401  (mapInArrow asks for it)
-        from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+        from pyspark.sql.pandas.types import from_arrow_schema
     except ImportError:
         raise Error("a DataFrame needs PySpark and pandas: run `pip install 'hillfold[spark]'`") from None
     from bsp.jobs.deferred import DeferredJob, stretches
     from mapreduce_facade.engines.spark import Shipment
+    from mapreduce_facade.frame_types import spark_schema
 
     query, context = text_of("a query", query), spark.sparkContext
     job = DeferredJob(
@@ -61,12 +63,12 @@ def dataframe(
     )
     request = Request(job, paths_of(inputs), format, chunks=chunks, mode=mode_of(lenient, strict))
     engine = engine_for(Team(), "spark")
-    with noting(True):
+    with running(), noting(True):
         outcome = engine.lead(partial(rounds.drive, request, engine))
     for message in outcome.warnings:
         warnings.warn(message, stacklevel=2)
     job, parts = outcome.answer, list(stretches(outcome.chunks, outcome.schedule.shapes))
-    schema = from_arrow_schema(job.schema(outcome.chunks[0].source), prefer_timestamp_ntz=True)
-    shipped = context.broadcast(Shipment.of((job, parts, to_arrow_schema(schema))))
+    schema = spark_schema(job.schema(outcome.chunks[0].source))
+    shipped = context.broadcast(Shipment.of((job, parts, schema)))
     numbers = spark.range(len(parts), numPartitions=max(min(len(parts), 64 * engine.workers), 1))
-    return numbers.mapInArrow(partial(_batches, shipped), schema)
+    return numbers.mapInArrow(partial(_batches, shipped), from_arrow_schema(schema, prefer_timestamp_ntz=True))

@@ -3,14 +3,17 @@
 import bz2
 import json
 import threading
+from datetime import UTC, date, datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import pyarrow as pa
 import pytest
 from support import ROOT, python
 
 import bsp
 import mapreduce_facade as mr
+from mapreduce_facade.frame_types import spark_schema
 
 pytestmark = pytest.mark.spark
 
@@ -82,6 +85,49 @@ def test_types_hold_for_a_whole_compressed_file_behind_a_url(spark, write, tmp_p
                 assert found == [{"x": None, "late": None} | row for row in rows]
         finally:
             server.shutdown()
+
+
+@pytest.mark.lowest
+@pytest.mark.filterwarnings("ignore:.*null in every row")
+def test_every_type_that_is_inferred(spark, write):
+    fields = "<b>true</b><i>1</i><f>0.5</f><d>2024-03-01</d><t>2024-03-01T10:00:00</t><u>2024-03-01T10:00:00Z</u><n/>"
+    path = write("a.xml", f"<all><r>{fields}<s>é</s><in>{fields}</in><in>{fields}</in></r><r/></all>")
+    found = mr.dataframe(spark, "/all/r", path, all_columns=True).toArrow().to_pylist()
+    assert found == bsp.xpath("/all/r", path, all_columns=True).to_pylist()
+    assert found[0]["u"] == found[0]["in"][1]["u"] == datetime(2024, 3, 1, 10, tzinfo=UTC)
+    rows = [{"mixed": [1], "null": None, "deep": [[n]], "map": {f"k{n}": n}} for n in range(300)] + [{"mixed": 2}]
+    path = write("a.jsonl", "\n".join(map(json.dumps, rows)))
+    expected = bsp.jsonpath(None, path, all_columns=True)
+    assert pa.types.is_map(expected["map"].type)
+    assert mr.dataframe(spark, None, path).toArrow().to_pylist() == expected.to_pylist()
+
+
+@pytest.mark.lowest
+def test_every_type_that_can_be_declared(spark, write):
+    moment = datetime(2024, 3, 1, 10)
+    cases = {f"int{bits}": (-(2 ** (bits - 1)),) * 2 for bits in (8, 16, 32, 64)}
+    cases |= {f"uint{bits}": (2**bits - 1,) * 2 for bits in (8, 16, 32, 64)}
+    cases |= {f"float{bits}": (0.5, 0.5) for bits in (16, 32, 64)} | {"bool": ("true", True)}
+    cases |= dict.fromkeys(["string", "large_string", "string_view"], ("é", "é"))
+    cases |= dict.fromkeys(["binary", "large_binary", "binary_view"], ("é", "é".encode()))
+    cases |= dict.fromkeys(["date", "date32", "date64"], (moment.date(), date(2024, 3, 1)))
+    cases |= dict.fromkeys(["timestamp", *(f"timestamp[{unit}]" for unit in ("s", "ms", "us", "ns"))], (moment, moment))
+    cells = "".join(f"<c{n}>{text}</c{n}>" for n, (text, _) in enumerate(cases.values()))
+    columns = {name: f"c{n}" for n, name in enumerate(cases)}
+    path, types = write("a.xml", f"<all><r>{cells}</r></all>"), {name: name for name in cases}
+    [found] = mr.dataframe(spark, "//r", path, columns, types=types).toArrow().to_pylist()
+    assert found == {name: value for name, (_, value) in cases.items()}
+
+
+@pytest.mark.lowest
+@pytest.mark.parametrize("storage", [pa.string(), pa.large_string()], ids=str)
+def test_json_text_is_a_string(spark, storage):
+    texts = pa.array(['{"a":1}', None], storage).cast(pa.json_(storage))
+    lists = pa.ListArray.from_arrays([0, 2, 2], texts)
+    batch = pa.record_batch({"j": texts, "s": pa.StructArray.from_arrays([lists], ["l"])})
+    cast = batch.cast(spark_schema(batch.schema))
+    frame = spark.range(1, numPartitions=1).mapInArrow(lambda _: iter([cast]), "j string, s struct<l: array<string>>")
+    assert frame.toArrow().to_pylist() == batch.to_pylist()
 
 
 def test_the_manuals_example(spark, monkeypatch):
