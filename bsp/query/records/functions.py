@@ -16,7 +16,7 @@ from bsp.query.records import texts
 from bsp.query.records.json_values import STRING, Values
 from bsp.query.records.texts import Texts
 from homs.query.form import COMPARISONS, QueryError
-from homs.query.patterns import as_rewrite, from_i_regexp, with_flags
+from homs.query.patterns import as_rewrites, from_i_regexp, with_flags
 
 FAR = 2.0**53  # characters
 
@@ -110,12 +110,28 @@ def _matches(strings: Texts, pattern: str, flags: str = "") -> Array:
     return np.unpackbits(np.frombuffer(bits, np.uint8), count=len(strings), bitorder="little").view(bool)
 
 
+def _rewritten(strings: Texts, pattern: str, rewrite: str) -> Any:
+    return _by_re2("replace_substring_regex", strings, pattern, rewrite)
+
+
+def _interleaved(*versions: str) -> str:
+    """Join what each version has for a match, which lies between two NULs."""
+    pieces = zip(*(version.split("\0") for version in versions), strict=True)
+    return "".join("".join(piece) if place % 2 else piece[0] for place, piece in enumerate(pieces))
+
+
 def _replace(strings: Texts, pattern: str, replacement: str, flags: str = "") -> Texts:
+    from bsp.rows.arrays import from_texts
+
     if _matches(Texts.repeating("", 1), pattern, flags)[0]:
         raise QueryError(f"replace() cannot take the pattern {pattern!r}, which matches the empty string")
-    _, bounds, text = _by_re2(
-        "replace_substring_regex", strings, with_flags(pattern, flags), as_rewrite(replacement)
-    ).buffers()
+    rewrites = as_rewrites(with_flags(pattern, flags), replacement)
+    if len(rewrites) == 1:
+        replaced = _rewritten(strings, *rewrites[0])
+    else:
+        versions = (_rewritten(strings, each, f"\0{rewrite}\0").to_pylist() for each, rewrite in rewrites)
+        replaced = from_texts(list(map(_interleaved, *versions)))
+    _, bounds, text = replaced.buffers()
     padded = np.append(np.frombuffer(text or b"", np.uint8), np.zeros(texts.LANES, np.uint8))
     return Texts.of_bounds(np.frombuffer(bounds, np.int64, len(strings) + 1), padded)
 
