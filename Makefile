@@ -4,18 +4,18 @@ VENV ?= .venv
 RANKS ?= 16
 CHUNKS ?= 3000
 NODES ?= 3e8
-BOUNDS_TESTS ?=
 # The newest Python that numba supports, and the tests that lean on the interpreter's own ways.
 NEWEST_PYTHON ?= 3.15
 NEWEST_VENV = $(VENV)-$(NEWEST_PYTHON)
 NEWEST_TESTS = tests/test_apps.py tests/test_native.py tests/test_own_homs.py tests/test_sources.py \
 	-k 'not (test_own_homs or test_sources) or fingerprint or never_imported or cherries or several_streams'
+LOWEST_VENV = $(VENV)-lowest
 PLAIN = not (spark or slurm or hosts or s3)
 BIN = $(VENV)/bin
 # Without bytecode, every rank of every test would compile our sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-more test-bounds test-newest test-spark test-s3 test-slurm test-hosts test-wheel lint paper bench clean
+.PHONY: run test test-more test-bounds test-newest test-lowest test-spark test-s3 test-slurm test-hosts test-wheel lint paper bench clean
 
 run: $(VENV)/has-mpich
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m bsp.run $(ARGS)
@@ -28,11 +28,15 @@ test-more: $(VENV)/has-mpich $(VENV)/has-test
 
 # numba checks no bounds unless it is told to; this also shows that we do not need AVX2.
 test-bounds: $(VENV)/has-mpich $(VENV)/has-test
-	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 --dist worksteal -q -m 'kernels and not spark' $(BOUNDS_TESTS) $(ARGS)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -n 2 --dist worksteal -q -m 'kernels and not spark' $(ARGS)
 
 test-newest: | $(NEWEST_VENV)/bin/python
 	$(MAKE) $(NEWEST_VENV)/has-mpich,test VENV=$(NEWEST_VENV)
 	$(NEWEST_VENV)/bin/python -m pytest -q $(NEWEST_TESTS) $(ARGS)
+
+test-lowest: $(LOWEST_VENV)/pins.txt
+	PIP_CONSTRAINT=$(abspath $<) $(MAKE) $(LOWEST_VENV)/has-mpich,test,s3,spark VENV=$(LOWEST_VENV)
+	$(LOWEST_VENV)/bin/python -m pytest -n 2 --dist worksteal -q -m 'lowest or not more and $(PLAIN)' $(ARGS)
 
 test-spark: $(VENV)/has-test $(VENV)/has-spark
 	$(BIN)/python -m pytest -q -m spark $(ARGS)
@@ -64,13 +68,18 @@ bench: $(VENV)/has-mpich $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf $(VENV) $(NEWEST_VENV) build dist *.egg-info benchmarks/data benchmarks/results
+	rm -rf $(VENV) $(NEWEST_VENV) $(LOWEST_VENV) build dist *.egg-info benchmarks/data benchmarks/results
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(NEWEST_VENV)/bin/python:
 	micromamba create --yes --quiet --prefix $(abspath $(NEWEST_VENV)) --channel conda-forge python=$(NEWEST_PYTHON) pip
+
+# Every lower bound that pyproject.toml declares, as an exact version.
+$(LOWEST_VENV)/pins.txt: pyproject.toml
+	mkdir -p $(@D)
+	sed -nE '/^\[project]/,$$ p' $< | grep -oE '"[A-Za-z][A-Za-z0-9._-]*>=[0-9.]+' | tr -d '"' | sed 's/>=/==/' > $@
 
 $(VENV)/minio: | $(BIN)/python
 	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge minio-server

@@ -1,9 +1,11 @@
-"""Every name, argument and flag that programs may rely on. Add to these lists, and never take from them."""
+"""The names, arguments and flags that the manual shows. Programs may rely on these, and on no others."""
 
 import dataclasses
 import inspect
+import re
 
 import pytest
+from support import ROOT
 
 import bsp
 import homs
@@ -99,6 +101,14 @@ def test_names_and_arguments(package):
         by_position, by_name = map(str.split, expected.split("*"))
         assert (positional, {each.name for each in parameters}) == (by_position, {*by_position, *by_name}), name
     assert dataclasses.is_dataclass(homs.Homomorphism)  # the docs use `replace`
+
+
+def test_the_manual_shows_them_all():
+    manual = " ".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    signatures = [f"{name} {arguments}" for each in CALLABLES.values() for name, arguments in each.items()]
+    names = " ".join([*signatures, *OTHER_NAMES.values(), *FLAGS.values(), *APP_FLAGS, *APP_FLAGS.values()]).split()
+    unnamed = {"*", "description", "subject"}  # the manual passes these two by position
+    assert set(names) - {*unnamed, *re.findall(r"[\w-]+", manual)} == set()
 
 
 def test_flags():

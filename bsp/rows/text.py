@@ -59,7 +59,9 @@ def _is_time(type: Any) -> bool:
 
 def _times(values: Any) -> Any:
     """The two ends of a type's range are SQL's infinities."""
-    spelled, unit, zone, integers = values.cast(pa.large_string()), "D", "", np.dtype(f"i{values.type.byte_width}")
+    spelled, integers = values.cast(pa.large_string()), np.dtype(f"i{values.type.byte_width}")
+    unit: Any = "D"
+    zone = ""
     if pa.types.is_timestamp(values.type):
         spelled = pc.replace_substring(spelled, " ", "T", max_replacements=1)
         unit, zone = values.type.unit, "Z" if values.type.tz else ""
