@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 from support import python
 
 import bsp
@@ -61,8 +62,8 @@ def test_a_stream_that_nobody_reads_is_in_no_one_s_way(write, tokens):
 
 
 @pytest.mark.parametrize("function", [bsp.reduce, mapreduce_facade.reduce], ids=["bsp", "rounds"])
-@pytest.mark.parametrize("is_importing", [False, True], ids=["in a call", "in an import"])
-def test_beside_a_thread_that_is_held_up_nothing_is_forked(write, tokens, monkeypatch, function, is_importing):
+@pytest.mark.parametrize("place", ["call", "import", "numba"])
+def test_beside_a_thread_that_is_held_up_nothing_is_forked(write, tokens, monkeypatch, function, place):
     began, may_end = threading.Event(), threading.Event()
 
     def wait(_=None):
@@ -74,9 +75,13 @@ def test_beside_a_thread_that_is_held_up_nothing_is_forked(write, tokens, monkey
     monkeypatch.setattr(sys, "held_up", wait, raising=False)
     monkeypatch.syspath_prepend(write("held_up.py", "import sys\nsys.held_up()").parent)
     slow = Homomorphism(leaf=wait, node=max, merge=max, unit=0, exact=True)
+    others = {
+        "call": (bsp.reduce, slow, tokens),
+        "import": (importlib.import_module, "held_up"),
+        "numba": (global_compiler_lock(wait),),
+    }
     with ThreadPoolExecutor(1) as pool:
-        other = (importlib.import_module, "held_up") if is_importing else (bsp.reduce, slow, tokens)
-        waiting = pool.submit(*other)
+        waiting = pool.submit(*others[place])
         try:
             assert began.wait(100)
             assert processes(function, tokens) == {os.getpid()}

@@ -78,24 +78,29 @@ def _is_quiet() -> bool:
     return not _running and "<frozen importlib._bootstrap>" not in files
 
 
+def _takes_compiler(held: contextlib.ExitStack) -> bool:
+    """A worker may have to compile, and any thread may be compiling numba code of its own."""
+    if module := sys.modules.get("numba.core.compiler_lock"):
+        if not module.global_compiler_lock._lock.acquire(blocking=False):
+            return False
+        held.callback(module.global_compiler_lock._lock.release)
+    return True
+
+
 @contextlib.contextmanager
-def alone() -> Iterator[None]:
-    """Keep the other threads where a fork is safe, or raise `Crowded`. The child must call `after_fork`."""
+def alone() -> Iterator[contextlib.ExitStack]:
+    """Keep the other threads where a fork is safe, or raise `Crowded`. A child closes the stack of locks."""
     with standing_still(), _turn:
         deadline = time.monotonic() + PATIENCE
         while True:
-            _imp.acquire_lock()  # so that no import begins
-            try:
-                if _is_quiet():
-                    yield
+            with contextlib.ExitStack() as held:
+                _imp.acquire_lock()  # so that no import begins
+                held.callback(_imp.release_lock)
+                if _is_quiet() and _takes_compiler(held):
+                    yield held
                     return
-            finally:
-                _imp.release_lock()
             if time.monotonic() > deadline:
-                raise Crowded("cannot start a worker while another thread is importing, or is held up in a call")
+                raise Crowded(
+                    "cannot start a worker while another thread is importing, compiling, or held up in a call"
+                )
             time.sleep(0.005)
-
-
-def after_fork() -> None:
-    """Let other threads import, in a child that never leaves `alone`."""
-    _imp.release_lock()

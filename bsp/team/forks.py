@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from bsp.base.launchers import STOP_SIGNALS
-from bsp.base.turns import after_fork, alone
+from bsp.base.turns import alone
 from bsp.errors import Error
 from bsp.team.pickling import pack, unpack
 
@@ -68,10 +68,10 @@ def _end_with_parent(link: Link) -> None:
     os._exit(1)
 
 
-def _live(work: Callable[[Link], None], link: Link) -> NoReturn:
+def _live(work: Callable[[Link], None], link: Link, held: contextlib.ExitStack) -> NoReturn:
     """Never return into the parent's code, whose clean-up is not ours to run."""
     try:
-        after_fork()
+        held.close()
         gc.freeze()  # a search would copy the parent's pages, and finalise its garbage
         signal.set_wakeup_fd(-1)
         for number in STOP_SIGNALS:
@@ -98,7 +98,7 @@ class Worker:
             raise
 
     def _fork(self, work: Callable[[Link], None]) -> None:
-        with alone(), warnings.catch_warnings(), contextlib.ExitStack() as stack:
+        with alone() as held, warnings.catch_warnings(), contextlib.ExitStack() as stack:
             flush_prints()  # or both would print what is waiting
             # Python warns of any other thread. Ours stand still, and those of Arrow and Jupyter provide for a fork.
             warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
@@ -113,7 +113,7 @@ class Worker:
             except OSError as error:
                 raise cannot_start(error) from None
             if not self.pid:
-                _live(work, Link(theirs))
+                _live(work, Link(theirs), held)
 
     def fileno(self) -> int:
         """Return a descriptor that is readable once the worker has spoken or died."""
