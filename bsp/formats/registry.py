@@ -8,6 +8,7 @@ from bsp.base.packing import split_extension
 from bsp.errors import InputError
 from bsp.formats.format import UTF8_MARK, Format
 from bsp.inputs import archives
+from bsp.inputs.encodings import refuse_second_mark
 from bsp.inputs.sources import HEAD, Source, peeking
 
 CLASSES = {
@@ -81,6 +82,7 @@ def with_format(source: Source, name: str | None, head: bytes | None) -> Source:
             head = opened.prefix(HEAD)
         if kind := archives.kind_of(head):
             raise InputError(source.path, f"a {kind} archive cannot come through a pipe; save it to a file", 0)
+    refuse_second_mark(source.path, head)
     head = head.removeprefix(UTF8_MARK)
     if not head and not (source.is_lines and source.format == "json"):
         raise InputError(source.path, "the input is empty", 0)

@@ -3,6 +3,7 @@
 import codecs
 import re
 
+from bsp.errors import InputError
 from bsp.inputs.places import Damaged, Pieces
 
 HEAD = 1024  # bytes within which a declaration ends
@@ -34,6 +35,11 @@ def encoding_of(head: bytes) -> str:
     if not is_so:
         raise Damaged(f"the declaration names {name}, but is not itself written in that; correct the declaration")
     return NATIVE.get(name, name)
+
+
+def refuse_second_mark(path: str, head: bytes, offset: int = 0) -> None:
+    if head.startswith(2 * codecs.BOM_UTF8):
+        raise InputError(path, "a second byte-order mark follows the first; remove it", offset + len(codecs.BOM_UTF8))
 
 
 def as_utf8(encoding: str, pieces: Pieces) -> Pieces:

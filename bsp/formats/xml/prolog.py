@@ -9,17 +9,29 @@ from bsp.errors import InputError
 from bsp.formats.format import UTF8_MARK
 from bsp.formats.xml.declarations import Declarations
 from bsp.formats.xml.subset import mended
-from bsp.inputs.encodings import HEAD, NATIVE, encoding_of
+from bsp.inputs.encodings import HEAD, NATIVE, encoding_of, refuse_second_mark
 from bsp.inputs.repairs import LENIENT, STRICT
 from bsp.inputs.sources import Opened
 
 PROLOG_LIMIT = 1 << 28
+LONG_PROLOG = 1 << 22
+#: Text in which no start tag ends. Expat rescans an open token for each megabyte, so it sees no long text of this kind.
+ROOTLESS = re.compile(
+    rb"""(?: [^<"']++ | "[^"]*+"? | '[^']*+'?
+           | <!-- [^-]*+ (?:-[^-]++)*+ -*+
+           | <\? [^?]*+ (?:\?++[^>][^?]*+)*+ \?*+
+           | <!
+        )*+
+        (?: < (?: [^>"']++ | "[^"]*+"? | '[^']*+'? )*+ )?""",
+    re.VERBOSE,
+)
 EARLY_WHITE = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]+(?=<\?xml\s)")
 START_TAG = re.compile(rb"<[A-Za-z_:\x80-\xff]")
 INVALID = re.compile("[\udc80-\udcff]")
 MASK = "\x7f"  # stands for an invalid byte, in as little room
 VALUE_FAULTS = errors.XML_ERROR_UNDEFINED_ENTITY, errors.XML_ERROR_BAD_CHAR_REF, errors.XML_ERROR_INVALID_TOKEN
 
+HOLDS_NUL = "XML cannot hold a NUL byte; is the file damaged?"
 MENDED = "the DTD is ill-formed; its declarations were closed where they lack a '>', and the broken rest was skipped"
 
 
@@ -50,6 +62,8 @@ class Prolog:
         while not self._read(head := opened.read(offset, size), len(head) < size):
             if (size := 4 * size) > PROLOG_LIMIT:
                 raise self._error(f"no root element within the first {PROLOG_LIMIT >> 20} MiB", 0)
+        if (nul := self.text.find(0)) >= 0:  # mending the DTD may have hidden it from expat
+            raise self._error(HOLDS_NUL, nul)
         self._check_encoding()
 
     def _error(self, cause: str, at: int) -> InputError:
@@ -57,6 +71,11 @@ class Prolog:
 
     def _read(self, head: bytes, is_whole: bool) -> bool:
         """Return False if more bytes are needed. The text keeps the head's tail, so places count from the end."""
+        refuse_second_mark(self._source.path, head, self._offset)
+        if len(head) > LONG_PROLOG and ROOTLESS.fullmatch(head):
+            if is_whole:
+                raise self._error("the input ends before its root element; is it truncated?", len(head))
+            return False
         mode = self._source.mode
         masked = _masked(head) if self._may_mask and mode == LENIENT else head
         white = EARLY_WHITE.match(head) if mode != STRICT else None
@@ -100,6 +119,8 @@ class Prolog:
         return text, declared
 
     def _refusal(self, head: bytes, words: str, at: int) -> InputError:
+        if head[at : at + 1] == b"\0":
+            return self._error(HOLDS_NUL, at)
         found = f"found {head[at : at + 24].decode(errors='replace')!r}" if head[at:] else "found the end"
         is_invalid = self._may_mask and self._source.mode != STRICT and _masked(head)[at : at + 1] != head[at : at + 1]
         return self._error(f"expected XML, {found}: {words}" + "; --lenient reads U+FFFD for it" * is_invalid, at)

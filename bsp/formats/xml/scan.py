@@ -1,6 +1,6 @@
 """XML. A chunk starts at a tag, so text stays with the tag before it and no cut splits it.
 
-The scan first lists every `<` of a block with vector instructions, then reads the markup at
+The scan first lists every `<` and NUL of a block with vector instructions, then reads the markup at
 each. Text, comments, CDATA and instructions resume from one window to the next.
 """
 
@@ -44,7 +44,7 @@ from bsp.formats.xml.decoder import (
 )
 from bsp.formats.xml.dtd import dtd_of, find_structural_entity
 from bsp.formats.xml.entities import STRUCTURAL
-from bsp.formats.xml.prolog import Prolog
+from bsp.formats.xml.prolog import HOLDS_NUL, Prolog
 from bsp.formats.xml.tags import (
     BANG,
     CLOSING_BRACKET,
@@ -56,6 +56,7 @@ from bsp.formats.xml.tags import (
     read_end_tag,
     read_start_tag,
 )
+from bsp.inputs.encodings import refuse_second_mark
 from bsp.inputs.repairs import LENIENT, STRICT, Repairs
 from bsp.inputs.sources import Opened
 from bsp.native.primitives import LANES, byte_class, inline, matches, trailing_zeros, word_at
@@ -75,14 +76,15 @@ INNER_PROLOG = cause("a declaration or a DOCTYPE lies inside an element; is the 
 OPEN_COMMENT = cause("this comment is never closed")
 OPEN_CDATA = cause("this CDATA section is never closed")
 OPEN_INSTRUCTION = cause("this processing instruction is never closed")
+NUL = cause(HOLDS_NUL)
 
-is_less = byte_class(b"<", 64)
+is_mark = byte_class(b"<\0", 64)
 
 
 def _list_markup(scanner: XmlScanner) -> None:
     data, marks, count = scanner.events.window, scanner.marks, 0
     for base in range(scanner.position, scanner.until, 64):
-        count = append_marks(marks, count, base, is_less(data, base))
+        count = append_marks(marks, count, base, is_mark(data, base))
     marks[count] = scanner.until
 
 
@@ -169,8 +171,15 @@ def _close_section(scanner: XmlScanner, start: int) -> int:
     for base in range(start, scanner.until, 32):
         hits = matches(data, base, first) & matches(data, base + length - 2, first)
         hits &= matches(data, base + length - 1, GREATER)
+        hits |= matches(data, base, 0)
         if hits:
             at = base + trailing_zeros(hits)
+            if at >= scanner.size:  # the padding
+                break
+            if not data[at]:
+                _emit_text(scanner, TEXT, at, at)
+                scanner.position = at
+                return fail(scanner, NUL, at)
             scanner.state = CONTENT
             _emit_text(scanner, SECTION_END, at, at + length)
             return at + length
@@ -224,11 +233,13 @@ def scan(scanner: XmlScanner) -> int:
             return end_input(scanner) if scanner.is_last and scanner.position == scanner.size else GO_ON
         second = data[mark + 1]
         is_section = second in (BANG, QUESTION)
-        if mark >= scanner.stop and not is_section:
+        if mark >= scanner.stop and not is_section and data[mark]:
             _emit_text(scanner, TEXT, mark, mark)
             scanner.position = mark
             return STOPPED if mark + 1 < scanner.size or scanner.is_last else GO_ON
-        if second == SLASH:
+        if not data[mark]:
+            at = fail(scanner, NUL, mark)
+        elif second == SLASH:
             at = read_end_tag(scanner, mark)
         elif is_section:
             at = _open_section(scanner, mark)
@@ -285,6 +296,7 @@ class Xml(Format):
     def skip_interlude(self, opened: Opened, offset: int, state: int) -> tuple[int, int]:
         """Read a later document's prolog."""
         ahead = opened.read(offset, 64)
+        refuse_second_mark(opened.source.path, ahead, offset)
         if not ahead.removeprefix(UTF8_MARK).lstrip().startswith(b"<"):
             raise InputError(opened.source.path, describe(TEXT_OUTSIDE, ahead), offset)
         later = Prolog(opened, offset)
