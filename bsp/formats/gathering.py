@@ -1,41 +1,75 @@
 """From what the user named to the inputs: globs, folders, archives, URLs and file objects."""
 
-import glob
-import os
-import re
-from collections.abc import Callable, Iterator
+import contextlib
+import itertools
+import posixpath
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import NamedTuple
 
 from bsp.base.packing import split_extension
 from bsp.errors import InputError
+from bsp.formats import file_names
 from bsp.formats.format import UTF8_MARK
 from bsp.formats.registry import by_extension, by_first_bytes, with_format
-from bsp.inputs import archives, remote
-from bsp.inputs.places import File, HeldName, ObjectName, Place
+from bsp.inputs import archives, disk, remote
+from bsp.inputs.folders import Kind, Store, files_below, is_folder, matches
+from bsp.inputs.members import Listed, Member
+from bsp.inputs.places import HeldName, ObjectName, Place
 from bsp.inputs.repairs import DEFAULT
-from bsp.inputs.sources import Source, examined, is_packed, local_place, naming
+from bsp.inputs.sources import HEAD, Source, examined, is_packed, naming
 
 NESTING = 3  # of archives
 SURE_PATTERNS = 5  # the later ones would take a numbered list for a tree
-NO_TREE = re.compile(
-    r"(?i)(^|/)(__MACOSX/.*|\.[^/]*|(licen[cs]e|readme|copying|notice)(\.\w+)?"
-    r"|[^/]*\.(md|html?|svg|dtd|ent|mod|xsd|xslt?|css|js|py|csv|tsv|pdf|png|jpe?g|gif|md5|sha\d*))$"
-)
+OUT_OF_SERIES = "it is named like the trees beside it, but does not start like one; is it damaged?"
+
+
+class Empty(NamedTuple):
+    """A file with nothing but white space, which adds nothing to others."""
+
+    source: Source
+    head: bytes
+
+
+class Other(NamedTuple):
+    """A file that is no tree."""
+
+    path: str
+    is_by_content: bool = False
+
+
+class WithDoctype(NamedTuple):
+    """XML that may need the files beside it."""
+
+    source: Source
+
+
+Finding = Source | WithDoctype | Empty | Other | InputError
 
 
 def _raise(error: Exception) -> None:
     raise error
 
 
-def _files_in(folder: str) -> Iterator[str]:
-    """Go in the order of the names. A hidden folder is left out, and a link to a folder is not followed."""
-    with naming(folder):
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    for entry in entries:
-        if entry.is_dir(follow_symlinks=False):
-            yield from () if entry.name.startswith(".") else _files_in(entry.path)
-        elif entry.is_file() or not os.path.exists(entry.path):
-            yield entry.path
+def _dtds_in(store: Store, folder: str) -> tuple[tuple[str, bytes], ...]:
+    def text(name: str) -> bytes:
+        path = posixpath.join(folder, name)
+        with naming(store.shown(path)), contextlib.closing(store.place(path).open()) as raw:
+            return b"".join(raw.pieces())
+
+    names = []
+    with contextlib.suppress(InputError):  # a server may give a file, and refuse to list its folder
+        names = [name for name, kind in sorted(store.listing(folder)) if kind == Kind.FILE]
+    return tuple((name, text(name)) for name in names if file_names.DTD_PART.search(name))
+
+
+def _store_of(name: str) -> tuple[Store, str]:
+    if (path := disk.path_of(name)) is not None or not remote.is_url(name):
+        return disk.Disk(), path or name
+    from bsp.inputs.servers import Server
+
+    return (server := Server(name)), server.start
 
 
 @dataclass
@@ -47,74 +81,118 @@ class Gathering:
     on_broken: Callable[[InputError], None] = _raise
     passed_over: list[str] = field(default_factory=list)
 
-    def _is_tree(self, path: str, head: bytes) -> bool:
-        format = by_extension(split_extension(path)[0])
-        if format:
-            return self.format in (None, format)
-        return bool(by_first_bytes(head.removeprefix(UTF8_MARK), None if self.format else SURE_PATTERNS))
+    def _judged(self, source: Source, head: bytes, is_named: bool) -> Finding:
+        """What may be data is read or refused, and never passed over."""
+        path, text = source.path, head.replace(UTF8_MARK, b"", 2)
+        if not is_named and self.format and by_extension(split_extension(path)[0]) not in (None, self.format):
+            return Other(path)
+        if len(head) < HEAD and not text.strip():
+            return Empty(source, head)
+        is_data = is_named or by_first_bytes(text, None if self.format else SURE_PATTERNS)
+        if is_data or file_names.is_named_like_data(path, is_packed(source)):
+            source = with_format(source, self.format, head)
+            return WithDoctype(source) if source.format == "xml" and b"<!DOCTYPE" in head else source
+        return Other(path, is_by_content=True)
 
-    def _at(self, path: str, place: Place, is_named: bool, depth: int = 0) -> Iterator[Source]:
-        place = place.seen_now() if isinstance(place, File) else place
+    def _at(self, path: str, place: Place, is_named: bool, depth: int) -> Iterator[Finding]:
         if not place.is_rereadable:
             yield with_format(Source(path, place, stream=place.obstacle, mode=self.mode), self.format, None)
             return
         source, head = examined(path, place)
-        if kind := archives.kind_of(head):
-            if depth == NESTING:
-                raise InputError(path, f"archives are nested past the limit of {NESTING}")
-            with naming(path):
-                for name, member in archives.members(kind, place, is_packed(source)):
-                    inner = f"{path}/{name.removeprefix('./')}"
-                    yield from self._found(inner, name, lambda: member, depth + 1)  # noqa: B023
-        elif is_named or self._is_tree(path, head):
-            yield with_format(source._replace(mode=self.mode), self.format, head)
+        if not (kind := archives.kind_of(head)):
+            yield self._judged(source._replace(mode=self.mode), head, is_named)
+        elif depth == NESTING:
+            raise InputError(path, f"archives are nested past the limit of {NESTING}")
         else:
-            self.passed_over.append(path)
+            yield from self._in_archive(path, archives.members(kind, place, is_packed(source)), depth + 1)
 
-    def _found(self, path: str, name: str, place: Callable[[], Place], depth: int = 0) -> Iterator[Source]:
-        if NO_TREE.search(split_extension(name)[0]):
-            self.passed_over.append(path)
+    def _file(self, path: str, place: Callable[[], Place], is_named: bool, depth: int = 0) -> Iterator[Finding]:
+        if not is_named and file_names.is_plainly_no_tree(path):
+            yield Other(path)
             return
         try:
-            yield from self._at(path, place(), False, depth)
+            with naming(path):
+                yield from self._at(path, place(), is_named, depth)
         except InputError as error:
-            self.on_broken(error)
+            yield error
 
-    def _at_url(self, url: str) -> Iterator[Source]:
-        def place(url: str) -> Place:
-            with naming(remote.public_name(url)):
-                return remote.Remote.at(url)
+    def _in_archive(self, path: str, members: Iterable[tuple[str, Listed]], depth: int) -> Iterator[Finding]:
+        early: dict[str, list[Finding]] = {}  # looked at while the listing passes them, to spare a decoding
+        listed: dict[str, Listed] = {}
+        for name, member in members:
+            listed[name] = member
+            early.pop(name, None)
+            if isinstance(member, Member) and archives.is_far(member):
+                early[name] = list(self._file(f"{path}/{name}", lambda: member, False, depth))  # noqa: B023
+        archive = archives.Archive(path, listed.items())
+        yield from self._files(archive, files_below(archive, ""), False, depth, early)
 
-        with naming(remote.public_name(url)):
-            inner = remote.urls_in(url)
-        if inner is None:
-            yield from self._at(remote.public_name(url), place(url), True)
-        for each in inner or ():
-            yield from self._found(remote.public_name(each), each, lambda: place(each))  # noqa: B023
+    def _files(
+        self, store: Store, paths: Iterable[str], is_named: bool, depth: int, early: dict[str, list[Finding]]
+    ) -> Iterator[Finding]:
+        dtds_in = cache(partial(_dtds_in, store))
+        for path in paths:
+            shown = store.shown(path)
+            for found in early.get(path) or self._file(shown, partial(store.place, path), is_named, depth):
+                if isinstance(found, WithDoctype) and not isinstance(store, disk.Disk):
+                    found = found.source._replace(dtds=dtds_in(posixpath.dirname(path)))
+                yield found
 
-    def _named(self, path: str) -> Iterator[Source]:
-        if isinstance(path, HeldName):
-            yield Source(str(path), path.place, "newick")
-        elif isinstance(path, ObjectName):
-            yield from self._at(str(path), path.place(), True)
-        elif os.path.isdir(path):
-            for each in _files_in(path):
-                yield from self._found(each, os.path.relpath(each, path), lambda: local_place(each))  # noqa: B023
-        elif remote.is_url(path):
-            yield from self._at_url(path)
-        elif not os.path.lexists(path) and (matches := sorted(glob.glob(path, recursive=True))):
-            for each in matches:
-                yield from () if "**" in path and os.path.isdir(each) else self.sources(each)
+    def _named(self, name: str) -> Iterator[Finding]:
+        if isinstance(name, HeldName):
+            yield Source(str(name), name.place, "newick")
+        elif isinstance(name, ObjectName):
+            yield from self._file(str(name), name.place, True)
+        elif remote.is_http(name):
+            from bsp.inputs.web import WebFile
+
+            yield from self._file(remote.public_name(name), partial(WebFile.at, name), True)
         else:
-            yield from self._at(path, local_place(path), True)
+            store, path = _store_of(name)
+            kind = store.kind(path)
+            found = [(path, kind)] if kind else matches(store, path) or [(path, Kind.FILE)]
+            for is_many, group in itertools.groupby(found, lambda match: is_folder(match[1])):
+                paths = (each for path, _ in group for each in (files_below(store, path) if is_many else [path]))
+                yield from self._files(store, paths, not is_many, 0, {})
+
+    def _settled(self, findings: Iterable[Finding]) -> Iterator[Source | InputError]:
+        """Decide on the files whose fate depends on those beside them."""
+        series, empties, others = set[str](), list[Empty](), list[Other]()
+        for found in findings:
+            if isinstance(found, Empty):
+                empties.append(found)
+            elif isinstance(found, Other):
+                others.append(found)
+            else:
+                settled = found.source if isinstance(found, WithDoctype) else found
+                series.add(file_names.series_of(settled.path))
+                yield settled
+        for other in others:
+            if other.is_by_content and file_names.series_of(other.path) in series:
+                yield InputError(other.path, OUT_OF_SERIES, 0)
+            else:
+                self.passed_over.append(other.path)
+        if series:
+            self.passed_over += (empty.source.path for empty in empties)
+        elif empties:
+            source, head = max(empties, key=lambda empty: empty.source.is_lines)  # which alone may be empty
+            try:
+                yield with_format(source, self.format, head)
+            except InputError as error:
+                yield error
 
     def sources(self, path: str) -> Iterator[Source]:
-        try:
-            yield from self._named(path)
-        except InputError as error:
-            if error.offset is None:  # a name that leads nowhere is no broken file
-                raise
-            self.on_broken(error)
+        for found in self._settled(self._named(path)):
+            if isinstance(found, Source):
+                yield found
+            elif found.offset is None and found.path == _shown(path):  # a name that leads nowhere is no broken file
+                raise found
+            else:
+                self.on_broken(found)
+
+
+def _shown(name: str) -> str:
+    return disk.path_of(name) or (remote.public_name(name) if remote.is_url(name) else name)
 
 
 def identify(path: str, format: str | None, mode: str = DEFAULT) -> Source:
@@ -125,6 +203,4 @@ def identify(path: str, format: str | None, mode: str = DEFAULT) -> Source:
 
 
 def holds_no_tree(path: str) -> InputError:
-    return InputError(
-        remote.public_name(path) if remote.is_url(path) else path, "no file in this folder or archive is a tree"
-    )
+    return InputError(_shown(path), "no file in this folder or archive is a tree")

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from bsp.base.files import STANDARD_INPUT
 from bsp.base.packing import split_extension
 from bsp.errors import InputError
-from bsp.inputs import archives, compression, encodings
+from bsp.inputs import compression, encodings, tars
 from bsp.inputs.places import Damaged, File, Pipe, Place, Raw, Unreadable
 from bsp.inputs.repairs import DEFAULT
 from bsp.inputs.streams import Stream
+from bsp.inputs.zips import ZipMember
 
 LINE_COUNT_LIMIT = 1 << 28  # counting further would keep an error message waiting
 HEAD = 1 << 16
@@ -29,6 +30,7 @@ class Source(NamedTuple):
     encoding: str = "utf-8"
     threads: int = 1  # that its decompressor may use
     mode: str = DEFAULT
+    dtds: tuple[tuple[str, bytes], ...] = ()  # the files of a DTD that lie beside it, if it is not on disk
 
     @property
     def size(self) -> int:
@@ -136,7 +138,7 @@ class OpenedStream(Opened):
         return self._told - before if self.source.size else scanned
 
     def check_rest(self) -> None:
-        if self.source.is_rereadable and (self.stream.packing or isinstance(self.source.place, archives.ZipMember)):
+        if self.source.is_rereadable and (self.stream.packing or isinstance(self.source.place, ZipMember)):
             self.read_far()
 
     def close(self) -> None:
@@ -249,6 +251,6 @@ def head_of(source: Source) -> Iterator[Opened]:
 
 
 def forget_open_inputs() -> None:
-    archives.forget_tar()
+    tars.forget_tar()
     while _peeked:
         _peeked.popitem()[1].close()

@@ -1,10 +1,12 @@
 """One parse by expat, up to the root's start tag."""
 
+import io
 import os
 from typing import Any
 from xml.parsers import expat
 
 from bsp.errors import InputError
+from bsp.inputs.sources import Source
 
 PREDEFINED = {"lt": "&#60;", "gt": "&#62;", "amp": "&#38;", "apos": "&#39;", "quot": "&#34;"}
 NESTING_LIMIT = 16  # of the files that make up a DTD
@@ -20,7 +22,7 @@ class Declarations:
     `sought` receives the paths at which the DTD's files were looked for.
     """
 
-    def __init__(self, text: bytes, is_whole: bool, encoding: str, path: str, sought: list[str]) -> None:
+    def __init__(self, text: bytes, is_whole: bool, encoding: str, source: Source, sought: list[str]) -> None:
         self.entities: dict[str, str | None] = dict(PREDEFINED)  # an external one has no text
         self.defaults: dict[tuple[str, str], str] = {}  # by element and attribute
         self.typed: list[tuple[str, str]] = []  # the attributes whose values are trimmed
@@ -31,7 +33,7 @@ class Declarations:
         self.fault: tuple[str, int] | None = None  # expat's words, and their place
         self.subset: int | None = None  # where the internal subset begins, while it is open
         self._declared: set[tuple[str, str]] = set()
-        self._path, self._sought = path, sought
+        self._source, self._sought = source, sought
         parser = expat.ParserCreate(encoding)
         self._parsers = [parser]
         parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_UNLESS_STANDALONE)
@@ -82,14 +84,15 @@ class Declarations:
         """Read a part of the DTD if a file of that name lies beside the document, and nothing else."""
         if context is not None or not system_id:
             return 1
-        path = os.path.join(os.path.dirname(self._path), os.path.basename(system_id))
+        name = os.path.basename(system_id)
+        path, held = os.path.join(os.path.dirname(self._source.path), name), dict(self._source.dtds).get(name)
         self._sought.append(path)
-        if os.path.isfile(path):
+        if held is not None or os.path.isfile(path):
             if len(self._parsers) > NESTING_LIMIT:
                 raise InputError(path, f"this DTD's files nest past the limit of {NESTING_LIMIT}")
             self._parsers.append(self._parsers[-1].ExternalEntityParserCreate(None))
             try:
-                with open(path, "rb") as file:
+                with open(path, "rb") if held is None else io.BytesIO(held) as file:
                     self._parsers[-1].ParseFile(file)
             except (expat.ExpatError, ValueError, LookupError) as error:
                 raise InputError(path, f"this DTD cannot be read: {error}") from None

@@ -56,7 +56,7 @@ class Prolog:
         self._source, self._offset = opened.source, offset
         self._may_mask = self.encoding == "utf-8" and not offset
         self._parse = partial(
-            Declarations, encoding=self.encoding, path=opened.source.path, sought=[] if sought is None else sought
+            Declarations, encoding=self.encoding, source=opened.source, sought=[] if sought is None else sought
         )
         size = 1 << 12
         while not self._read(head := opened.read(offset, size), len(head) < size):
