@@ -23,6 +23,7 @@ from bsp.rows.destination import Destination, RowCount
 from bsp.team.launch import joined
 from bsp.team.team import Team
 from homs import Downward, Homomorphism
+from homs.catalog import names_in
 
 P = ParamSpec("P")
 
@@ -176,7 +177,7 @@ def per_node(
 
     With `output`, write the rows there and return how many there are.
     """
-    names = columns.split(",") if isinstance(columns, str) else columns
+    names = names_in(columns) if isinstance(columns, str) else columns
     if not isinstance(names, Iterable):
         raise UsageError(f"columns must be names or a dictionary, not {columns!r}")
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)

@@ -11,6 +11,7 @@ class BuiltIn(NamedTuple):
     definition: Homomorphism | Downward
     meaning: str
     counts: bool = False  # whether it gives whole numbers, and reads no values
+    needs_lengths: bool = False  # whether it means nothing in a phylogeny without them
 
 
 BUILT_INS = {
@@ -19,14 +20,20 @@ BUILT_INS = {
     "height": BuiltIn(paths.height, "nodes on the longest path from a root to a leaf", True),
     "sum": BuiltIn(totals.total, "sum of all values"),
     "max-path": BuiltIn(paths.max_path, "greatest sum from a root to a leaf"),
-    "diameter": BuiltIn(programmes.diameter, "greatest distance in one tree; a value is the length of the edge above"),
+    "diameter": BuiltIn(
+        programmes.diameter,
+        "greatest distance in one tree; a value is the length of the edge above",
+        needs_lengths=True,
+    ),
     "sackin": BuiltIn(totals.sackin, "sum over the leaves of the edges between leaf and root", True),
     "independent-set": BuiltIn(programmes.independent_set, "greatest value of a set with no parent and child"),
     "vertex-cover": BuiltIn(programmes.vertex_cover, "least value of a set that touches every edge"),
     "dominating-set": BuiltIn(programmes.dominating_set, "least value of a set that holds or neighbours every node"),
     "max-subtree": BuiltIn(programmes.max_subtree, "greatest value of a connected, non-empty set"),
     "marked": BuiltIn(tips.marked, "how many leaves --tips names", True),
-    "pd": BuiltIn(tips.pd, "sum of the values of the nodes that have a marked leaf at or below them"),
+    "pd": BuiltIn(
+        tips.pd, "sum of the values of the nodes that have a marked leaf at or below them", needs_lengths=True
+    ),
     "value": BuiltIn(paths.own, "for --per-node: the node's own value"),
     "depth": BuiltIn(paths.depth, "for --per-node: edges from the root", True),
     "root-distance": BuiltIn(paths.root_distance, "for --per-node: sum of the values from the root to the node"),
@@ -35,5 +42,11 @@ BUILT_INS = {
 BY_STATE = {
     "count-by(@NAME)": "how many leaves have each value of an attribute",
     "parsimony(@NAME)": "fewest changes along edges that explain the leaves' values of an attribute",
+    "parsimony(@NAME, dna)": "the same for bases, where IUPAC's codes are sets and a gap is missing",
 }
-OF_ATTRIBUTE = re.compile(r"(count-by|parsimony)\(\s*@(.+?)\s*\)")
+OF_ATTRIBUTE = re.compile(r"(count-by|parsimony)\(\s*@([^,]+?)\s*(?:,\s*(\w+)\s*)?\)")
+
+
+def names_in(listed: str) -> list[str]:
+    """Split a list of names at its commas, but for one within a built-in's parentheses."""
+    return re.split(r",(?!\s*\w+\s*\))", listed)

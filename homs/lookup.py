@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import sys
 from functools import cache
 from types import ModuleType
@@ -36,10 +37,14 @@ def _load(place: str) -> ModuleType:
         sys.dont_write_bytecode = before
 
 
-def by_state(kind: str, states: dict[str, int], slot: int) -> Any:
-    from homs.states import count_by, parsimony
+def by_state(call: re.Match[str], states: dict[str, int], slot: int) -> Any:
+    from homs.states import count_by, dna_parsimony, parsimony
 
-    return (count_by if kind == "count-by" else parsimony)(states, slot)
+    if not call[3]:
+        return (count_by if call[1] == "count-by" else parsimony)(states, slot)
+    if (call[1], call[3].lower()) != ("parsimony", "dna"):
+        raise UnknownName(f"unknown form {call[0]!r}: give one of {', '.join(BY_STATE)}")
+    return dna_parsimony(slot)
 
 
 class Finder:
@@ -52,7 +57,7 @@ class Finder:
         if name in BUILT_INS:
             return BUILT_INS[name].definition
         if found := OF_ATTRIBUTE.fullmatch(name):
-            return by_state(found[1], {"a": 0, "b": 1, "c": 2}, 0)
+            return by_state(found, {"a": 0, "b": 1, "c": 2}, 0)
         place, _, attribute = name.rpartition(":")
         if not place:
             choices = ", ".join([*BUILT_INS, *BY_STATE])

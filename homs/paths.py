@@ -5,17 +5,20 @@ from math import inf
 from operator import add
 
 from homs.algebra import Context, Downward, Homomorphism
+from homs.extremes import adding, greater
+
+added = adding(-inf)
 
 max_path = Homomorphism(
     leaf=lambda a: a,
-    node=lambda a, below: a + below,
-    merge=max,
+    node=added,
+    merge=greater,
     unit=-inf,
     # A context is x -> max(add + x, floor).
     context=Context(
-        lift=lambda a, before, after: (a, a + max(before, after)),
-        compose=lambda outer, inner: (outer[0] + inner[0], max(outer[0] + inner[1], outer[1])),
-        apply=lambda context, x: max(context[0] + x, context[1]),
+        lift=lambda a, before, after: (a, added(a, greater(before, after))),
+        compose=lambda outer, inner: (added(outer[0], inner[0]), greater(added(outer[0], inner[1]), outer[1])),
+        apply=lambda context, x: greater(added(context[0], x), context[1]),
     ),
 )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from homs.algebra import Context, Downward, Homomorphism, itself
+from homs.extremes import built
 
 
 def _each1(f: Callable[..., Any], g: Callable[..., Any]) -> Callable[..., Any]:
@@ -31,9 +32,9 @@ def pair(one: Homomorphism, other: Homomorphism) -> Homomorphism:
     f, g = one.context, other.context
     return Homomorphism(
         label=both(one.label, other.label),
-        leaf=_each1(one.leaf, other.leaf),
-        node=_each2(one.node, other.node),
-        merge=_each2(one.merge, other.merge),
+        leaf=built(_each1, one.leaf, other.leaf),
+        node=built(_each2, one.node, other.node),
+        merge=built(_each2, one.merge, other.merge),
         unit=(one.unit, other.unit),
         finish=_each1(one.finish or itself, other.finish or itself),
         context=Context(_each3(f.lift, g.lift), _each2(f.compose, g.compose), _each2(f.apply, g.apply))

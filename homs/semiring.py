@@ -5,9 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import reduce
 from itertools import product
 from math import exp, inf, log1p
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from homs.algebra import Context, Homomorphism, Node, own_value
+from homs.extremes import adding, built, greater, lesser
 
 
 class Semiring(NamedTuple):
@@ -26,8 +28,8 @@ def _log_of_sum(x: float, y: float) -> float:
     return max(x, y) + (log1p(exp(-gap)) if gap < 700 else 0)
 
 
-MAX_PLUS = Semiring(max, operator.add, -inf, 0)
-MIN_PLUS = Semiring(min, operator.add, inf, 0)
+MAX_PLUS = Semiring(greater, adding(-inf), -inf, 0)
+MIN_PLUS = Semiring(lesser, adding(inf), inf, 0)
 SUM_PRODUCT = Semiring(operator.add, operator.mul, 0, 1)
 #: SUM_PRODUCT on natural logarithms, for products that are too small for a float.
 LOG_SUM = Semiring(_log_of_sum, operator.add, -inf, 0)
@@ -76,7 +78,12 @@ class _Writer:
 
         exec(f"def {signature}:\n{''.join(self._lines)}    return {spelled(result)}", scope)
         self._lines = []
-        return scope.pop(signature.partition("(")[0])
+        code = scope.pop(signature.partition("(")[0]).__code__
+        return built(
+            lambda plus, times: FunctionType(code, scope | {"plus": plus, "times": times}),
+            scope["plus"],
+            scope["times"],
+        )
 
 
 def _sibling_table(

@@ -91,11 +91,9 @@ def test_several_files_are_a_forest_in_order(write, chunks):
         assert bsp.reduce(spelling, paths * 2, chunks=chunks, value="@v") == reference(spelling, forest * 2)
 
 
-def test_beside_xml_newick_keeps_its_lengths(write):
+def test_the_value_is_the_same_attribute_in_xml_and_newick(write):
     xml, newick = write("a.xml", '<a v="100"/>'), write("a.nwk", "(a[&v=10]:1,b:2);")
-    assert bsp.reduce("sum", newick, value="@v") == 10
-    with pytest.warns(UserWarning, match="keep their branch lengths"):
-        assert bsp.reduce("sum", [xml, newick], value="@v") == 103
+    assert bsp.reduce("sum", [xml, newick], value="@v") == 110
 
 
 def test_a_wrong_guess_is_repaired_and_counted(write):

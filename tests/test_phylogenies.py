@@ -32,11 +32,11 @@ pytestmark = [
 TABLE = Destination(kind="arrow")
 
 
-def forests(write, count):
+def forests(write, count, most=3):
     source = random.Random(1)
     for _ in range(count):
         numbers = iter(range(10**6))
-        trees = [random_tree(source, source.randint(1, 25), numbers) for _ in range(source.randint(1, 3))]
+        trees = [random_tree(source, source.randint(1, 25), numbers) for _ in range(source.randint(1, most))]
         path = write("a.nwk", "".join(as_newick(tree, source) + ";\n" for tree in trees))
         leaves = [leaf.name for tree in trees for leaf in tree.leaves]
         tips = {source.choice(leaves), *(name for name in leaves if source.random() < 0.25)}
@@ -46,7 +46,7 @@ def forests(write, count):
 @pytest.mark.parametrize("algorithm", ["mating", "simplified"])
 def test_built_ins(write, windows, algorithm):
     changes = 0
-    for trees, path, tips, cuts in forests(write, 25):
+    for trees, path, tips, cuts in forests(write, 40, most=1):
         job = HomJob("pd,marked,parsimony(@s),count-by(@s)", "@rate", extras=extras_of(None, tips, 0))
         nodes, leaves = [node for tree in trees for node in tree], [leaf for tree in trees for leaf in tree.leaves]
         expected = {
@@ -62,7 +62,7 @@ def test_built_ins(write, windows, algorithm):
     assert changes > 50
 
 
-@pytest.mark.parametrize("name", ["pd", "marked", "count-by(@s)", "parsimony(@s)"])
+@pytest.mark.parametrize("name", ["pd", "marked", "count-by(@s)", "parsimony(@s)", "parsimony(@s, dna)"])
 def test_laws(name):
     hom = Finder(homs.Homomorphism).find(name)
     assert hom.context and homs.check(hom, rounds=100) > 900
@@ -247,7 +247,10 @@ def test_arrow_and_parquet_tables(write, tmp_path, engine):
         (b"a\nb\n", "one more column"),
         (b"n,x\n\xe9,1\n", "not valid UTF-8"),
         (b"PK\x03\x04", "workbook"),
-        (b"n;x\na;1,5\n", "'1,5' of @x in"),
+        (b"n\tx\na\t1,5\n", "decimal comma"),
+        (b"n;x\na;1,500\n", "'1,500' of @x in"),
+        (b'n,x\na,1\nb,"2\nc,"3\n', "(line 3): this quote opens a cell"),
+        (b'"n"\t"x"\na\t"1\nb\t2"\n', "(line 2): this quote opens a cell"),
         (b"", "cannot be read"),
     ],
 )

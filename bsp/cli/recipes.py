@@ -80,6 +80,7 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe
 def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tree: bool) -> Recipe:
     from bsp.jobs.extras import extras_of  # which a query need not wait for
     from bsp.jobs.homomorphisms import HomJob, PerNodeJob, SubtreeJob, by_short_name
+    from homs.catalog import names_in
 
     extras = partial(extras_of, arguments.data, arguments.tips, arguments.burnin, [arguments.output, arguments.report])
     if writes_tree:
@@ -88,7 +89,7 @@ def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tr
         return SubtreeJob(bool(arguments.clade), extras(), destination)
     if arguments.per_node is not None:
         _refuse(arguments, f"{FOR_QUERIES} sample", "--per-node")
-        values = by_short_name(arguments.per_node.split(","))
+        values = by_short_name(names_in(arguments.per_node))
         nodes = "all" if arguments.nodes is None else arguments.nodes
         return PerNodeJob(
             values, nodes, arguments.value, not arguments.no_check, destination.for_nodes(), extras=extras()

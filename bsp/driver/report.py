@@ -47,6 +47,7 @@ def report(outcome: Outcome) -> dict[str, Any]:
         "job": outcome.job,
         "answer": _for_json(outcome.answer),
         "bytes": sum(_end_of(chunk, outcome.schedule.shapes) - chunk.begin for chunk in outcome.chunks),
+        **({"trees": trees} if (trees := outcome.schedule.shapes.tally().trees) else {}),
         "chunks": len(outcome.chunks),
         "algorithm": outcome.schedule.algorithm,
         "mating_pairs": len(outcome.schedule.pairs),
@@ -79,8 +80,9 @@ def summary(outcome: Outcome) -> str:
     *phases, (_, total) = facts["seconds"].items()
     workers = counted(facts["ranks"], "rank" if facts.get("engine", "mpi") == "mpi" else "worker")
     rows = f"{counted(outcome.answer, 'row')} from " if isinstance(outcome.answer, RowCount) else ""
+    trees = f"{counted(facts['trees'], 'tree')} of " if "trees" in facts else ""
     return (
-        f"{outcome.job}: {rows}{byte_count(facts['bytes'])} in {total:.3f} s; {workers}, "
+        f"{outcome.job}: {rows}{trees}{byte_count(facts['bytes'])} in {total:.3f} s; {workers}, "
         f"{counted(facts['chunks'], 'chunk')}, {counted(facts['mating_pairs'], 'mating pair')}, {facts['algorithm']}\n"
         f"seconds: {', '.join(f'{phase} {seconds:.3f}' for phase, seconds in phases)}"
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.each_node.columns import OWN_TYPES, Column
-from bsp.each_node.recorder import TEXT_TYPES
+from bsp.each_node.text_types import TEXT_TYPES, as_numbers
 from bsp.errors import UsageError
 from bsp.fold.supply import Supply
 from bsp.inputs.places import Held
@@ -23,12 +23,6 @@ class Origin(NamedTuple):
     input: int
     first_node: int  # of that input
     trees: int  # that start before the chunk in it, those of the burn-in included
-
-
-def _as_numbers(texts: Any, type: str) -> Any:
-    import pyarrow.compute as pc
-
-    return pc.utf8_ltrim(texts, "+").cast(type)
 
 
 class Layout:
@@ -58,11 +52,11 @@ class Layout:
         facts = map(self._facts.__getitem__, self.texts)
         return [supply.tree_names if fact == "tree-name" else partial(supply.texts, fact[1:]) for fact in facts]
 
-    def types(self, found: Sequence[Sequence[int]]) -> dict[str, str]:
-        """`found` has each chunk's types of the texts."""
+    def types(self, found: Sequence[int]) -> dict[str, str]:
+        """`found` has the type of each of the texts."""
         types = {name: "int64" if fact == "tree" else "large_string" for name, fact in self._facts.items()}
-        for name, *kinds in zip(self.texts, *found, strict=True):
-            types[name] = TEXT_TYPES[max(kinds, default=-1)] if self._facts[name] != "tree-name" else "large_string"
+        for name, kind in zip(self.texts, found, strict=True):
+            types[name] = TEXT_TYPES[kind] if self._facts[name] != "tree-name" else "large_string"
         types |= {column.header: column.type for column in self.computed}
         return OWN_TYPES | {header: types[name] for name, header in self._headers.items()}
 
@@ -82,7 +76,7 @@ class Layout:
         arrays = dict(zip((column.header for column in self.computed), computed, strict=True))
         for name, each in zip(self.texts, texts, strict=True):
             type = types[self._headers[name]]
-            arrays[name] = each if type == "large_string" else _as_numbers(each, type)
+            arrays[name] = each if type == "large_string" else as_numbers(each, type)
         for name, fact in self._facts.items():
             if name not in arrays:
                 path = from_texts([self._sources[origin.input].path])[0]

@@ -9,20 +9,11 @@ import pyarrow as pa
 from bsp.base.spool import dump
 from bsp.each_node.facts import Block, Facts
 from bsp.each_node.numbering import Numbering, number_nodes
+from bsp.each_node.text_types import TEXTS, Fit, fit_of
 from bsp.formats.reader import Reader
 from bsp.native.cache import kernel
 from bsp.native.structs import Array
 from bsp.rows.arrays import from_numbers, from_strings, joined_strings
-
-WHOLE, DECIMAL = r"^[-+]?(0|[1-9][0-9]{0,14})$", r"^[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-TEXT_TYPES = ("int64", "float64", "large_string")  # each holds what those before it do
-
-
-def _type_of(texts: Any) -> int:
-    import pyarrow.compute as pc
-
-    fits = (pc.all(pc.match_substring_regex(texts, pattern), min_count=0).as_py() for pattern in (WHOLE, DECIMAL))
-    return next((index for index, does in enumerate(fits) if does), 2)
 
 
 class Recorder:
@@ -33,7 +24,7 @@ class Recorder:
         self.numbering = Numbering(stack=np.full(1, -1))
         self.late: list[Facts] = []
         self._close_names: list[Any] = []
-        self.types = [-1] * len(readers)  # of their texts, by place in TEXT_TYPES
+        self.fits = [Fit()] * len(readers)  # of their texts
         self.lowest, self.at_lowest = 0, 0  # the least level at which a node opens, and how many do
 
     def _read_names(self) -> Any:
@@ -45,8 +36,8 @@ class Recorder:
             names = from_strings(spellings.bounds[: block.count + 1], spellings.text, is_named)
         texts = [read() for read in self._readers]
         for index, each in enumerate(texts):
-            if each.null_count < len(each) and self.types[index] < 2:
-                self.types[index] = max(self.types[index], _type_of(each))
+            if self.fits[index].type < TEXTS:
+                self.fits[index] = self.fits[index].joined(fit_of(each))
         return pa.StructArray.from_arrays([names, *texts], list(map(str, range(1 + len(texts))))) if texts else names
 
     def _names(self, events: Array, is_missing: Array | None = None) -> Any:

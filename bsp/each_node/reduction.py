@@ -7,6 +7,8 @@ totals, and a second visit mends each chunk's rows, carries values down through 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from bsp.each_node.facts import Facts, Span, Tail
 from bsp.each_node.layout import Layout, Origin
 from bsp.each_node.numbering import number_nodes
 from bsp.each_node.recorder import Recorder
+from bsp.each_node.text_types import TEXTS, Fit, has_any, rivals_of, unusual_among
 from bsp.fold.downward import Descent, Showing
 from bsp.fold.kernels import Record
 from bsp.fold.reduction import Fold, GrowingHill
@@ -37,7 +40,7 @@ class Note(NamedTuple):
     nodes: int
     lowest: int  # the least level at which a node opens
     at_lowest: int
-    types: list[int]
+    fits: list[Fit]
     seen: Seen | None
 
 
@@ -98,7 +101,7 @@ class PerNode(Fold):
         folded = hill.finished()
         spool.save("tail", Tail(folded.closes, folded.opens, recorder.close_names, recorder.open_nodes, recorder.late))
         counts = recorder.numbering.nodes, recorder.lowest, recorder.at_lowest
-        return folded._replace(note=Note(spool.name, *counts, recorder.types, folded.note))
+        return folded._replace(note=Note(spool.name, *counts, recorder.fits, folded.note))
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Pair], notes: Sequence[Any]) -> None:
         super().begin_finish(chunks, pairs, notes)
@@ -166,9 +169,35 @@ class PerNode(Fold):
             above = numbers[outer[chunk]], innermost[outer[chunk]]
             return Writing(notes[chunk], firsts[chunk], own, closing, *above, origins[chunk], types)
 
-        types = self._layout.types([note.types for note in notes if note])
+        folded = [note for note in notes if note]
+        types = self._layout.types([self._type_of(text, folded, visit) for text in range(len(self._layout.texts))])
         tasks = [writing_of(chunk) for chunk, note in enumerate(notes) if note and note.nodes]
         return self.deliver_rows(types, tasks, visit)
+
+    def _type_of(self, text: int, notes: Sequence[Note], visit: Visit) -> int:
+        """Two spellings of one value may lie in different chunks, so the search for them takes two visits."""
+        fit = reduce(Fit.joined, (note.fits[text] for note in notes), Fit())
+        if fit.type == TEXTS or not fit.may_clash:
+            return fit.type
+        rivals = rivals_of(visit(PerNode.unusual_spellings, [(note.name, text) for note in notes]))
+        if rivals is None:
+            return TEXTS
+        tasks = [(note.name, text, rivals) for note in notes]
+        return TEXTS if len(rivals) and any(visit(PerNode.has_spellings, tasks)) else fit.type
+
+    def _texts(self, name: str, text: int) -> Iterator[Any]:
+        """Yield one attribute of all the nodes that a chunk names."""
+        tail = self._spool(name).mapped("tail")
+        blocks = (block.names for block in self._spool(name).items("blocks"))
+        for names in chain(blocks, (facts.names for facts in tail.late), [tail.close_names]):
+            if names is not None and len(names):
+                yield names.flatten()[1 + text]
+
+    def unusual_spellings(self, task: tuple[str, int]) -> Any:
+        return unusual_among(self._texts(*task))
+
+    def has_spellings(self, task: tuple[str, int, Any]) -> bool:
+        return has_any(self._texts(*task[:2]), task[2])
 
     def _ancestors(self, task: Writing) -> Descent:
         """Fill the stacks with the nodes that enclose the chunk's start."""

@@ -9,15 +9,18 @@ from bsp.fold.node_table import NO_ROW, Matches
 from bsp.formats.events import CLOSE, LEAF, OPEN, Events
 from bsp.formats.names import Spellings
 from bsp.formats.newick.annotations import skip_comment
-from bsp.formats.newick.labels import COMMENT_START, is_quote
+from bsp.formats.newick.labels import COMMENT_END, COMMENT_START, is_quote
 from bsp.formats.newick.nodes import COLON, COMMA, LEFT, RIGHT, SEMICOLON
 from bsp.native.cache import kernel
-from bsp.native.primitives import inline
+from bsp.native.primitives import inline, word_at
 from bsp.native.structs import Array, Bytes, Floats, Ints, Struct
 from bsp.text.lists import ByteList, IntList, append, append_bytes
+from bsp.text.vectors import is_white
 from bsp.writers.labels import append_label
 
-END, LENGTH = LEAF + 1, LEAF + 2  # kinds of token besides the events': a tree's end, and what is left of a removed node
+# Kinds of token besides the events': a tree's start and its end, and what is left of a removed node.
+START, END, LENGTH = range(LEAF + 1, LEAF + 4)
+ROOTED, UNROOTED = (int.from_bytes(word, "little") for word in (b"[&r]", b"[&u]"))
 # A verdict is how many children have a marked leaf, up to two. A marked leaf is BRANCHING.
 BARE, SINGLE, BRANCHING, UNDECIDED = range(4)
 
@@ -50,6 +53,7 @@ class Sifter(Struct):
     opened: IntList  # the number of each open node's token
     befores: ByteList  # the floor's verdict at each unmatched close
     late: IntList  # the token and the verdict of each node that closed in a later block, in one word
+    headings: Ints  # of the block, as the scanner marks them
     base: int  # the tokens of earlier blocks
     count: int
     kinds: Bytes
@@ -65,8 +69,9 @@ class Sifter(Struct):
         super().__init__(keeps_all=keeps_all, marked=ByteList(), opened=IntList(), befores=ByteList(), late=IntList())
         self.marked.assign([BARE])
 
-    def sifted(self, events: Events, names: Spellings, tips: Matches) -> tuple[Tokens, Array]:
-        room, self.heads, self.tails = 2 * events.count + 1, ByteList(), ByteList()
+    def sifted(self, events: Events, names: Spellings, tips: Matches, headings: Array) -> tuple[Tokens, Array]:
+        room, self.headings = 2 * events.count + len(headings) + 1, headings
+        self.heads, self.tails = ByteList(), ByteList()
         self.kinds, self.verdicts, self.has_length = np.empty((3, room), np.uint8)
         self.lengths, (self.head_bounds, self.tail_bounds) = np.empty(room), np.zeros((2, room), np.int64)
         kernel(sift)(self, events, names, tips)
@@ -90,17 +95,39 @@ def _end_token(sifter: Sifter, kind: int, verdict: int, length: float, has_lengt
     sifter.head_bounds[token + 1], sifter.tail_bounds[token + 1] = sifter.heads.size, sifter.tails.size
 
 
+@inline
+def _is_rooting(data: Array, at: int) -> bool:
+    word = word_at(data, at) & 0xFFFFFFFF | 0x200000
+    return word == ROOTED or word == UNROOTED
+
+
+def _start_tree(sifter: Sifter, data: Array, begin: int, end: int) -> None:
+    """Its head is the `[&R]` or `[&U]` among the comments that end its heading."""
+    depth = 0
+    for at in range(end - 1, begin - 1, -1):
+        if not depth and data[at] != COMMENT_END and not is_white(data[at]):
+            break
+        depth += (data[at] == COMMENT_END) - (data[at] == COMMENT_START)
+        if not depth and _is_rooting(data, at):
+            append_bytes(sifter.heads, data, at, at + len("[&R]"))
+            append(sifter.heads, ord(" "))
+            break
+    _end_token(sifter, START, BRANCHING, 0.0, 0)
+
+
 def _add_node(sifter: Sifter, events: Events, names: Spellings, index: int, verdict: int) -> None:
     """Its comments stay on their side of the colon."""
     data, at, end, name = events.window, events.begin[index], events.end[index], events.name_begin[index]
     if events.kind[index] == CLOSE:
         append(sifter.heads, RIGHT)
     is_quoted, has_length = name < events.name_end[index] and is_quote(data[name]), 0
-    append_label(sifter.heads, names.text, names.bounds[index], names.bounds[index + 1], is_quoted)
+    keeps_quotes = names.quoted[index] != 0 if len(names.quoted) else is_quoted
+    append_label(sifter.heads, names.text, names.bounds[index], names.bounds[index + 1], keeps_quotes)
     while at < end:
         if data[at] == COMMENT_START:
             begin, at = at, skip_comment(data, at)
-            append_bytes(sifter.tails if has_length else sifter.heads, data, begin, at)
+            if begin > name or not _is_rooting(data, begin):
+                append_bytes(sifter.tails if has_length else sifter.heads, data, begin, at)
         else:
             has_length |= data[at] == COLON
             at = events.name_end[index] if at == name and is_quoted else at + 1
@@ -131,8 +158,13 @@ def _close(sifter: Sifter) -> int:
 
 
 def sift(sifter: Sifter, events: Events, names: Spellings, tips: Matches) -> int:
-    marked = sifter.marked
-    for index in range(events.count):
+    marked, headings, heading = sifter.marked, sifter.headings, 0
+    for index in range(events.count + 1):
+        while heading < len(headings) and headings[heading] == index:
+            _start_tree(sifter, events.window, headings[heading + 1], headings[heading + 2])
+            heading += 3
+        if index == events.count:
+            break
         if events.kind[index] == OPEN:
             append(sifter.opened, sifter.base + sifter.count)
             append(marked, BARE)

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from bsp.base.files import copy_range
 from bsp.base.packing import packing
 from bsp.base.spool import Spool, dump
-from bsp.each_node.sifting import BRANCHING, END, LENGTH, SINGLE, UNDECIDED, Sifter, Tokens, sift
+from bsp.each_node.sifting import BRANCHING, END, LENGTH, SINGLE, START, UNDECIDED, Sifter, Tokens, sift
 from bsp.errors import Error
 from bsp.fold.supply import Extras, Seen, Supplied, Supply
 from bsp.formats.events import CLOSE, LEAF, OPEN, Wants
@@ -77,6 +77,9 @@ class Composer:
         if tokens.kinds[0] == LENGTH and len(starts) > 1:
             self.lead, self.first = tokens.taken(np.arange(1)), int(tokens.kinds[1])
             tokens = tokens.taken(np.arange(1, len(starts)))
+        is_empty = (tokens.kinds[:-1] == START) & np.isin(tokens.kinds[1:], (START, END))  # a tree with no marked leaf
+        if is_empty.any():
+            tokens = tokens.taken(np.flatnonzero(np.append(~is_empty, True)))
         self.last, count = tokens.taken(np.arange(len(tokens.kinds))[-1:]), len(tokens.kinds) - 1
         has_comma = np.isin(tokens.kinds[:-1], (LEAF, CLOSE)) & np.isin(tokens.kinds[1:], (OPEN, LEAF))
         shown = tokens.has_length[:-1] != 0
@@ -110,10 +113,14 @@ class Subtrees(Supplied):
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         supply, sifter, spool = Supply(reader, self.extras, (), None), Sifter(self._is_clade), Spool.new(self.scratch)
+        scanner: Any = reader.scanner
+        scanner.keeps_headings, marks = 1, scanner.headings
         with spool.opened("tokens") as file:
             for events in reader.blocks():
+                headings = marks.items[: marks.size]
                 supply.prepare(events)
-                dump(sifter.sifted(events, reader.spellings, supply.cursor.tips), file)
+                dump(sifter.sifted(events, reader.spellings, supply.cursor.tips, headings), file)
+                marks.size = 0
         marked, befores, late, opened = (
             each.items[: each.size] for each in (sifter.marked, sifter.befores, sifter.late, sifter.opened)
         )

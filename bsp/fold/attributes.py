@@ -1,5 +1,6 @@
 """A node's attributes: the cells of its row in the user's table, and XML's attributes or Newick's annotations."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from bsp.fold.node_table import NO_ROW, Matches, NodeTable
 from bsp.formats.events import CLOSE, OPEN, Events
 from bsp.formats.newick.annotations import MISSING, annotation_of, find_annotation
+from bsp.formats.newick.nodes import read_nan_or_inf
 from bsp.formats.reader import Reader
 from bsp.formats.xml.attributes import next_attribute
 from bsp.formats.xml.decoder import LITERALLY, SEMICOLON, Decoder, decode
@@ -18,11 +20,12 @@ from bsp.native.structs import Array, Bytes, Ints, Struct
 from bsp.native.together import Together
 from bsp.text.lists import ByteList, IntList, append, append_bytes
 from bsp.text.name_table import Names, look_up
-from bsp.text.numbers import SCRATCH, read_non_finite, read_number
+from bsp.text.numbers import SCRATCH, read_number
 from bsp.text.vectors import same_bytes, skip_white
 
 NONE, XML, ANNOTATIONS = range(3)  # what a format has
 NOWHERE, IN_WINDOW, IN_HEADING, IN_TABLE = range(4)  # where a value was found
+WITH_COMMA = re.compile(r"[-+]?[\d.]*\d,\d[\d,.]*(?:[eE][-+]?\d+)?")
 
 
 @cache
@@ -90,7 +93,8 @@ class Attributes(Struct):
             raise self.reader.failure(self.decoder.error, self.decoder.error_at)
         key, value = (each.slice()[:60].decode(errors="replace") for each in (self.key, self.text))
         origin = f" in {self._table.origin}" if self._table and self.where == IN_TABLE else ""
-        raise self.reader.error(f"the value {value!r} of @{key}{origin} is not a number", self.decoder.error_at)
+        cure = "; write a decimal comma as a point, and no commas between thousands" * bool(WITH_COMMA.fullmatch(value))
+        raise self.reader.error(f"the value {value!r} of @{key}{origin} is not a number{cure}", self.decoder.error_at)
 
 
 def _find_cell(node: Attributes, index: int) -> bool:
@@ -164,7 +168,7 @@ def parse_text(node: Attributes, index: int) -> int:
     start = skip_white(text, 0)
     end, node.parsed = read_number(text, start, 1, node.digits)
     if end == start and node.syntax != XML:
-        end, node.parsed = read_non_finite(text, start)
+        end, node.parsed = read_nan_or_inf(text, start)
     if end == start or skip_white(text, end) < node.text.size:
         is_default = node.begin > node.events.end[index]
         node.decoder.error = BAD_DEFAULT if is_default else NOT_A_NUMBER

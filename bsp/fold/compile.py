@@ -36,19 +36,22 @@ from bsp.native.primitives import given
 from bsp.native.structs import Array
 from homs import Homomorphism
 from homs.check.samples import Sampler
+from homs.extremes import shortcut_of
 
 if TYPE_CHECKING:
     from bsp.native.compiling.compiler import Compiler
 
 WIDTHS = {UNIT: "value_width", LABEL: "label_width", CONTEXT: "context_width", DOWN: "down_width", SHOWN: "shown_width"}
+FOLDING = "leaf", "node", "merge"
 
 
 class Kernels(NamedTuple):
-    """Those for contexts and for the way down are there only if the job has them."""
+    """Those for shortcuts, for contexts and for the way down are there only if the job has them."""
 
     fold: Kernel
     climb: Kernel
     finish: Kernel
+    fold_finite: Any = None
     compose_chain: Any = None
     descend: Any = None
     show_all: Any = None
@@ -118,10 +121,17 @@ def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, me
         lambda cursor, events, index: label(node_at(cursor, events, index)), Cursor, Events, int
     )
     examples = {UNIT: unit, LABEL: a_label}
-    is_straight = not any(map(is_array, parts_of((unit, a_label)))) and all(
-        compiler.is_straight(*call) for call in ((functions.leaf, a_label), (functions.node, a_label, unit))
-    )
-    kernels = tree_kernels(functions, node_at, keep if downs else keep_nothing, a_label, is_straight)
+
+    def folding(functions: Functions) -> list[Callable[..., int]]:
+        is_straight = not any(map(is_array, parts_of((unit, a_label)))) and all(
+            compiler.is_straight(*call) for call in ((functions.leaf, a_label), (functions.node, a_label, unit))
+        )
+        return tree_kernels(functions, node_at, keep if downs else keep_nothing, a_label, is_straight)
+
+    kernels = folding(functions)
+    if functions.shortcuts and not members & {"number", "attribute"}:  # which give numbers that are not checked
+        kernels.append(folding(functions._replace(**dict(zip(FOLDING, functions.shortcuts, strict=True))))[0])
+        kernels[-1].__name__ = "fold_finite"
     if lift:
         examples[CONTEXT] = compiler.zero_result(
             lambda: lift(given(a_label, LABEL), given(unit, UNIT), given(unit, UNIT))
@@ -184,6 +194,9 @@ def _loaded(hom: Homomorphism, functions: Functions, downs: Downs | None) -> Com
 def compiled_for(hom: Homomorphism, downs: Downs | None = None) -> Compiled:
     context = (hom.context.lift, hom.context.compose, hom.context.apply) if hom.context else ()
     functions = Functions(hom.label, hom.leaf, hom.node, hom.merge, hom.unit, *context)
+    own = hom.leaf, hom.node, hom.merge
+    if any(shortcut_of(function) is not function for function in own):
+        functions = functions._replace(shortcuts=tuple(map(shortcut_of, own)))
     compiled = "" if hom.exact else _loaded(hom, functions, downs)
     if isinstance(compiled, Compiled):
         return compiled

@@ -66,6 +66,7 @@ class Functions(NamedTuple):
     lift: Any = None
     compose: Any = None
     apply: Any = None
+    shortcuts: Any = None  # a quicker leaf, node and merge, for finite values
 
 
 # Each kernel returns whether it met a number too large for float64 to count in.

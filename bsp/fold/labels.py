@@ -56,12 +56,7 @@ def _first_nodes(source: Source, wants: Wants, extras: Extras) -> Generator[Inte
     with contextlib.suppress(InputError), open_source(source._replace(threads=1)) as opened:  # the run reports it
         format = format_class(source.format)(opened, wants)
         reader = Reader(opened, format, Boundary(format.body, format.first_state), format.body + BYTES, 0)
-        supply = Supply(
-            reader,
-            Extras(extras.data, extras.tips, keeps_lengths=extras.keeps_lengths),
-            ["attribute"],
-            wants.value_attribute,
-        )
+        supply = Supply(reader, Extras(extras.data, extras.tips), ["attribute"], wants.value_attribute)
         cursor, unlabelled = supply.cursor, OPEN if format.labels_at_close else CLOSE
         for events in islice(reader.blocks(), BLOCKS):
             supply.prepare(events)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bsp.formats.events import CLOSE, LEAF, OPEN, Events
 from bsp.formats.names import Spellings
+from bsp.formats.newick.nodes import COMMA, RIGHT
 from bsp.native.primitives import LANES, inline, shift_right, word_at
 from bsp.native.structs import Array, Bytes, Int32s, Ints, Struct
 from bsp.native.together import Together
@@ -16,6 +17,9 @@ from bsp.text.vectors import same_bytes
 NO_ROW = -1
 CACHED, FETCHED = 1 << 18, 1 << 9  # rows that the processor's cache holds, and events to fetch for at a time
 SEVENS, UNDERSCORES, MIXER = 0x7F7F7F7F7F7F7F7F, 0x5F5F5F5F5F5F5F5F, -0x61C8864680B583EB
+# How a chunk has used a row. Above these bits is the latest of its trees in which the row named a leaf.
+BY_ANY, BY_LEAF, BY_INNER, IN_FIRST_TREE, TWICE_IN_A_TREE = (1 << bit for bit in range(5))
+USE_BITS = 5
 
 
 class NameIndex(Struct):
@@ -28,7 +32,9 @@ class NameIndex(Struct):
 
 class Matches(Struct):
     rows: Int32s  # of each event
-    is_used: Bytes  # of each row
+    uses: Int32s  # of each row
+    tree: int  # counts from 0 in the chunk
+    leaf_rows: Bytes  # if it is not empty: whether each row is known to name a leaf
     takes_inner: int
     unmatched: int  # leaves
 
@@ -94,8 +100,16 @@ def _fetch(index: NameIndex, matches: Matches, names: Spellings, first: int, sto
     for event in range(first, stop):
         rows[event] = max((index.buckets[rows[event]] & 0xFFFFFFFF) - 1, 0)
     for event in range(first, stop):
-        seen += index.ends[rows[event]] + matches.is_used[rows[event]] + index.text[index.begins[rows[event]]]
+        seen += index.ends[rows[event]] + matches.uses[rows[event]] + index.text[index.begins[rows[event]]]
     return seen
+
+
+@inline
+def _use_for_leaf(matches: Matches, row: int) -> None:
+    uses, tree = matches.uses[row], matches.tree
+    is_again = (uses & BY_LEAF != 0) & (uses >> USE_BITS == tree)
+    flags = BY_LEAF | IN_FIRST_TREE * (tree == 0) | TWICE_IN_A_TREE * is_again
+    matches.uses[row] = tree << USE_BITS | uses & (1 << USE_BITS) - 1 | flags
 
 
 def match_rows(index: NameIndex, matches: Matches, events: Events, names: Spellings) -> int:
@@ -107,8 +121,18 @@ def match_rows(index: NameIndex, matches: Matches, events: Events, names: Spelli
         kind, begin, end, row = events.kind[event], names.bounds[event], names.bounds[event + 1], NO_ROW
         if begin < end and kind != unnamed and (kind != CLOSE or matches.takes_inner):
             row = _probe(index, names.text, begin, end, _hash_of(names.text, begin, end))[0]
-            if row != NO_ROW:
-                matches.is_used[row] = 1
+        if row != NO_ROW:
+            if not events.labels_at_close:
+                matches.uses[row] |= BY_ANY
+            elif kind == LEAF:
+                _use_for_leaf(matches, row)
+            elif len(matches.leaf_rows) and matches.leaf_rows[row]:
+                row = NO_ROW
+            else:
+                matches.uses[row] |= BY_INNER
+        if events.labels_at_close:
+            follower = events.window[events.end[event]]
+            matches.tree += (kind != OPEN) & (follower != COMMA) & (follower != RIGHT)
         matches.rows[event] = row
         matches.unmatched += (row == NO_ROW) & (kind == LEAF)
     return fetched  # or the loads would be optimised away
@@ -128,6 +152,7 @@ class NodeTable:
     columns: tuple[str, ...] = ()
     bounds: Array = field(default_factory=lambda: np.zeros((0, 1), np.int64))
     cells: Array = field(default_factory=lambda: np.zeros(LANES, np.uint8))
+    leaf_rows: Array = field(default_factory=lambda: np.zeros(0, np.uint8))  # as in `Matches`
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "index"}
@@ -144,9 +169,8 @@ class NodeTable:
         return self.text[self.begins[row] : self.ends[row]].tobytes().decode(errors="replace")
 
     def new_matches(self) -> Matches:
-        return Matches(
-            rows=np.empty(0, np.int32), is_used=np.zeros(len(self.begins), np.uint8), takes_inner=bool(self.columns)
-        )
+        rows, uses = np.empty(0, np.int32), np.zeros(len(self.begins), np.int32)
+        return Matches(rows=rows, uses=uses, leaf_rows=self.leaf_rows, takes_inner=bool(self.columns))
 
     def match(self, matches: Matches, events: Events, names: Spellings) -> None:
         matches.reserve("rows", 0, events.count)

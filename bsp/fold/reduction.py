@@ -16,10 +16,12 @@ from bsp.fold.compile import compiled_for
 from bsp.fold.downward import Downs
 from bsp.fold.finish import labels_of, packed, unpacked
 from bsp.fold.kernels import Chain, Record, Stack
+from bsp.fold.needs import Needs
 from bsp.fold.nesting import Nesting, list_closes
 from bsp.fold.node import may_read
 from bsp.fold.supply import Extras, Supplied, Supply
-from bsp.formats.events import Events, Wants
+from bsp.formats.events import CLOSE, OPEN, Events, Wants
+from bsp.formats.format import Tally
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
@@ -44,19 +46,29 @@ def _as_rows(flat: Array, count: int, width: int) -> Array:
     return trimmed(flat, count * width).reshape(count, width)
 
 
+def all_finite(events: Events) -> int:
+    kinds, values, unlabelled, others = events.kind, events.value, OPEN if events.labels_at_close else CLOSE, 0
+    for index in range(events.count):
+        others += (kinds[index] != unlabelled) & (values[index] - values[index] != 0)
+    return others == 0
+
+
 class GrowingHill:
     def __init__(self, fold: "Fold", reader: Reader, members: Sequence[str] = ()) -> None:
         self.supply = Supply(reader, fold.extras, (*fold.compiled.members, *members), fold.wants.value_attribute)
         self._fold, self._reader, self.nesting = fold, reader, Nesting.flat()
         self.stack = Stack(forests=np.empty(fold.compiled.value_width, fold.empty.dtype), labels=fold.empty.ravel())
         self.stack.cursor, self.stack.record = self.supply.cursor, Record()
+        self._step = fold.compiled.kernels.fold_finite or fold.compiled.kernels.fold
 
     def add(self, events: Events) -> None:
         stack, compiled = self.stack, self._fold.compiled
         stack.reserve("forests", (stack.row + 1) * compiled.value_width, (events.count + 2) * compiled.value_width)
         stack.reserve("labels", stack.labelled * compiled.label_width, events.count * compiled.label_width)
         self.supply.prepare(events)
-        self._fold.run(compiled.kernels.fold, stack, events, self.nesting.read(events))
+        if self._step is compiled.kernels.fold_finite and self._fold.wants.values and not kernel(all_finite)(events):
+            self._step = compiled.kernels.fold
+        self._fold.run(self._step, stack, events, self.nesting.read(events))
 
     def finished(self) -> Folded:
         stack, compiled, floor = self.stack, self._fold.compiled, self.nesting.floor
@@ -71,6 +83,8 @@ class GrowingHill:
 
 
 class Fold(Supplied):
+    needs = Needs()
+
     def __init__(
         self,
         hom: Homomorphism,
@@ -80,7 +94,7 @@ class Fold(Supplied):
     ) -> None:
         super().__init__(extras)
         self.hom, self.compiled = hom, compiled_for(hom, downs)
-        kernel(list_closes)
+        kernel(list_closes), kernel(all_finite)
         values = may_read(hom.label)
         self.wants = Wants(
             values=values,
@@ -111,6 +125,9 @@ class Fold(Supplied):
             raise in_user_code(error) from error
         if _maths().fetestexcept(UNDERFLOW_FLAG):
             self.warnings.add(UNDERFLOW)
+
+    def check_tally(self, tally: Tally) -> None:
+        self.warnings |= self.needs.check(tally)
 
     def telling(self, warnings: set[str]) -> set[str]:
         return warnings if self._may_be_zero else warnings - {UNDERFLOW}

@@ -1,26 +1,27 @@
 """Supply each block's nodes with what a job reads beyond their values: names, marks, attributes and states."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bsp.errors import Again, Error
-from bsp.fold import attributes
+from bsp.fold import attributes, row_uses
 from bsp.fold.attributes import Attributes, read_values, spell_values
 from bsp.fold.node import Cursor
-from bsp.fold.node_table import Matches, NodeTable
+from bsp.fold.node_table import BY_INNER, BY_LEAF, NodeTable
+from bsp.fold.row_uses import Uses
 from bsp.formats.events import CLOSE, Events
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.structs import Array
 from bsp.steps.reduction import Reduction
 from bsp.text.lists import ByteList, IntList
+from homs.states import BASES, UNKNOWN
 
 STATE_LIMIT = 4096
-LIKE_MISSING = ("NA", "?")
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,20 @@ class Extras:
     data: NodeTable | None = None
     tips: NodeTable | None = None
     burnin: int = 0
-    keeps_lengths: bool = False  # beside XML, the value attribute is XML's alone
     states: Mapping[str, dict[str, int]] = field(default_factory=dict)  # that are numbered, by attribute
-    counted: tuple[str, ...] = ()  # the attributes whose values are only counted
+    counted: tuple[str, ...] = ()  # the attributes whose values are counted
+    bases: tuple[str, ...] = ()  # those that are read as DNA, whose slots follow the states'
+
+    def new_counters(self) -> dict[str, Counter[str]]:
+        return {name: Counter() for name in (*self.states, *self.counted, *self.bases)}
 
 
 class Seen(NamedTuple):
     """What a fold tells the root of its supplies."""
 
-    data_rows: Array | None
-    tip_rows: Array | None
+    data_uses: Any  # `Uses`, if there is such a table
+    tip_uses: Any
+    reads_inner: bool  # whether an inner node's attributes can matter
     leaves_without_data: int
     values: dict[str, Counter[str]]  # of the leaves, by attribute
     heading: Any
@@ -50,23 +55,19 @@ class Seen(NamedTuple):
         return self
 
 
-def _used(matches: Matches | None) -> Array | None:
-    return np.flatnonzero(matches.is_used).astype(np.int32) if matches else None
-
-
 class Supply:
     """One chunk's. `members` are those of a node that the job reads; `value` is the attribute that holds values."""
 
     def __init__(self, reader: Reader, extras: Extras, members: Collection[str], value: str | None) -> None:
         self._reader, self._extras, self.cursor, self._has_nodes = reader, extras, Cursor(reader), False
-        if extras.burnin and reader.boundary.offset == reader.format.body and not reader.skip_trees(extras.burnin):
-            reader.opened.warnings.add(f"{reader.opened.source.path} has fewer trees than the burn-in")
-        self._values = {name: Counter[str]() for name in (*extras.states, *extras.counted)}
+        if extras.burnin and reader.boundary.offset == reader.format.body:
+            self._burn_in()
+        self._values = extras.new_counters()
         self._reads_names = "name" in members or bool(extras.data or extras.tips)
-        is_annotation = reader.format.labels_at_close and not extras.keeps_lengths
-        self._value = value if is_annotation or extras.data else None  # or the scanner reads it
+        self._value = value if reader.format.labels_at_close or extras.data else None  # or the scanner reads it
+        self._reads_inner = bool(self._value or {"attribute", "number"}.intersection(members))
         self._found = self._headings = self._tips = None
-        if self._value or self._values or extras.data or {"attribute", "number", "tree-name"}.intersection(members):
+        if self._reads_inner or self._values or extras.data or "tree-name" in members:
             self._found = self.cursor.attributes = Attributes(reader, extras.data)
             if reader.format.has_headings:
                 from bsp.formats.newick.headings import Headings
@@ -75,6 +76,12 @@ class Supply:
         if extras.tips:
             self._tips = self.cursor.tips = extras.tips.new_matches()
             self.cursor.has_tips = 1
+
+    def _burn_in(self) -> None:
+        reader: Any = self._reader
+        if not reader.skip_trees(self._extras.burnin):
+            reader.opened.warnings.add(f"{reader.opened.source.path} has fewer trees than the burn-in")
+        reader.scanner.trees = reader.scanner.measured = reader.scanner.bare = 0
 
     def prepare(self, events: Events) -> None:
         extras, found, self._has_nodes = self._extras, self._found, self._has_nodes or events.count > 0
@@ -92,7 +99,11 @@ class Supply:
             found.ask(self._value)
             self._reader.scanner.has_value |= attributes.KERNELS[read_values](found)
         if self._values:
-            self.cursor.states = np.concatenate([self._states_of(name) for name in self._values])
+            counted = {name: self._count(name) for name in self._values}
+            slots = [self._states_of(name, *counted[name]) for name in extras.states]
+            self.cursor.states = np.concatenate(
+                [[], *slots, *(_bases_of(name, *counted[name]) for name in extras.bases)]
+            )
 
     def texts(self, name: str, skipped: int = -1) -> Any:
         """Return an attribute of each event, as an Arrow array."""
@@ -113,16 +124,19 @@ class Supply:
         )
         return from_texts(list(map(name_in, headings))).take(from_numbers(numbers))
 
-    def _states_of(self, name: str) -> Array:
-        """Count the leaves' values, and return their numbers. One that has none yet makes the job begin again."""
+    def _count(self, name: str) -> tuple[list[str], Array]:
+        """Count the leaves' values. Return the different ones, and each event's place among them or just past them."""
         from bsp.rows.arrays import numbers_of, scalar
 
         encoded = self.texts(name, CLOSE).dictionary_encode()
-        values, known = encoded.dictionary.to_pylist(), self._extras.states.get(name)
+        values = encoded.dictionary.to_pylist()
         indices = numbers_of(encoded.indices.fill_null(scalar(np.int32(len(values)))), np.int32)
         self._values[name].update(dict(zip(values, np.bincount(indices).tolist(), strict=False)))
-        if known is None:
-            return np.empty(0)
+        return values, indices
+
+    def _states_of(self, name: str, values: list[str], indices: Array) -> Array:
+        """A value that has no number yet makes the job begin again."""
+        known = self._extras.states[name]
         _check_states(name, self._values[name])
         return np.array([*(known.get(value, -1) for value in values), -1], np.float64)[indices]
 
@@ -130,28 +144,31 @@ class Supply:
         if not (self._found or self._tips or self._extras.burnin):
             return None
         data = self._found.matches if self._found and self._extras.data else None
-        heading = self._headings and self._headings.assumption
         return Seen(
-            _used(data), _used(self._tips), data.unmatched if data else 0, self._values, heading, self._has_nodes
+            data and Uses.of(data),
+            self._tips and Uses.of(self._tips),
+            self._reads_inner,
+            data.unmatched if data else 0,
+            self._values,
+            self._headings and self._headings.assumption,
+            self._has_nodes,
         )
+
+
+def _bases_of(name: str, values: list[str], indices: Array) -> Array:
+    if other := next((value for value in values if value.upper() not in BASES), None):
+        raise Error(f"the value {other[:60]!r} of @{name} is not a base, one of IUPAC's codes, '-' or '?'")
+    return np.array([*(BASES[value.upper()] for value in values), BASES[UNKNOWN]], np.float64)[indices]
+
+
+def _require_files(chunks: Sequence[Chunk], purpose: str) -> None:
+    if pipe := next((chunk.source for chunk in chunks if not chunk.source.is_rereadable), None):
+        raise Error(f"a first pass must find {purpose}, and {pipe.path} is a pipe; save it to a file")
 
 
 def _check_states(name: str, values: Collection[str]) -> None:
     if len(values) > STATE_LIMIT:
         raise Error(f"@{name} has more than the limit of {STATE_LIMIT:,} different values; is it a category?")
-
-
-def _unmatched(table: NodeTable | None, used: Sequence[Any], what: str) -> Iterator[str]:
-    if table:
-        is_used = table.index.repeats.astype(bool)
-        count = len(is_used) - np.count_nonzero(is_used)
-        for rows in used:
-            is_used[rows] = True
-        if not count:
-            yield f"{table.origin} holds no name"
-        if len(missing := np.flatnonzero(~is_used)):
-            such = ", ".join(repr(table.name(row)) for row in missing[:3])
-            yield f"{len(missing):,} of the {count:,} names in {table.origin} match no {what}, such as {such}"
 
 
 class Supplied(Reduction):
@@ -172,31 +189,42 @@ class Supplied(Reduction):
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         extras, seen = self.extras, [note.seen for note in notes if note and note.seen]
-        self.values = {name: Counter[str]() for name in (*extras.states, *extras.counted)}
+        self.values = extras.new_counters()
         for name, values in self.values.items():
             for each in seen:
                 values.update(each.values[name])
             if not values:
                 self.warnings.add(f"no leaf has the attribute {name!r}")
-            if odd := next((value for value in LIKE_MISSING if value in values), None):
-                self.warnings.add(
-                    f"{odd!r} counts as a value of @{name}; if it means that none is known, leave it empty"
-                )
-        self._require_known_states(chunks)
-        self.warnings.update(_unmatched(extras.tips, [each.tip_rows for each in seen], "leaf"))
-        self.warnings.update(_unmatched(extras.data, [each.data_rows for each in seen], "node"))
+            like_missing = ["NA", UNKNOWN] if name in extras.counted else ["NA"] * (name in extras.states)
+            for odd in values.keys() & like_missing:
+                cure = "if it means that none is known, leave it empty"
+                self.warnings.add(f"{odd!r} counts as a value of @{name}; {cure}")
+        lessons = self._new_states(chunks)
+        if extras.tips:
+            flags = row_uses.joined(extras.tips, [each.tip_uses for each in seen])
+            self.warnings.update(row_uses.unmatched(extras.tips, flags, "leaf"), row_uses.ambiguous(extras.tips, flags))
+        if extras.data:
+            flags = row_uses.joined(extras.data, [each.data_uses for each in seen])
+            self.warnings.update(row_uses.unmatched(extras.data, flags, "node"))
+            lessons |= self._new_leaf_rows(extras.data, flags, chunks) if any(each.reads_inner for each in seen) else {}
+        if lessons:
+            raise Again(lessons)
         if extras.data and (count := sum(each.leaves_without_data for each in seen)):
             self.warnings.add(f"{count:,} of the leaves have no row in {extras.data.origin}")
         if extras.burnin and not any(each.has_nodes for each in seen):
             self.warnings.add("the burn-in leaves no tree")
 
-    def _require_known_states(self, chunks: Sequence[Chunk]) -> None:
+    def _new_states(self, chunks: Sequence[Chunk]) -> dict[str, Any]:
         new = [name for name, known in self.extras.states.items() if self.values[name].keys() - known.keys()]
         for name in new:
             _check_states(name, self.values[name])
-            if pipe := next((chunk.source for chunk in chunks if not chunk.source.is_rereadable), None):
-                raise Error(
-                    f"a first pass must find the values of @{name}, and {pipe.path} is a pipe; save it to a file"
-                )
-        if new:
-            raise Again({"states": {name: sorted(self.values[name]) for name in self.extras.states}})
+            _require_files(chunks, f"the values of @{name}")
+        return {"states": {name: sorted(self.values[name]) for name in self.extras.states}} if new else {}
+
+    def _new_leaf_rows(self, data: NodeTable, flags: Array, chunks: Sequence[Chunk]) -> dict[str, Any]:
+        """A row that names a leaf goes to no inner node, whose label may be a support that is spelled the same."""
+        by_leaf = flags & BY_LEAF != 0
+        if not len(shared := np.flatnonzero(by_leaf & (flags & BY_INNER != 0))):
+            return {}
+        _require_files(chunks, f"the leaves' names, since an inner node is also called {data.name(shared[0])!r}")
+        return {"extras": replace(self.extras, data=replace(data, leaf_rows=by_leaf.view(np.uint8)))}

@@ -1,7 +1,7 @@
 """What a reader asks of a format."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,14 @@ from bsp.native.structs import Array
 
 UTF8_MARK = b"\xef\xbb\xbf"
 ReadInto = Callable[[memoryview, int], int]
+
+
+class Tally(NamedTuple):
+    """What was read of some phylogenies: their trees, and their branches with a length and without."""
+
+    trees: int = 0
+    measured: int = 0
+    bare: int = 0
 
 
 class Format:
@@ -63,6 +71,9 @@ class Format:
     def after_block(self, opened: Opened, scanner: Any, status: int, repairs: Repairs) -> int:
         """Look at what a scan has just passed, and return its status."""
         return status
+
+    def tally(self, scanner: Any) -> Tally:
+        return Tally()
 
     def skip_interlude(self, opened: Opened, offset: int, state: int) -> tuple[int, int]:
         """Return the offset and the state at which the scan goes on."""

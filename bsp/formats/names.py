@@ -21,9 +21,10 @@ class Spellings(Struct):
     is_lenient: int  # whether an invalid byte becomes U+FFFD
     error: int
     has_halves: int
+    quoted: Bytes  # whether each was, where a name may have been written elsewhere than at its node; or else empty
 
     def __init__(self) -> None:
-        super().__init__(text=np.empty(0, np.uint8), bounds=np.empty(0, np.int64))
+        super().__init__(text=np.empty(0, np.uint8), bounds=np.empty(0, np.int64), quoted=np.empty(0, np.uint8))
 
     @classmethod
     def of(cls, names: list[bytes]) -> "Spellings":

@@ -18,11 +18,8 @@ from bsp.native.structs import Array
 WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def _from_text(path: str) -> Any:
-    """The delimiter is the one that the header has most of, since spreadsheets differ."""
-    import pyarrow as pa
-    from pyarrow import csv
-
+def _from_file(path: str) -> Any:
+    from bsp.jobs.sheets import read_sheet
     from bsp.query.sets import text_of_file
 
     with open(path, "rb") as file:
@@ -33,18 +30,7 @@ def _from_text(path: str) -> Any:
         import pyarrow.parquet as pq
 
         return pq.ParquetFile(path).read()
-    text = pa.py_buffer(whole := text_of_file(path) + b"\n")
-    header = bytes(whole[: 1 << 16]).lstrip().splitlines()[:1] or [b""]
-    parsing = csv.ParseOptions(
-        delimiter=max(",\t;", key=lambda mark: header[0].count(ord(mark))),
-        newlines_in_values=True,
-        invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
-    )
-    reading = csv.ReadOptions(use_threads=False)
-    names = csv.open_csv(text, reading, parsing).schema.names
-    return csv.read_csv(
-        text, reading, parsing, csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
-    )
+    return read_sheet(path, bytes(text_of_file(path)) + b"\n")
 
 
 def _spelled(column: Any) -> tuple[Array, Array]:
@@ -94,7 +80,7 @@ def _data_of(given: Any) -> NodeTable:
     try:
         with naming(origin):
             return _node_table(
-                origin, _from_text(origin) if is_path else pa.RecordBatchReader.from_stream(given).read_all()
+                origin, _from_file(origin) if is_path else pa.RecordBatchReader.from_stream(given).read_all()
             )
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         cause = f"this table cannot be read, with its first line as the header: {str(error).splitlines()[0][:200]}"

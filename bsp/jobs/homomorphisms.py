@@ -1,12 +1,13 @@
 """Jobs that are made of homomorphisms, each as a recipe for its reduction."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from bsp.errors import FAILURES, Error, UsageError, in_user_code
 from bsp.fold.labels import attribute_readers, first_labels, reads_marks
+from bsp.fold.needs import Needs
 from bsp.fold.node import may_read
 from bsp.fold.reduction import NO_EXTRAS, Fold
 from bsp.fold.supply import Extras
@@ -15,10 +16,11 @@ from bsp.inputs.sources import Source
 from bsp.native.fingerprint import Reach
 from bsp.rows.destination import Destination
 from bsp.steps.reduction import Reduction
-from homs import Downward, Homomorphism, LawError, combine
-from homs.catalog import BUILT_INS, OF_ATTRIBUTE
+from homs import Downward, Homomorphism, LawError, combine, pd
+from homs.catalog import BUILT_INS, OF_ATTRIBUTE, names_in
 from homs.check import ROUNDS, Trial, Untested
 from homs.lookup import Finder, UnknownName, by_state
+from homs.states import UNKNOWN
 
 NODES = ("all", "leaves", "roots")
 QUICK_ROUNDS = 18
@@ -38,9 +40,9 @@ def by_short_name(names: Sequence[str]) -> dict[str, str]:
     return named
 
 
-def _found(finder: Finder, given: Any) -> Any:
+def _found(find: Callable[[Any], Any], given: Any) -> Any:
     try:
-        return finder.find(given)
+        return find(given)
     except UnknownName as error:
         raise UsageError(str(error)) from None
     except FAILURES as error:
@@ -73,6 +75,16 @@ def _attribute(value: str | None) -> str | None:
 def _uses_values(definition: Homomorphism | Downward) -> bool:
     uses_label = isinstance(definition, Downward) or may_read(definition.leaf) or may_read(definition.node)
     return uses_label and "value" in Reach(definition.label).names
+
+
+def _needs_of(found: Mapping[str, Any], value: str | None) -> Needs:
+    """With a value attribute, the lengths are not read."""
+    needy = (name for name, each in BUILT_INS.items() if each.needs_lengths and _holds(found, each.definition))
+    return Needs() if value else Needs(any(map(_uses_values, found.values())), next(needy, ""))
+
+
+def _holds(found: Mapping[str, Any], definition: Any) -> bool:
+    return any(each is definition for each in found.values())
 
 
 def _require_attributes(
@@ -117,26 +129,27 @@ class OfNodes:
             and len(known := values_in(self.extras.data, attribute)) > FEW_STATES
         ):
             known = None
-        return {value: number for number, value in enumerate(known or ())}
+        return {value: number for number, value in enumerate(sorted(known or (), key=UNKNOWN.__eq__))}
 
     def resolved(
         self: Any, parts: Mapping[str, Any], finder: Finder, sources: Sequence[Source], named: Collection[str] = ()
     ) -> tuple[dict[str, Any], Extras, set[str]]:
         """Find the definitions, and look them over before they are compiled. `named` read attributes too."""
         calls = {name: call for name, part in parts.items() if (call := _by_state(part))}
-        kinds = {call[2]: [other[1] for other in calls.values() if other[2] == call[2]] for call in calls.values()}
+        plain = [call for call in calls.values() if not call[3]]
+        kinds = {call[2]: [other[1] for other in plain if other[2] == call[2]] for call in plain}
         states = {attribute: self._states_of(attribute, its_kinds) for attribute, its_kinds in kinds.items()}
-        own = {name: _found(finder, part) for name, part in parts.items() if name not in calls}
-        found = own | {
-            name: by_state(call[1], states[call[2]], list(states).index(call[2])) for name, call in calls.items()
-        }
+        bases = tuple(dict.fromkeys(call[2] for call in calls.values() if call[3]))
+        own = {name: _found(finder.find, part) for name, part in parts.items() if name not in calls}
+        found = dict(own)
+        for name, call in calls.items():
+            slot = len(states) + bases.index(call[2]) if call[3] else list(states).index(call[2])
+            found[name] = _found(partial(by_state, states=states.get(call[2], {}), slot=slot), call)
         named = [*named, *(call[0] for call in calls.values())]
         warnings = set() if self.extras.data else _require_attributes(self.value, own.values(), named, sources)
         has_xml = any(source.format == "xml" for source in sources)
-        keeps_lengths = has_xml and bool(self.value) and not self.extras.data
-        if keeps_lengths and any(format_class(source.format).labels_at_close for source in sources):
-            warnings.add("Newick and NEXUS keep their branch lengths beside XML, so --value is ignored there")
-        extras = replace(self.extras, states=states, keeps_lengths=keeps_lengths)
+        counted = tuple(attribute for attribute, its_kinds in kinds.items() if "count-by" in its_kinds)
+        extras = replace(self.extras, states=states, counted=counted, bases=bases)
         if self.extras.burnin:
             require_newick("a burn-in", sources)
         if not self.extras.tips and any(reads_marks(definition.label) for definition in own.values()):
@@ -151,7 +164,7 @@ class OfNodes:
 
 def _by_state(part: Any, kind: str = "") -> Any:
     call = OF_ATTRIBUTE.fullmatch(part) if isinstance(part, str) else None
-    return call if call and kind in ("", call[1]) else None
+    return call if call and (not kind or (kind == call[1] and not call[3])) else None
 
 
 def _as_dictionary(states: Collection[str], counts: Any) -> dict[str, int]:
@@ -172,7 +185,7 @@ class HomJob(OfNodes):
     def __call__(self, sources: Sequence[Source]) -> Reduction:
         lacks_values = self.value is None and any(source.format == "xml" for source in sources)
         hom = ("size" if lacks_values else "max-path") if self.hom is None else self.hom
-        parts: dict[str, Any] = by_short_name(hom.split(",")) if isinstance(hom, str) else {"": hom}
+        parts: dict[str, Any] = by_short_name(names_in(hom)) if isinstance(hom, str) else {"": hom}
         counting = {name: call[2] for name, part in parts.items() if (call := _by_state(part, "count-by"))}
         # Where a leaf is one event, the supply's own tally is the answer, however many values there are.
         is_tallied = all(format_class(source.format).labels_at_close for source in sources)
@@ -185,8 +198,13 @@ class HomJob(OfNodes):
         for name, attribute in counting.items():
             finish = partial(tally, attribute) if is_tallied else partial(_as_dictionary, extras.states[attribute])
             found[name] = replace(found[name], finish=finish)
-        extras = replace(extras, counted=tuple(sorted(set(counting.values()) - extras.states.keys())))
-        fold = Fold(combine(**found) if len(found) > 1 else found.popitem()[1], _attribute(self.value), extras=extras)
+        extras = replace(extras, counted=tuple(sorted(set(counting.values()))))
+        fold = Fold(
+            combine(**found) if len(found) > 1 else next(iter(found.values())), _attribute(self.value), extras=extras
+        )
+        of_one_tree = [call[0] for part in parts.values() if (call := _by_state(part)) and call[1] == "parsimony"]
+        one_tree = "pd" if _holds(found, pd) else min(of_one_tree, default="")
+        fold.needs = _needs_of(found, self.value)._replace(one_tree=one_tree)
         fold.name = hom if isinstance(hom, str) else "the homomorphism"
         fold.identity = (hom, self.value, extras) if counting else fold.identity
         fold.warnings |= warnings
@@ -232,6 +250,7 @@ class PerNodeJob(OfNodes):
             Columns(found, counts, keys), lay_out, self.nodes, _attribute(self.value), extras, destination
         )
         reduction.name, reduction.identity = ",".join(self.values), (found, facts, self.value, extras)
+        reduction.needs = _needs_of(found, self.value)
         reduction.warnings |= warnings
         return reduction
 

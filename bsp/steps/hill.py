@@ -59,7 +59,9 @@ def _fold(reduction: Reduction, chunk: Chunk, reader: Reader, shape: Shape) -> H
         hill, shape = None, shape._replace(fault=Fault(chunk.number, offset, error))
     scanner = reader.scanner
     shape = shape._replace(closes=scanner.closes, opens=scanner.opens, depths=(scanner.least, scanner.most))
-    shape = shape._replace(has_value=bool(scanner.has_value), repairs=reader.repairs or None)
+    shape = shape._replace(
+        has_value=bool(scanner.has_value), tally=reader.format.tally(scanner), repairs=reader.repairs or None
+    )
     _, closes, middle, opens = hill or flat_hill(reduction, shape)
     if reader.format.has_tags:  # kept after a fault too, since a mismatch may come before it
         closes = closes._replace(tags=TagList.of(scanner.close_tags, shape.closes))

@@ -73,5 +73,6 @@ def conclude(reduction: Reduction, chunks: Sequence[Chunk], schedule: Schedule, 
     """Return the answer, or raise the first fault among the shapes and the pieces."""
     # At one offset, a scan without cuts would meet the mismatch first.
     _raise_first(chunks, [*share.pieces.values(), schedule.shapes[-1].fault])
+    reduction.check_tally(schedule.shapes.tally())
     reduction.begin_finish(chunks, schedule.pairs, schedule.shapes.notes())
     return reduction.answer(reduction.finish(itinerary(chunks, schedule.pairs), share))

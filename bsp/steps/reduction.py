@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.formats.events import Wants
-from bsp.formats.format import Format
+from bsp.formats.format import Format, Tally
 from bsp.formats.reader import Reader
 from bsp.formats.registry import format_class
 from bsp.formats.tags import TagList
@@ -164,6 +164,9 @@ class Reduction:
 
     def apply(self, context: Array, tree: Forest) -> Forest:
         raise NotImplementedError
+
+    def check_tally(self, tally: Tally) -> None:
+        """Warn or raise, if the job does not suit the phylogenies that were read. Called on the root."""
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         """Called on the root before it finishes, with the note of each accepted fold."""

@@ -34,7 +34,7 @@ def _choose(asked: str, spanning: int, workers: int, cost: int) -> tuple[str, st
 def _without_values(chunks: Sequence[Chunk], shapes: Shapes, attribute: str) -> Iterator[str]:
     found = {chunks[index].source.format for index in np.flatnonzero(shapes.table[:, HAS_VALUE]).tolist()}
     formats = {chunk.source.format for chunk in chunks}
-    for name in (formats & {"xml"} or formats) - found:
+    for name in formats - found:
         if format_class(name).has_attributes or not found:
             nodes = "XML element" if name == "xml" else f"{name} node"
             yield f"--value found no {nodes} with the attribute {attribute!r}"

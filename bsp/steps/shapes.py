@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.errors import Error
+from bsp.formats.format import Tally
 from bsp.formats.reader import FAR, Boundary
 from bsp.inputs.repairs import Repairs
 from bsp.native.structs import Array
 
 NONE = -1
 CLOSED, OPENED, START, START_STATE, STOP, STOP_STATE, LEAST, MOST = range(8)
-IS_CERTAIN, NEEDS_ROOT, HAS_VALUE, IS_STEEP, HAS_FAULT, WIDTH = range(8, 14)
+IS_CERTAIN, NEEDS_ROOT, HAS_VALUE, IS_STEEP, HAS_FAULT, TALLY = range(8, 14)
+WIDTH = TALLY + len(Tally._fields)
 
 
 class Fault(NamedTuple):
@@ -33,6 +35,7 @@ class Shape(NamedTuple):
     needs_root: bool = False
     has_value: bool = False  # whether an element had the attribute that holds values
     is_steep: bool = False  # whether it gave up, having more unmatched nodes than a guess may hold
+    tally: Tally = Tally()
     # The rest is not numbers, and in a plain fold it is empty.
     fault: Fault | None = None
     note: Any = None
@@ -47,7 +50,7 @@ Packed = tuple[bytes, dict[int, tuple[Any, ...]]]
 def _row(shape: Shape) -> tuple[Any, ...]:
     ends = (*(shape.start or (NONE, NONE)), *(shape.stop or (NONE, NONE)))
     flags = shape.is_certain, shape.needs_root, shape.has_value, shape.is_steep, shape.fault is not None
-    return shape.closes, shape.opens, *ends, *shape.depths, *flags
+    return shape.closes, shape.opens, *ends, *shape.depths, *flags, *shape.tally
 
 
 def boundary(offset: int, state: int) -> Boundary | None:
@@ -105,6 +108,9 @@ class Shapes(Sequence[Shape]):
     def has_hill(self, index: int) -> bool:
         return index < len(self) and self.table[index, START] != NONE
 
+    def tally(self) -> Tally:
+        return Tally(*self.table[:, TALLY:].sum(0).tolist())
+
     def notes(self) -> list[Any]:
         notes = [None] * len(self)
         for index, (_, note, _, _) in self.rest.items():
@@ -119,7 +125,8 @@ class Shapes(Sequence[Shape]):
 
     def _shape(self, index: int, row: list[Any]) -> Shape:
         ends, rest = (boundary(*row[START:STOP]), boundary(*row[STOP:LEAST])), self.rest.get(index, ())
-        return Shape(row[CLOSED], row[OPENED], *ends, (row[LEAST], row[MOST]), *row[IS_CERTAIN:HAS_FAULT], *rest)
+        numbers = (row[LEAST], row[MOST]), *row[IS_CERTAIN:HAS_FAULT], Tally(*row[TALLY:])
+        return Shape(row[CLOSED], row[OPENED], *ends, *numbers, *rest)
 
     def __len__(self) -> int:
         return len(self.table)

@@ -85,13 +85,10 @@ def _spans(strings: Any) -> tuple[Array, Array]:
 
 
 def _lengths(values: Array) -> Any:
-    import pyarrow.compute as pc
-
     from bsp.rows.arrays import from_numbers
 
     numbers = values.astype(np.float64) if values.dtype.kind in "bf" else values.astype(values.dtype.newbyteorder("="))
-    texts = from_numbers(numbers, np.zeros(len(numbers), bool)).cast("large_string")
-    return pc.replace_substring(texts, "inf", "1e999") if np.isinf(numbers).any() else texts
+    return from_numbers(numbers, np.zeros(len(numbers), bool)).cast("large_string")
 
 
 class Tree(Holder):

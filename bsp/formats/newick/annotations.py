@@ -4,6 +4,7 @@ from bsp.formats.events import Events
 from bsp.formats.newick.labels import COMMENT_END, COMMENT_START, is_quote
 from bsp.native.primitives import byte_class, inline, matches, trailing_zeros
 from bsp.native.structs import Array
+from bsp.text.numbers import MINUS, is_digit
 from bsp.text.vectors import finder, is_white, same_bytes, skip_white
 
 AMPERSAND, EQUALS, COMMA, COLON, SPACE, LEFT_BRACE, RIGHT_BRACE = b"&=,: {}"
@@ -61,6 +62,19 @@ def _closing_quote(data: Array, begin: int) -> int:
     return at if data[at] == data[begin] else begin
 
 
+def _list_end(data: Array, at: int) -> int:
+    """A value goes on through the quoted words and numbers that follow it with no key. A bare word is a flag."""
+    while data[at] == COMMA:
+        item = skip_white(data, at + 1)
+        if not (is_quote(data[item]) or is_digit(data[item]) or data[item] == MINUS):
+            break
+        end = _part_end(data, _closing_quote(data, item) if is_quote(data[item]) else item, COMMA, EQUALS)
+        if data[end] == EQUALS:
+            break
+        at = end
+    return at
+
+
 @inline
 def _follow_plain(data: Array, at: int, key: Array, length: int) -> tuple[int, int]:
     """Follow `a=1,b=2` from the byte before it, by one vector's marks.
@@ -96,7 +110,7 @@ def find_annotation(data: Array, at: int, end: int, key: Array, length: int) -> 
         while data[at] != COMMENT_END:
             reached, after = _follow_plain(data, at, key, length) if separator == COMMA else (at, MISSING)
             if after != MISSING:
-                return reached, after
+                return reached, _trimmed(data, after, _list_end(data, after)) if data[after] == COMMA else after
             if reached > at:
                 at = reached
                 continue
@@ -106,7 +120,7 @@ def find_annotation(data: Array, at: int, end: int, key: Array, length: int) -> 
                 is_wanted = _trimmed(data, name, at) - name == length and same_bytes(data, name, key, 0, length)
                 value = skip_white(data, at + 1)
                 quote = _closing_quote(data, value) if is_quote(data[value]) else value
-                at = _part_end(data, quote, separator, separator)
+                at = _list_end(data, _part_end(data, quote, separator, separator))
                 if is_wanted:
                     last = _trimmed(data, value, at)
                     return (value + 1, quote) if value < quote == last - 1 else (value, last)

@@ -6,11 +6,13 @@ guessed the wrong one is folded again, and can read the right one.
 
 from typing import Any
 
+import numpy as np
+
 from bsp.errors import InputError
 from bsp.formats.events import LEAF, Events, Wants
 from bsp.formats.names import Spellings
-from bsp.formats.newick.labels import COMMENT_START, QUOTE, spell_label
-from bsp.formats.newick.nexus_commands import Commands
+from bsp.formats.newick.labels import COMMENT_START, QUOTE, is_quote, spell_label
+from bsp.formats.newick.nexus_commands import Commands, Name
 from bsp.formats.newick.nexus_headers import Header
 from bsp.formats.newick.nodes import SEMICOLON, skip_blank, skip_quoted, unfinished
 from bsp.formats.newick.scan import BEFORE_TREE, NO_END, NOT_A_TREE, Newick, scanning
@@ -23,7 +25,7 @@ from bsp.text.causes import cause
 from bsp.text.name_table import Names, look_up
 from bsp.text.vectors import copy_bytes, finder, is_white
 
-EQUALS, LEFT, STAR, UPPER_A, UPPER_Z = b"=(*AZ"
+EQUALS, LEFT, STAR, UPPER_A, UPPER_Z, UNDERSCORE, SPACE = b"=(*AZ_ "
 # A state is BEFORE_TREE, plus LATER_TAXA once taxa have been listed after the first tree, plus HEADER * offset.
 LATER_TAXA, HEADER = 2, 4
 END, BLOCK = (int.from_bytes(word, "little") for word in (b"end", b"block"))
@@ -94,14 +96,19 @@ class Table(Struct):
 
 
 @inline
-def _entry_of(table: Table, text: Array, begin: int, end: int) -> int:
-    """Look a name up as it is, and then in lower case, which is written after it."""
-    entry = look_up(table.keys, text, begin, end)
-    if entry or len(table.keys.values) == 1:
-        return entry
+def _entry_of(table: Table, text: Array, begin: int, end: int, is_quoted: bool) -> int:
+    """Look up what a label means, as it is and then in lower case. Each is written after the label."""
+    if len(table.keys.values) == 1:
+        return 0
+    stop = 2 * end - begin
     for at in range(begin, end):
-        text[end + at - begin] = text[at] + 32 * (UPPER_A <= text[at] <= UPPER_Z)
-    return look_up(table.keys, text, end, 2 * end - begin)
+        text[end + at - begin] = SPACE if text[at] == UNDERSCORE and not is_quoted else text[at]
+    entry = look_up(table.keys, text, end, stop)
+    if entry:
+        return entry
+    for at in range(end, stop):
+        text[at] += 32 * (UPPER_A <= text[at] <= UPPER_Z)
+    return look_up(table.keys, text, end, stop)
 
 
 def spell_names(events: Events, spellings: Spellings, table: Table) -> int:
@@ -112,7 +119,9 @@ def spell_names(events: Events, spellings: Spellings, table: Table) -> int:
         size = spell_label(spellings, size, events.window, events.name_begin[index], events.name_end[index])
         if size < 0:
             return size
-        entry = _entry_of(table, spellings.text, start, size) if events.kind[index] == LEAF else 0
+        is_quoted = start < size and is_quote(events.window[events.name_begin[index]])
+        entry = _entry_of(table, spellings.text, start, size, is_quoted) if events.kind[index] == LEAF else 0
+        spellings.quoted[index] = table.names.quoted[entry - 1] != 0 if entry else is_quoted
         if entry:
             begin, end = table.names.bounds[entry - 1], table.names.bounds[entry]
             size = start + end - begin
@@ -123,8 +132,10 @@ def spell_names(events: Events, spellings: Spellings, table: Table) -> int:
     return 0
 
 
-def _table_of(names: dict[bytes, bytes]) -> Table:
-    return Table(keys=Names({key: entry for entry, key in enumerate(names, 1)}), names=Spellings.of([*names.values()]))
+def _table_of(names: dict[bytes, Name]) -> Table:
+    spellings = Spellings.of([name.text for name in names.values()])
+    spellings.quoted = np.array([name.is_quoted for name in names.values()], np.uint8)
+    return Table(keys=Names({key: entry for entry, key in enumerate(names, 1)}), names=spellings)
 
 
 def _warnings_of(header: Header, opened: Opened) -> set[str]:
@@ -182,6 +193,7 @@ class Nexus(Newick):
     def spell_names(self, opened: Opened, scanner: Scanner, spellings: Any) -> int:
         table = self._table(opened, scanner.state & ~BEFORE_TREE) or _table_of({})
         spellings.make_room(scanner.events)
+        spellings.reserve("quoted", 0, scanner.events.count + 1)
         while (status := kernel(spell_names)(scanner.events, spellings, table)) > 0:
             spellings.make_room(scanner.events, 2 * len(spellings.text))
         return status

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from bsp.errors import InputError
 from bsp.inputs.sources import Opened
@@ -21,6 +22,16 @@ COMMENT_PART = re.compile(rb"[^\[\]]++|.", re.DOTALL)
 
 def _unquoted(word: bytes) -> bytes:
     return word[1:-1].replace(2 * word[:1], word[:1]) if word.startswith(QUOTES) else word
+
+
+class Name(NamedTuple):
+    text: bytes
+    is_quoted: bool = False
+
+    @property
+    def meaning(self) -> bytes:
+        """Outside quotes, an underscore stands for a space."""
+        return self.text if self.is_quoted else self.text.replace(b"_", b" ")
 
 
 class Commands:
@@ -92,32 +103,32 @@ class Commands:
         while (word := self.word()) not in (b";", b""):
             yield word
 
-    def _name(self, word: bytes) -> bytes:
+    def _name(self, word: bytes) -> Name:
         try:
             word.decode()
         except UnicodeDecodeError:
             raise self._error(f"this name is not valid UTF-8: {word!r}", self.offset - len(word)) from None
-        return _unquoted(word)
+        return Name(_unquoted(word), word.startswith(QUOTES))
 
     def arguments(self) -> list[bytes]:
         """Read the rest of a command, leaving out each '='."""
         parts = ([_unquoted(word)] if word.startswith(QUOTES) else word.split(b"=") for word in self._rest())
         return [part for some in parts for part in some if part]
 
-    def labels(self) -> list[bytes]:
+    def labels(self) -> list[Name]:
         """Read the rest of a TAXLABELS command."""
         return [self._name(word) for word in self._rest() if word != b","]
 
-    def translations(self) -> list[tuple[bytes, bytes]]:
+    def translations(self) -> list[tuple[Name, Name]]:
         """Read the rest of a TRANSLATE command."""
-        pairs, words, self._last = [], list[bytes](), b"translate"
+        pairs, words, self._last = [], list[Name](), b"translate"
         while self._last not in (b";", b""):
             word = self.word()
             if word not in (b",", b";", b""):
                 words.append(self._name(word))
             elif words and word:
                 if len(words) != 2:
-                    found = b" ".join(words).decode()[:60]
+                    found = b" ".join(each.text for each in words).decode()[:60]
                     raise self._error(f"expected a key and one name in TRANSLATE, found {found!r}", self.offset - 1)
                 pairs.append((words[0], words[1]))
                 words = []

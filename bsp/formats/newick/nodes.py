@@ -8,11 +8,11 @@ from bsp.native.primitives import byte_class, inline, word_at
 from bsp.native.structs import Array
 from bsp.text.causes import cause
 from bsp.text.lists import IntList
-from bsp.text.numbers import MINUS, is_digit, read_number
+from bsp.text.numbers import MINUS, PLUS, is_digit, read_number
 from bsp.text.vectors import finder, is_white, skip_white
 
 LEFT, RIGHT, COMMA, SEMICOLON, COLON, SPACE, EDGE_START, EDGE_END = b"(),;: {}"
-NAN = int.from_bytes(b"nan", "little")
+NAN, INF, INITY = (int.from_bytes(word, "little") for word in (b"nan", b"inf", b"inity"))
 FIELDS = 3  # each after a colon: the length, and in a network the support and the probability
 
 BAD_LENGTH = cause("the branch length {word} is not a number")
@@ -35,6 +35,10 @@ class NewickScanner(Scanner):
     is_strict: int
     needs_end: int  # whether the last tree must have its ';'
     lacks_end: int
+    trees: int  # these three make its `Tally`
+    measured: int
+    bare: int
+    has_length: int  # of the irregular node that is being read
     keeps_headings: int
     headings: IntList  # for each tree: the number of its first event, and where what precedes it begins and ends
 
@@ -130,8 +134,25 @@ def _skip_rest_of_label(scanner: NewickScanner, end: int) -> int:
     return at
 
 
+def read_nan_or_inf(data: Array, begin: int) -> tuple[int, float]:
+    """Read `nan`, `inf` or `infinity`, with any sign and case. Return its end, or `begin` if none, and its value."""
+    at = begin + (data[begin] == MINUS or data[begin] == PLUS)
+    word = word_at(data, at) | 0x2020202020202020
+    if word & 0xFFFFFF == INF:
+        return at + (len("infinity") if word >> 24 == INITY else len("inf")), -math.inf if data[
+            begin
+        ] == MINUS else math.inf
+    return (at + len("nan"), math.nan) if word & 0xFFFFFF == NAN else (begin, 0.0)
+
+
+@inline
+def _ends_branch(byte: int) -> bool:
+    """Any node but a root is followed by one of these."""
+    return (byte == COMMA) | (byte == RIGHT)
+
+
 def _read_field(scanner: NewickScanner, colon: int, field: int, index: int) -> int:
-    """Read a number, `nan` or nothing. Only the first field is kept."""
+    """Read a number, `nan`, `inf` or nothing. Only the first field is kept."""
     events = scanner.events
     data, at = events.window, skip_blank(scanner, colon + 1)
     if at < 0:
@@ -139,19 +160,19 @@ def _read_field(scanner: NewickScanner, colon: int, field: int, index: int) -> i
     if at >= scanner.size:
         return unfinished(scanner, NO_LENGTH, at)
     end, value = read_number(data, at, scanner.wants_values, scanner.digits)
-    is_plain, letters = end > at and not field, at + (data[at] == MINUS)
-    if word_at(data, letters) & 0xFFFFFF | 0x202020 == NAN:
-        end, value = letters + len("nan"), math.nan
+    is_plain = end > at and not field
+    if end == at:
+        end, value = read_nan_or_inf(data, at)
     if end < scanner.size and not ends_field(data, end):
         return _refuse(scanner, BAD_LENGTH, at)
     if scanner.is_strict and not is_plain:
         return _refuse(scanner, NOT_PLAIN, colon)
     if not field:
-        events.value[index], events.value_begin[index] = value, at
+        events.value[index], events.value_begin[index], scanner.has_length = value, at, end > at
     return skip_blank(scanner, end)
 
 
-def _read_irregular(scanner: NewickScanner, index: int) -> int:
+def _read_dialect(scanner: NewickScanner, index: int) -> int:
     """Read again all that follows the first part of a label, in any dialect."""
     events = scanner.events
     data, start, end = events.window, events.name_begin[index], events.name_end[index]
@@ -175,6 +196,15 @@ def _read_irregular(scanner: NewickScanner, index: int) -> int:
     return skip_blank(scanner, end)
 
 
+def _read_irregular(scanner: NewickScanner, index: int) -> int:
+    scanner.has_length = 0
+    end = _read_dialect(scanner, index)
+    if end >= 0 and _ends_branch(scanner.events.window[end]):
+        scanner.measured += scanner.has_length
+        scanner.bare += 1 - scanner.has_length
+    return end
+
+
 @inline
 def read_node(scanner: NewickScanner, start: int, index: int) -> int:
     """Read `label:length` into event `index`. Return the position of what follows."""
@@ -194,7 +224,10 @@ def read_node(scanner: NewickScanner, start: int, index: int) -> int:
     if at < 0:
         return at
     if data[at] != COLON:
-        return at if is_delimiter(data[at]) and first != EDGE_START else _read_irregular(scanner, index)
+        if not is_delimiter(data[at]) or first == EDGE_START:
+            return _read_irregular(scanner, index)
+        scanner.bare += _ends_branch(data[at])
+        return at
     at = skip_blank(scanner, at + 1)
     if at < 0:
         return at
@@ -202,6 +235,11 @@ def read_node(scanner: NewickScanner, start: int, index: int) -> int:
     events.value_begin[index] = at
     if end > at:
         at = skip_blank(scanner, end)
-        if at < 0 or is_delimiter(data[at]):
+        if at < 0:
+            return at
+        if _ends_branch(data[at]):
+            scanner.measured += 1
+            return at
+        if is_delimiter(data[at]):
             return at
     return _read_irregular(scanner, index)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from bsp.errors import InputError
 from bsp.formats.events import CLOSE, LEAF, OPEN, Wants, emit
-from bsp.formats.format import Format
+from bsp.formats.format import Format, Tally
 from bsp.formats.newick.labels import spell_labels
 from bsp.formats.newick.nodes import (
     COMMA,
@@ -67,6 +67,15 @@ def _check_delimiter(scanner: Scanner, delimiter: int, at: int) -> int:
 def _emit_node(scanner: Scanner, kind: int, begin: int, end: int) -> None:
     events = scanner.events
     emit(events, kind, begin, end, events.name_begin[events.count], events.name_end[events.count])
+
+
+def _note_tree(scanner: NewickScanner, first_event: int, semicolon: int, after_header: int) -> None:
+    """Count the tree that follows a ';', if one does, and mark what precedes it."""
+    start = skip_blank(scanner, after_header)
+    scanner.trees += start < scanner.size and scanner.events.window[start] != SEMICOLON
+    if scanner.keeps_headings:
+        for word in (first_event, semicolon, start):
+            append(scanner.headings, word)
 
 
 def scanning(
@@ -130,11 +139,11 @@ def scanning(
             end = _check_delimiter(scanner, delimiter, at)
             if end >= 0 and delimiter == SEMICOLON:
                 end = after = skip_header(scanner, after)
-                if end >= 0 and scanner.keeps_headings:
-                    for word in (scanner.events.count, at, end):
-                        append(scanner.headings, word)
+            first_event = scanner.events.count
             if end >= 0:
                 end = read_token(scanner, delimiter, at, after)
+            if end >= 0 and delimiter == SEMICOLON:
+                _note_tree(scanner, first_event, at, after)
             if is_first and end >= 0:
                 if scanner.events.count == 0 and (end >= scanner.size or data[end] == SEMICOLON):
                     end = fail(scanner, NO_TREE, end)
@@ -174,6 +183,9 @@ class Newick(Format):
 
     def new_scanner(self) -> Scanner:
         return NewickScanner(is_strict=self._is_strict, needs_end=self.needs_end or self._is_strict, headings=IntList())
+
+    def tally(self, scanner: Any) -> Tally:
+        return Tally(scanner.trees, scanner.measured, scanner.bare)
 
     def after_block(self, opened: Opened, scanner: Any, status: int, repairs: Repairs) -> int:
         if scanner.lacks_end:
