@@ -8,7 +8,7 @@ import shutil
 import pytest
 from support import ROOT, in_process
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def pages_with(text):
