@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks.measure import DATA, RESULTS, ROOT, Bench, Row
+from benchmarks.measure import DATA, RESULTS, ROOT, Bench, Missing, Row
 
 SUITES = (
     "each_core",
@@ -22,6 +22,7 @@ SUITES = (
     "xpath",
     "programmes",
     "tables",
+    "real_tables",
     "scaling",
 )
 
@@ -35,6 +36,12 @@ def _record(rows: Iterable[Row], path: Path) -> None:
     path.write_text(json.dumps(kept, indent=1))
 
 
+def _checkout(folder: str) -> Path:
+    if not Path(folder, "bsp", "run.py").exists():  # Python would quietly run the installed package instead
+        raise argparse.ArgumentTypeError(f"{folder} is no checkout of Hillfold")
+    return Path(folder).absolute()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="SUITE[.ROW]", help=f"from {', '.join(SUITES)}; default: all")
@@ -42,10 +49,12 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=2, help="runs of each side, of which the best counts")
     parser.add_argument("--ranks", type=int, default=2, help="to run the paper's tables on, beside one")
     parser.add_argument("--chunks", type=int, default=3000, help="for those tables")
+    parser.add_argument("--against", type=_checkout, metavar="FOLDER", help="another checkout, for real_tables to race")
     arguments = parser.parse_args()
-    bench = Bench(arguments.scale, arguments.repeats, arguments.ranks, arguments.chunks)
+    bench = Bench(arguments.scale, arguments.repeats, arguments.ranks, arguments.chunks, arguments.against)
     for package in ("bsp", "homs", "mapreduce_facade", "benchmarks"):
-        compileall.compile_dir(ROOT / package, quiet=1)  # as pip has done for the peers
+        for root in filter(None, (ROOT, bench.against)):
+            compileall.compile_dir(root / package, quiet=1)  # as pip has done for the peers
     for folder in (DATA, RESULTS):
         folder.mkdir(parents=True, exist_ok=True)
     print("| Work | Result | Target | Met |\n|---|---|---|---|")
@@ -56,6 +65,8 @@ def main() -> None:
         for measurement in [getattr(module, only)] if only else module.MEASUREMENTS:
             try:
                 _record(measurement(bench), RESULTS / f"{suite}.{measurement.__name__}.json")
+            except Missing as reason:
+                print(f"| {suite}.{measurement.__name__} | Skipped: {reason} | | |")
             except (Exception, SystemExit):  # one missing peer should not cost the hour of rows after it
                 traceback.print_exc()
                 failed.append(f"{suite}.{measurement.__name__}")

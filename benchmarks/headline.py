@@ -8,7 +8,9 @@ from benchmarks.measure import RESULTS
 ROWS = {
     "each_core.prices": "JSON sum, 2 GB",
     "each_core.lines_sum": "JSON Lines sum, 1 GB",
-    "each_core.lines_rows": "JSON Lines to Parquet, 1 GB",
+    "real_tables.performances": "Lists of structs to Parquet, 500 MB",
+    "real_tables.wide": "200 fields to Parquet, 500 MB",
+    "real_tables.rings": "GeoJSON to Parquet, 500 MB",
     "queries.authors": "XPath filter, 1 GB",
     "each_core.articles": "XML to Parquet, 1 GB",
     "files.branch_length": "Branch length, 1e7 leaves",

@@ -1,5 +1,6 @@
 """Seeded inputs, made once and kept in the data folder."""
 
+import bz2
 import gzip
 import json
 import random
@@ -182,6 +183,14 @@ def gzipped(plain: Path) -> Path:
     path = plain.with_name(f"{plain.name}.gz")
     if not path.exists():
         with plain.open("rb") as source, whole_file(str(path)) as file, gzip.open(file, "wb", 6) as archive:
+            shutil.copyfileobj(source, archive, 1 << 20)
+    return path
+
+
+def in_bzip2(plain: Path) -> Path:
+    path = plain.with_name(f"{plain.name}.bz2")
+    if not path.exists():
+        with plain.open("rb") as source, whole_file(str(path)) as file, bz2.open(file, "wb") as archive:
             shutil.copyfileobj(source, archive, 1 << 20)
     return path
 

@@ -13,13 +13,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).parent.parent
-DATA = Path(os.environ.get("HILLFOLD_BENCH_DATA", ROOT / "benchmarks" / "data"))
+DATA = Path(os.environ.get("HILLFOLD_BENCH_DATA", ROOT / "benchmarks" / "data")).absolute()
 RESULTS = ROOT / "benchmarks" / "results"
 MPIRUN = os.environ.get("HILLFOLD_MPIRUN", str(Path(sys.executable).with_name("mpirun"))).split()
 REPORT = "{report}"
 TOLERANCE = 1e-8  # CompactTree keeps its lengths as float32
 
 Command = Sequence[object]
+
+
+class Missing(Exception):
+    """What a row needs is not here, so it is skipped."""
 
 
 class Row(NamedTuple):
@@ -105,6 +109,7 @@ class Bench(NamedTuple):
     repeats: int
     ranks: int  # for the paper's tables, as are the chunks
     chunks: int
+    against: Path | None  # another checkout to race
 
     def size(self, full: float) -> int:
         return max(1, round(full * self.scale))

@@ -59,10 +59,10 @@ def simdjson_parse(path: str) -> str:
     os._exit(0)  # without freeing the document
 
 
-def _duckdb(query: str, *parameters: str) -> Any:
+def _duckdb(query: str, *parameters: str, **settings: Any) -> Any:
     import duckdb
 
-    connection = duckdb.connect(config={"threads": 2})
+    connection = duckdb.connect(config={"threads": 2} | settings)
     connection.execute("SET enable_progress_bar = false")
     return connection.execute(query, parameters).fetchall()
 
@@ -78,9 +78,17 @@ def duckdb_lines(path: str, output: str) -> str:
     return ""
 
 
-def duckdb_every_field(path: str, output: str) -> str:
-    _duckdb("COPY (FROM read_ndjson($1)) TO $2 (FORMAT parquet)", path, output)
+def duckdb_every_field(path: str, output: str, threads: str) -> str:
+    """It may write the rows in any order, which we may not."""
+    query = "COPY (FROM read_ndjson($1)) TO $2 (FORMAT parquet)"
+    _duckdb(query, path, output, threads=int(threads), preserve_insertion_order=False)
     return ""
+
+
+def parquet_count(path: str, what: str) -> int:
+    import pyarrow.parquet as pq
+
+    return int(getattr(pq.read_metadata(path), what))
 
 
 def xml2arrow_records(path: str, output: str) -> str:

@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 
-def _axes(title: str) -> Any:
-    axes = Figure((7.5, 3.8), layout="constrained").subplots()
+def _axes(title: str, height: float = 3.8) -> Any:
+    axes = Figure((7.5, height), layout="constrained").subplots()
     axes.set_title(title)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
 def beside_peers(races: dict[str, dict[str, Any]], path: Path) -> None:
-    axes = _axes("Whole process, beside the fastest peer")
+    axes = _axes("Whole process, beside the fastest peer", 4.8)
     places = np.arange(len(races))
     sides = (
         ("by_user", "user time for each core", -0.2, "C0"),

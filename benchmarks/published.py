@@ -1,7 +1,5 @@
 """Dumps as they are published: one compressed file on every rank, many small members, and strict checks."""
 
-import bz2
-import shutil
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,19 +8,10 @@ from tempfile import TemporaryDirectory
 from benchmarks import inputs
 from benchmarks.measure import DATA, Bench, Row, at_most, faster, hillfold, run_once, within
 from benchmarks.queries import AUTHORS, RECORDS
-from bsp.base.files import whole_file
-
-
-def _in_bzip2(plain: Path) -> Path:
-    path = plain.with_name(f"{plain.name}.bz2")
-    if not path.exists():
-        with plain.open("rb") as source, whole_file(str(path)) as file, bz2.open(file, "wb") as archive:
-            shutil.copyfileobj(source, archive, 1 << 20)
-    return path
 
 
 def bzip2(bench: Bench) -> Iterator[Row]:
-    path = _in_bzip2(inputs.dblp(bench.size(3e8)))
+    path = inputs.in_bzip2(inputs.dblp(bench.size(3e8)))
     ours, theirs = bench.race(hillfold(path, "--xpath", AUTHORS, "--workers", 2), ["lbzip2", "-t", "-n", 2, path])
     yield within("A count on 300 MB in bzip2, two ranks", ours.seconds, theirs.seconds, 1.4, "`lbzip2 -t -n 2`")
     ranks = run_once(hillfold(path, "--xpath", AUTHORS, ranks=16)).report["per_rank"]

@@ -1,32 +1,19 @@
 """From an unknown dump to a table: the schema, every field, many columns, and sets."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import inputs
-from benchmarks.measure import DATA, Bench, Peer, Row, against, at_most, faster, hillfold, peer, run_once, within
-
-
-def every_field(bench: Bench) -> Iterator[Row]:
-    path = inputs.orders(bench.size(1e9))
-    with TemporaryDirectory(dir=DATA) as folder:
-        words = path, "--all-columns", "--output", Path(folder, "ours.parquet")
-        rival = Peer("DuckDB", peer("duckdb_every_field", path, Path(folder, "theirs.parquet")), 2)
-        yield from against(bench, "Every field of 1 GB of JSON Lines to Parquet, no schema given", words, rival, 0.9)
+from benchmarks import inputs, real_inputs
+from benchmarks.measure import DATA, Bench, Row, faster, hillfold, peer, run_once, within
 
 
 def pubmed(bench: Bench) -> Iterator[Row]:
-    if "HILLFOLD_CORPUS" not in os.environ:
-        return
-    text = Path(os.environ["HILLFOLD_CORPUS"], "xml/pubmed4.xml").read_bytes()
-    body = text[text.index(b"<PubmedArticle>") : text.rindex(b"</PubmedArticleSet>")]
-    path = inputs.repeated("articles-{}.xml", b"<PubmedArticleSet>", body, b"</PubmedArticleSet>", bench.size(1e9))
+    path = real_inputs.pubmed(bench.size(5e8))
     with TemporaryDirectory(dir=DATA) as folder:
         [ours] = bench.race(hillfold(path, "--all-columns", "--output", Path(folder, "a.parquet"), "--workers", 2))
         theirs = run_once(peer("spark_every_field", path, "PubmedArticle", Path(folder, "spark")))
-    yield faster("Every field of 1 GB of PubMed records", ours.seconds, theirs.seconds, 10, "Spark's XML reader")
+    yield faster("Every field of 500 MB of PubMed records", ours.seconds, theirs.seconds, 10, "Spark's XML reader")
 
 
 def schema(bench: Bench) -> Iterator[Row]:
@@ -53,11 +40,4 @@ def sets(bench: Bench) -> Iterator[Row]:
     yield within("A set of a million, on 1 GB", runs[0].seconds, runs[1].seconds, 1.5, "a set of ten")
 
 
-def memory(bench: Bench) -> Iterator[Row]:
-    with TemporaryDirectory(dir=DATA) as folder:
-        words = inputs.dblp(bench.size(1e10)), "--all-columns", "--output", Path(folder, "a.parquet")
-        run = run_once(hillfold(*words, "--workers", 2))
-    yield at_most("Peak memory of a rank for every field of 10 GB", run.megabytes, 600, "MB")
-
-
-MEASUREMENTS = [every_field, pubmed, schema, wide, sets, memory]
+MEASUREMENTS = [pubmed, schema, wide, sets]
