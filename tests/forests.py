@@ -1,6 +1,7 @@
 """Random forests, their spellings in each format, and a plain fold to compare with."""
 
 import io
+import re
 from functools import reduce
 from types import SimpleNamespace
 
@@ -113,6 +114,16 @@ def as_nexus(forest, pick=plainly):
 
 
 WRITERS = {"tokens": as_tokens, "npy": as_npy, "xml": as_xml, "nwk": as_newick, "nex": as_nexus}
+
+
+def one_in_each_format(write, forest):
+    """Return the files' paths. Where a format has attributes, the value is `@v`."""
+
+    def spell(kind, tree):
+        text = WRITERS[kind]([tree])
+        return re.sub(rb":(-?\d+)", rb"[&v=\1]:99", text) if kind in ("nwk", "nex") else text
+
+    return [write(f"tree.{kind}", spell(kind, tree)) for kind, tree in zip(WRITERS, forest, strict=True)]
 
 
 PRIME = 1_000_003

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from forests import WRITERS, random_tree, reference, spelling, spelling_hash
+from forests import WRITERS, one_in_each_format, random_tree, reference, spelling, spelling_hash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES, FIGURE_1, every_cut, prepared, reduce_cut, run_cut
@@ -86,7 +86,7 @@ def test_the_schedule_pairs_each_open_with_its_close(steps):
 def test_several_files_are_a_forest_in_order(write, chunks):
     source = random.Random(chunks)
     forest = [random_tree(source, 9) for _ in WRITERS]
-    paths = [write(f"tree.{kind}", WRITERS[kind]([tree])) for kind, tree in zip(WRITERS, forest, strict=True)]
+    paths = one_in_each_format(write, forest)
     with pytest.warns(UserWarning, match="--value is ignored there"):
         assert bsp.reduce(spelling, paths * 2, chunks=chunks, value="@v") == reference(spelling, forest * 2)
 

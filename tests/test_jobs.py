@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from forests import WRITERS, random_tree, reference, spelling, spelling_hash
+from forests import WRITERS, one_in_each_format, random_tree, reference, spelling, spelling_hash
 from support import python
 
 import bsp
@@ -73,7 +73,7 @@ def test_a_task_that_keeps_failing_gives_its_own_error(engine):
 def test_trees(engine, write, algorithm):
     source = random.Random(algorithm)
     forest = [random_tree(source, 50, 2) for _ in WRITERS]
-    paths = [write(f"t.{kind}", WRITERS[kind]([tree])) for kind, tree in zip(WRITERS, forest, strict=True)]
+    paths = one_in_each_format(write, forest)
     for hom in (spelling_hash, spelling):
         assert mr.reduce(hom, paths, value="@v", algorithm=algorithm, chunks=9, engine=engine) == reference(hom, forest)
 

@@ -194,7 +194,7 @@ def _loaded(hom: Homomorphism, functions: Functions, downs: Downs | None) -> Com
 def compiled_for(hom: Homomorphism, downs: Downs | None = None) -> Compiled:
     context = (hom.context.lift, hom.context.compose, hom.context.apply) if hom.context else ()
     functions = Functions(hom.label, hom.leaf, hom.node, hom.merge, hom.unit, *context)
-    own = hom.leaf, hom.node, hom.merge
+    own: tuple[Any, ...] = hom.leaf, hom.node, hom.merge
     if any(shortcut_of(function) is not function for function in own):
         functions = functions._replace(shortcuts=tuple(map(shortcut_of, own)))
     compiled = "" if hom.exact else _loaded(hom, functions, downs)

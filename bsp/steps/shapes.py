@@ -125,7 +125,7 @@ class Shapes(Sequence[Shape]):
 
     def _shape(self, index: int, row: list[Any]) -> Shape:
         ends, rest = (boundary(*row[START:STOP]), boundary(*row[STOP:LEAST])), self.rest.get(index, ())
-        numbers = (row[LEAST], row[MOST]), *row[IS_CERTAIN:HAS_FAULT], Tally(*row[TALLY:])
+        numbers: tuple[Any, ...] = (row[LEAST], row[MOST]), *row[IS_CERTAIN:HAS_FAULT], Tally(*row[TALLY:])
         return Shape(row[CLOSED], row[OPENED], *ends, *numbers, *rest)
 
     def __len__(self) -> int:
