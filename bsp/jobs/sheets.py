@@ -17,6 +17,7 @@ from bsp.rows.arrays import scalar
 HEAD = 1 << 16  # bytes in which the header and the first row are looked for
 NUMBER = r"(?i)^([-+]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)|(?-i:NA|#N/A)|)$"
 WITH_POINT, WITH_COMMA, LIKE_THOUSANDS = r"\.", ",", r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"
+GROUPED_BY_POINTS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 NOT_AVAILABLE = r"^(NA|#N/A)$"  # as R and Excel write it
 NAMED_DELIMITER = re.compile(rb'"?sep=(.)"?[,;\t]*\r?\n')  # a first line that Excel obeys
 
@@ -49,18 +50,38 @@ def _count(pattern: str, column: Any) -> int:
     return int(pc.sum(pc.match_substring_regex(column, pattern), min_count=0).as_py())
 
 
-def _tidied(column: Any, delimiter: str) -> Any:
+def _holds_numbers(column: Any) -> bool:
+    return all(_count(NUMBER, cells) == len(cells) for cells in (column[:100], column))
+
+
+def _has_decimal_commas(column: Any) -> bool:
+    return _count(WITH_COMMA, column) > _count(LIKE_THOUSANDS, column) and not _count(WITH_POINT, column)
+
+
+def _refuse_thousands(path: str, name: str, column: Any) -> None:
+    """A spreadsheet that writes decimal commas writes 1400 as 1.400."""
+    if 0 < _count(GROUPED_BY_POINTS, column) == _count(WITH_POINT, column):
+        cell = column.filter(pc.match_substring_regex(column, WITH_POINT))[0].as_py()
+        raise InputError(
+            path,
+            f"the point in {cell!r}, in the column {name!r}, may mark thousands, since the table has decimal commas; "
+            "save it with one kind of decimal mark, and none between thousands",
+        )
+
+
+def _tidied(path: str, names: list[str], columns: list[Any], delimiter: str) -> Iterator[Any]:
     """In a column of numbers NA is missing, and between semicolons a comma is decimal unless all may mark thousands."""
-    column = pc.ascii_trim_whitespace(column)
-    if _count(NUMBER, column[:100]) < len(column[:100]) or _count(NUMBER, column) < len(column):
-        return column
-    if (
-        delimiter == ";"
-        and _count(WITH_COMMA, column) > _count(LIKE_THOUSANDS, column)
-        and not _count(WITH_POINT, column)
-    ):
-        column = pc.replace_substring(column, ",", ".")
-    return pc.if_else(pc.match_substring_regex(column, NOT_AVAILABLE), scalar(""), column)
+    columns = [pc.ascii_trim_whitespace(column) for column in columns]
+    numeric = {index for index, column in enumerate(columns) if _holds_numbers(column)}
+    with_commas = {index for index in numeric if delimiter == ";" and _has_decimal_commas(columns[index])}
+    for index, column in enumerate(columns):
+        if index in with_commas:
+            column = pc.replace_substring(column, ",", ".")
+        elif index in numeric and with_commas:
+            _refuse_thousands(path, names[index], column)
+        if index in numeric:
+            column = pc.if_else(pc.match_substring_regex(column, NOT_AVAILABLE), scalar(""), column)
+        yield column
 
 
 def read_sheet(path: str, text: bytes) -> Any:
@@ -94,4 +115,4 @@ def read_sheet(path: str, text: bytes) -> Any:
     names = table.column_names
     if lacks_name and not _count(r"\S", table.columns[-1]):  # the rows only end in a delimiter
         names = [*names[1:], ""]
-    return pa.Table.from_arrays([table.column(0), *(_tidied(each, delimiter) for each in table.columns[1:])], names)
+    return pa.Table.from_arrays([table.column(0), *_tidied(path, names[1:], table.columns[1:], delimiter)], names)

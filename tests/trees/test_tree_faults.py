@@ -182,3 +182,12 @@ def test_missing_and_ambiguous_states(write):
 def test_a_table_from_r_or_excel(write, saved):
     path, data = write("a.nwk", "(a,b);"), write("a.txt", saved)
     assert (column(path, "@x", data=data), column(path, "@k", data=data)) == ([1.5, None], ["NA", "p"])
+
+
+def test_a_point_beside_decimal_commas(write):
+    def total(rows):
+        return bsp.reduce("sum", write("a.nwk", "(a,b);"), data=write("a.csv", f"n;x;y\n{rows}"), value="@x")
+
+    assert [total(rows) for rows in ("a;1.500;1\nb;2;2", "a;1.500;0,5\nb;2.5;2")] == [3.5, 4]
+    with pytest.raises(bsp.InputError, match=r"'1\.500', in the column 'x', may mark thousands"):
+        total("a;2;0,5\nb;1.500;2")
