@@ -41,6 +41,7 @@ class QueryJob(Learning):
     sets: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, Selection] = field(default_factory=dict)
     prunes: bool = False
+    keeps_rest: bool = False  # whether it prunes with no query, which must be known after the records are found
     # What it has learned of its input:
     found: Mapping[str, Any] | None = None  # all the columns of the tables that want them
     sample: int | None = 0  # the bytes to find them in: None for all, and 0 until that is decided
@@ -64,6 +65,8 @@ class QueryJob(Learning):
             raise UsageError("pruning writes a document, so it takes no columns, no SQL and no stream")
         if self.expression is None and not (self.tables or self.all_columns or self.aggregate or self.prunes):
             raise UsageError("with no query, ask for all the columns; they are then those of the records")
+        if self.prunes and self.expression is None:
+            object.__setattr__(self, "keeps_rest", True)
         if self.language:
             from bsp.jobs.query_checks import check
 
@@ -248,7 +251,7 @@ class QueryJob(Learning):
         if self.prunes:
             from bsp.jobs.pruning import pruning
 
-            return pruning(setting._replace(queries={"": replace(self.query, columns={})}), sources, self.destination)
+            return pruning(setting, sources, self.destination, self.selections[""], self.keeps_rest)
         rows, has_sample = self._rows(setting), bool(self.found and self.sample)
         larger = 8 * self.sample if self.sample and self.destination.limit is not None else None
         rows.when_surprised = {"found": None, "sample": larger} if _are_rereadable(sources) else None

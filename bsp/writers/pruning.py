@@ -1,4 +1,4 @@
-"""Copy some nodes of a document whole, inside their ancestors, and leave out the rest."""
+"""Copy some nodes of a document whole, inside their ancestors, and leave out the rest; or copy all but them."""
 
 from collections.abc import Iterator
 
@@ -16,6 +16,7 @@ from bsp.native.primitives import inline
 from bsp.native.structs import Array, Ints, Struct
 from bsp.native.together import Together
 from bsp.text.lists import ByteList, IntList, append, append_bytes
+from bsp.text.vectors import skip_white
 
 COMMA, COLON, NEWLINE = b",:\n"
 DECLARATION = b'<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -33,7 +34,7 @@ class Pruner(Struct):
     bounds: IntList  # where each start lies among those...
     offsets: IntList  # ...and in the input
     written: int  # open nodes whose starts are out
-    selected: int  # the level of the node that is being copied, or 0
+    selected: int  # the level of the node that is being copied, or omitted, or 0
     section: int
     copied: int  # how far JSON's text has been
     needs_comma: int
@@ -127,6 +128,34 @@ def prune_xml(pruner: Pruner) -> int:
     return 0
 
 
+def omit_xml(pruner: Pruner) -> int:
+    """An omitted element takes its indentation with it."""
+    events, text = pruner.events, pruner.events.start
+    for index in range(events.count):
+        kind, begin, end = events.kind[index], events.begin[index], events.end[index]
+        starts = kind == OPEN or kind == LEAF
+        is_omitted = starts and not pruner.selected and pruner.places[pruner.next] <= events.origin + begin
+        is_indent = is_omitted and skip_white(events.window, text) == begin
+        if (pruner.bounds.size or pruner.section) and not (pruner.selected or is_indent):
+            _decode(pruner, events.window, text, begin, events.origin, LITERALLY if pruner.section else IN_MARKUP)
+        if starts:
+            pruner.tops += not pruner.bounds.size
+            _push_tag(pruner, index)
+            if is_omitted:
+                pruner.selected = pruner.bounds.size
+            elif not pruner.selected:
+                first, last, origin = _start_of(pruner, pruner.bounds.size - 1)
+                _decode(pruner, pruner.starts.items, first, last, origin, IN_TAG)
+        elif kind != TEXT and not pruner.selected:  # which may span the prolog of a later document
+            _decode(pruner, events.window, begin, end, events.origin, LITERALLY)
+        if kind == CLOSE or kind == LEAF:
+            _pop(pruner, end)
+        elif kind > TEXT:
+            pruner.section = 0 if kind == SECTION_END else kind
+        text = end
+    return 0
+
+
 def _copy(pruner: Pruner, data: Array, begin: int, end: int, origin: int) -> None:
     flaw = first_flaw(data, begin, end)
     if flaw < end and pruner.events.mends_bytes:
@@ -189,25 +218,64 @@ def prune_json(pruner: Pruner, position: int) -> int:
     return 0
 
 
-KERNELS = {"xml": Together(prune_xml), "json": Together(prune_json)}
+def omit_json(pruner: Pruner, position: int) -> int:
+    """`written` counts the open nodes, and `gap` is where the comma and the key of the next value begin."""
+    events, gap = pruner.events, pruner.events.start
+    pruner.copied = gap
+    for index in range(events.count):
+        kind, begin, end = events.kind[index], events.begin[index], events.end[index]
+        if kind == OPEN or kind == TEXT_SECTION or kind == LEAF:
+            pruner.written += 1
+            if pruner.written == 1:
+                pruner.copied = begin
+            elif pruner.places[pruner.next] == events.origin + begin:
+                _copy(pruner, events.window, pruner.copied, gap, events.origin)
+                pruner.selected, pruner.next = pruner.written, pruner.next + 1
+            elif not pruner.needs_comma and events.window[skip_white(events.window, gap)] == COMMA:
+                pruner.copied = skip_white(events.window, gap) + 1  # all the values before this one were omitted
+            if not pruner.selected:
+                pruner.needs_comma = 0
+        if kind == CLOSE or kind == SECTION_END or kind == LEAF:
+            if pruner.selected == pruner.written:
+                pruner.selected, pruner.copied = 0, end
+            elif not pruner.selected:
+                pruner.needs_comma = 1
+            pruner.written -= 1
+            if not pruner.written:
+                _copy(pruner, events.window, pruner.copied, end, events.origin)
+                append(pruner.output, NEWLINE)
+        gap = end
+    if pruner.written and not pruner.selected:
+        _copy(pruner, events.window, pruner.copied, position, events.origin)
+    return 0
 
 
-def pruned(source: Source, places: Array, warnings: set[str]) -> Iterator[memoryview | bytes]:
-    """Yield the document in UTF-8, without the need of a DTD. An XML element is kept for a selected attribute."""
+KERNELS = {"xml": Together(prune_xml, omit_xml), "json": Together(prune_json, omit_json)}
+
+
+def pruned(source: Source, places: Array, warnings: set[str], omits: bool = False) -> Iterator[memoryview | bytes]:
+    """Yield the document in UTF-8, without the need of a DTD. An XML element is kept for a selected attribute.
+
+    If it `omits`, the places are of the nodes to leave out. None lies in another, and none is a whole JSON value.
+    """
     pruner = Pruner(
         places=np.append(places, FAR), output=ByteList(), starts=ByteList(), bounds=IntList(), offsets=IntList()
     )
-    kernels, is_xml = KERNELS[source.format], source.format == "xml"
+    is_xml = source.format == "xml"
+    kernel = KERNELS[source.format][
+        (omit_xml if omits else prune_xml) if is_xml else omit_json if omits else prune_json
+    ]
     with open_source(source) as opened:
-        format = format_class(source.format)(opened, Wants(text=True))
+        format = format_class(source.format)(opened, Wants(text=True, asides=omits))
         reader = Reader(opened, format, Boundary(format.body, format.first_state), FAR, 0)
         pruner.events = reader.events
         if is_xml:
             pruner.decoder = reader.new_decoder()
             pruner.decoder.text = pruner.output
             yield DECLARATION
+            yield from (markup.decode(opened.encoding).encode() + b"\n" for _, markup in format.first_asides)
         for _ in reader.blocks():
-            kernels[prune_xml](pruner) if is_xml else kernels[prune_json](pruner, reader.scanner.position)
+            kernel(pruner) if is_xml else kernel(pruner, reader.scanner.position)
             if pruner.error:
                 raise error_in_text(source, pruner.error_at, pruner.error)
             yield pruner.output.items[: pruner.output.size].data

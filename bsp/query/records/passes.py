@@ -74,30 +74,31 @@ class Describing(RecordReduction):
 
 
 class Locating(RecordReduction):
-    """`use` gets each input, with the offsets of its selected nodes."""
+    """`use` gets a tuple for each input: the input, and then for each query the offsets of its selected nodes."""
 
     goes_down = True
 
-    def __init__(self, setting: Setting, use: Callable[[Sequence[tuple[Source, Array]], set[str]], Any]) -> None:
+    def __init__(self, setting: Setting, use: Callable[[Sequence[Any], set[str]], Any]) -> None:
         super().__init__(setting)
         self._use = use
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
-        places = [self.empty]
-        walk = self.walk(
-            reader,
-            chunk.is_first,
-            lambda batch: places.append(batch.word(batch.selected(self.plan.queries[""]), PLACE)),
-        )
-        note = self.note_of(walk, reader, chunk)
-        return self.folded(reader, note._replace(result=(chunk.source, chunk.is_first, np.concatenate(places))))
+        places = [[self.empty] for _ in self.plan.queries]
+
+        def take(batch: Batch) -> None:
+            for found, query in zip(places, self.plan.queries.values(), strict=True):
+                found.append(batch.word(batch.selected(query), PLACE))
+
+        note = self.note_of(self.walk(reader, chunk.is_first, take), reader, chunk)
+        result = chunk.source, chunk.is_first, [np.concatenate(found) for found in places]
+        return self.folded(reader, note._replace(result=result))
 
     def answer(self, forest: Forest) -> Any:
-        inputs: list[tuple[Source, list[Array]]] = []
+        inputs: list[tuple[Source, list[list[Array]]]] = []
         for source, is_first, places in self.results:
             inputs += [(source, [])] * is_first
             inputs[-1][1].append(places)
-        return [(source, np.concatenate(places)) for source, places in inputs]
+        return [(source, *map(np.concatenate, zip(*places, strict=True))) for source, places in inputs]
 
     def deliver(self, answer: Any, visit: Visit) -> Any:
         return self._use(answer, self.warnings)
