@@ -9,6 +9,8 @@ import subprocess
 import sys
 from xml.sax.saxutils import escape
 
+import duckdb
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from lxml import etree
@@ -74,7 +76,7 @@ def test_standard_output(records, capfd):
         in_process(capfd, records, "--xpath", "//r[1] | //r[5]/t/text()").stdout
         == '<r n="0.5"><t>plain</t></r>\n=1+1\n'
     )
-    assert in_process(capfd, records, "--xpath", "//r[not(t)]", "--column", "a=t").stdout == 'a\n""\n'
+    assert in_process(capfd, records, "--xpath", "//r[not(t)]", "--column", "a=t").stdout == "a\n\n"
     assert in_process(capfd, records, "--xpath", "//none", "--column", "a=t").stdout == "a\n"
 
 
@@ -149,3 +151,29 @@ def test_piping_into_head_ends_quietly(write):
     script = 'set -o pipefail; "$0" -m bsp.run "$1" --xpath //r | head -1'
     done = subprocess.run(["bash", "-c", script, sys.executable, path], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "<r>some text</r>\n", "")
+
+
+@pytest.mark.parametrize(("extension", "delimiter"), [("csv", ","), ("tsv", "\t")])
+def test_a_lone_column_tells_null_from_the_empty_string(write, tmp_path, extension, delimiter):
+    texts, numbers = [None, "x", "", None, "y", None], [None, 1, None, 2, 3, None]
+    lines = "".join(json.dumps({"t": text, "n": n}) + "\n" for text, n in zip(texts, numbers, strict=True))
+    path, output = write("a.jsonl", lines), str(tmp_path / f"a.{extension}")
+    bsp.jsonpath("$", path, columns=["t"], output=output)
+    parsing = pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False)
+    nulls = pyarrow.csv.ConvertOptions(strings_can_be_null=True, quoted_strings_can_be_null=False)
+    assert pyarrow.csv.read_csv(output, parse_options=parsing, convert_options=nulls)["t"].to_pylist() == texts
+    assert [t for (t,) in duckdb.read_csv(output, header=True, allow_quoted_nulls=False).fetchall()] == texts
+    bsp.jsonpath("$", path, columns=["n"], output=output)
+    assert pyarrow.csv.read_csv(output, parse_options=parsing)["n"].to_pylist() == numbers
+    assert [n for (n,) in duckdb.read_csv(output).fetchall()] == numbers
+
+
+def test_a_bare_column_is_named_by_its_text(write, capfd):
+    path = write("a.xml", "<r><e id='7'><title>T</title><tag k='a' v='1'/><tag k='b' v='2'/></e></r>")
+    columns = "title", "@id", "tag[@k='b']/@v", "@id>=7", "n (all)=count(tag)", "is=@id=7"
+    done = in_process(
+        capfd, path, "--verbatim", "--xpath", "//e", *(word for column in columns for word in ("--column", column))
+    )
+    assert done.stdout == "title,@id,tag[@k='b']/@v,@id>=7,n (all),is\nT,7,2,true,2,true\n"
+    done = in_process(capfd, path, "--xpath", "//e", "--column", "title", "--column", "title=@id")
+    assert "repeats a name" in the_error(done, 2)

@@ -132,7 +132,7 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
         help="give a row for each node, with these values, or @ATTR, tree, tree-name or file-name",
     )
     detail("--nodes", metavar="{all,leaves,roots}", help="which nodes get a row (default: all)")
-    detail("--column", action=OfTable, metavar="NAME=EXPR", help="give a row for each selected node; repeatable")
+    detail("--column", action=OfTable, metavar="[NAME=]EXPR", help="give a row for each selected node; repeatable")
     detail(
         "--all-columns",
         action="store_true",

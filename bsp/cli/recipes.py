@@ -27,6 +27,21 @@ def _assignments(words: list[str] | None, flag: str) -> dict[str, str]:
     return assigned
 
 
+def _columns(words: list[str] | None) -> dict[str, str]:
+    """A column with no name is named by its text. An `=` within brackets, or in `<=`, `!=` or `==`, names nothing."""
+    columns: dict[str, str] = {}
+    for word in words or ():
+        name, sign, rest = word.partition("=")
+        is_enclosed = name.count("[") > name.count("]") or name.count("(") > name.count(")")
+        is_bare = not sign or is_enclosed or name.endswith(("<", ">", "!")) or rest.startswith("=")
+        name, path = (word.strip(), word.strip()) if is_bare else (name.strip(), rest.strip())
+        if not name or not path or name in columns:
+            fault = "repeats a name" if name in columns else "must be EXPR or NAME=EXPR"
+            raise UsageError(f"--column {word!r} {fault}")
+        columns[name] = path
+    return columns
+
+
 def given_among(arguments: argparse.Namespace, names: str) -> list[str]:
     return [name for name in names.split() if getattr(arguments, name) is not None]
 
@@ -37,7 +52,7 @@ def _refuse(arguments: argparse.Namespace, names: str, job: str) -> None:
 
 
 def _selection(expression: str | None, flags: argparse.Namespace, all_columns: bool) -> Selection:
-    columns, types = _assignments(flags.column, "--column"), _assignments(flags.type, "--type")
+    columns, types = _columns(flags.column), _assignments(flags.type, "--type")
     return Selection(expression, columns, all_columns, types, flags.where)
 
 

@@ -108,8 +108,7 @@ def _delimited(values: Any, delimiter: str, guards: bool) -> tuple[Any, int]:
 def delimited_rows(columns: Sequence[Any], kind: str, guards: bool) -> tuple[memoryview, int]:
     """Return the lines, and how many fields were kept from being formulas."""
     fields, guarded = zip(*(_delimited(column, DELIMITERS[kind], guards) for column in columns), strict=True)
-    null = scalar('""' if len(fields) == 1 else "")  # readers skip a blank line
-    parts = [part for field in fields for part in (field.fill_null(null), DELIMITERS[kind])]
+    parts = [part for field in fields for part in (field.fill_null(scalar("")), DELIMITERS[kind])]
     return bytes_of(_joined(*parts[:-1], "\n")), sum(guarded)
 
 
