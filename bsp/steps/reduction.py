@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp.errors import InputError
 from bsp.formats.events import Wants
 from bsp.formats.format import Format, Tally
 from bsp.formats.reader import Reader
@@ -110,12 +111,17 @@ class Reduction:
 
     def __init__(self) -> None:
         self.warnings: set[str] = set()  # whoever runs a step carries these to the user
-        self._latest: tuple[Source, Format] | None = None
+        self._latest: tuple[Source, Format | InputError] | None = None
 
     def format_of(self, opened: Opened) -> Format:
         """Read an input's prolog, unless the last chunk was of the same input."""
         if self._latest is None or self._latest[0] != opened.source or isinstance(opened, OpenedStream):
-            self._latest = opened.source, format_class(opened.source.format)(opened, self.wants)
+            try:
+                self._latest = opened.source, format_class(opened.source.format)(opened, self.wants)
+            except InputError as error:  # finding it may have taken seconds, which every chunk would spend again
+                self._latest = opened.source, error
+        if isinstance(self._latest[1], InputError):
+            raise self._latest[1].with_traceback(None)
         return self._latest[1]
 
     def telling(self, warnings: set[str]) -> set[str]:

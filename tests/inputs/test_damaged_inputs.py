@@ -77,6 +77,13 @@ def test_expat_sees_a_long_prolog_only_once_it_ends(write, monkeypatch, start, f
     assert bsp.reduce("size", write("a.xml", start + filling * 9000 + end)) == 1
 
 
+def test_a_refused_prolog_is_not_read_again_for_each_chunk(write, monkeypatch):
+    reads, read = [], prolog.Prolog.__init__
+    monkeypatch.setattr(prolog.Prolog, "__init__", lambda *a, **k: reads.append(1) or read(*a, **k))
+    assert "truncated" in str(error_of(write("a.xml", "<!--" + "x" * 5_000_000), chunks=50, workers=1))
+    assert len(reads) == 1
+
+
 def test_a_zip_directory_must_agree_with_itself():
     assert "counts 3 members, and lists 1" in error_of(FAULTS / "bad_directory.zip").cause
 

@@ -48,6 +48,11 @@ def _masked(head: bytes) -> bytes:
     return INVALID.sub(MASK, text).encode() + head[size:]
 
 
+def _is_rootless(head: bytes) -> bool:
+    """The first test is many times as fast where declarations are short."""
+    return not START_TAG.search(head) or bool(ROOTLESS.fullmatch(head))
+
+
 class Prolog:
     """The prolog at an offset: its `text`, what it has `declared`, and the `root_offset` at which it ends."""
 
@@ -72,7 +77,7 @@ class Prolog:
     def _read(self, head: bytes, is_whole: bool) -> bool:
         """Return False if more bytes are needed. The text keeps the head's tail, so places count from the end."""
         refuse_second_mark(self._source.path, head, self._offset)
-        if len(head) > LONG_PROLOG and ROOTLESS.fullmatch(head):
+        if len(head) > LONG_PROLOG and _is_rootless(head):
             if is_whole:
                 raise self._error("the input ends before its root element; is it truncated?", len(head))
             return False
