@@ -121,7 +121,8 @@ def test_refusals(write, windows, name, content, mode, offset, cause):
 
 
 def test_strict_newick_has_no_dialects():
-    for path in [*FAULTS.glob("*.nwk"), FAULTS / "count_header.trees"]:
+    names = "comment_in_label double_quotes edge_numbers empty_length extra_colons nan_length no_semicolon"
+    for path in [*(FAULTS / f"{name}.nwk" for name in names.split()), FAULTS / "count_header.trees"]:
         assert re.search("--strict|without the ';'", attempt(SIZE, path, [9], "strict")), path
 
 

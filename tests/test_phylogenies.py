@@ -147,7 +147,8 @@ def test_a_long_chain(write):
     count = 300_000
     path = write("a.nwk", "(" * count + "(a:1,b:1)" + ",x:1):1" * count + ";")
     assert bsp.reduce(None, path, tips=["a", "b"], prune=True, chunks=7, workers=2) == f"(a:1,b:1):{count};\n"
-    assert bsp.reduce(None, path, tips=["a", "x"], clade=True, chunks=7) == path.read_text() + "\n"
+    with pytest.warns(UserWarning, match="match several leaves"):
+        assert bsp.reduce(None, path, tips=["a", "x"], clade=True, chunks=7) == path.read_text() + "\n"
 
 
 POSTERIOR = """#NEXUS

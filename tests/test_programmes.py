@@ -111,6 +111,7 @@ def test_several_at_once(capfd):
         *BUILT_INS,
         "count-by(@NAME)",
         "parsimony(@NAME)",
+        "parsimony(@NAME,",
     ]
 
 

@@ -139,9 +139,8 @@ def read_nan_or_inf(data: Array, begin: int) -> tuple[int, float]:
     at = begin + (data[begin] == MINUS or data[begin] == PLUS)
     word = word_at(data, at) | 0x2020202020202020
     if word & 0xFFFFFF == INF:
-        return at + (len("infinity") if word >> 24 == INITY else len("inf")), -math.inf if data[
-            begin
-        ] == MINUS else math.inf
+        end = at + (len("infinity") if word >> 24 == INITY else len("inf"))
+        return end, -math.inf if data[begin] == MINUS else math.inf
     return (at + len("nan"), math.nan) if word & 0xFFFFFF == NAN else (begin, 0.0)
 
 
