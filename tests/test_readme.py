@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import json
+import sys
 
 import pyarrow.parquet as pq
 import pytest
@@ -11,12 +12,18 @@ from support import ROOT, in_process, python
 import bsp
 from bsp.cli import launch
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 BOOKS = ROOT / "docs/examples/books.xml"
 YEARS = [1859, 1917, 1973]
 
 
-@pytest.mark.parametrize(("suffix", "compress"), [("bz2", bz2.compress), ("gz", gzip.compress)], ids=["bz2", "gz"])
-def test_the_first_three_commands(write, tmp_path, capfd, suffix, compress):
+@pytest.mark.parametrize("suffix", ["bz2", "gz", "zst"])
+def test_the_first_three_commands(write, tmp_path, capfd, suffix):
+    compress = {"bz2": bz2, "gz": gzip, "zst": zstd}[suffix].compress
     dump, table = write(f"dump.xml.{suffix}", compress(BOOKS.read_bytes())), tmp_path / "dump.parquet"
     assert "/books/book/author,4,2,string,Darwin" in in_process(capfd, dump, module=launch).stdout
     assert "b3,Numerical Taxonomy" in in_process(capfd, dump, "--limit", 5, module=launch).stdout
