@@ -7,6 +7,7 @@ import json
 import lzma
 import random
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -82,8 +83,11 @@ def test_false_starts_cost_only_time(write, capfd, expected, monkeypatch):
 
     monkeypatch.setattr(bzip2, "marks_from", with_false_marks)
     assert bsp.xpath("/r/p", write("a.xml.bz2", in_units("bz2", XML)), columns=COLUMNS, chunks=5, workers=2) == expected
-    decoy = next(packed for n in range(99) if b"-->" not in (packed := gzip.compress(b"<p/>" * n + b"<p/>", mtime=0)))
-    members = [gzip.compress(b"<r><p/><!--" + decoy * 200 + b"-->", 0), gzip.compress(b"<p/></r>")]
+    # Whole members lie in the extra field of another's header, since XML cannot hold their NUL bytes.
+    decoys, plain = gzip.compress(b"<p/>", mtime=0) * 200, gzip.compress(b"<p/>", mtime=0)
+    extra = struct.pack("<H2sH", len(decoys) + 4, b"xx", len(decoys)) + decoys
+    members = [gzip.compress(b"<r>"), plain[:3] + b"\x04" + plain[4:10] + extra + plain[10:], plain]
+    members.append(gzip.compress(b"</r>"))
     assert bsp.reduce("size", write("a.xml.gz", b"".join(members)), chunks=9, workers=3) == 3
 
 
