@@ -188,7 +188,9 @@ def test_other_libraries_read_nested_outputs(osm, tmp_path):
     assert pq.read_table(tmp_path / "a.parquet").to_pylist() == expected.to_pylist()
     assert pa.ipc.open_file(tmp_path / "a.arrow").read_all() == expected
     assert polars.read_parquet(tmp_path / "a.parquet")["nd"].to_list() == expected["nd"].to_pylist()
-    assert duckdb.read_parquet(str(tmp_path / "a.parquet")).select("tags['a'], nd[1].ref").fetchall() == [
+    assert duckdb.read_parquet(str(tmp_path / "a.parquet")).select(
+        "map_extract(tags, 'a')[1], nd[1].ref"
+    ).fetchall() == [
         ("b", 7),
         (None, 9),
     ]
