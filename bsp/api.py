@@ -18,6 +18,7 @@ from bsp.jobs.extras import extras_of
 from bsp.jobs.homomorphisms import HomJob, PerNodeJob, SubtreeJob, by_short_name
 from bsp.jobs.queries import QueryJob
 from bsp.jobs.selection import columns_of, mapping_of, selection_of, sets_of, text_of, texts_of, types_of
+from bsp.jobs.tables import TablesJob, simplest
 from bsp.native.cache import noting
 from bsp.rows.destination import Destination, RowCount
 from bsp.team.launch import joined
@@ -87,9 +88,9 @@ def _destination(output: Any, verbatim: bool, limit: int | None, stream: bool, s
     return replace(destination, limit=limit, is_stream=bool(stream), sql=sql)
 
 
-def _query_job(language: str, expression: Any, destination: Destination, given: Mapping[str, Any]) -> QueryJob:
+def _query_job(language: str, expression: Any, destination: Destination, given: Mapping[str, Any]) -> Any:
     """`given` has the caller's arguments, by name."""
-    return QueryJob(
+    job = QueryJob(
         language,
         text_of("a query", expression),
         columns_of(given["columns"]),
@@ -102,6 +103,7 @@ def _query_job(language: str, expression: Any, destination: Destination, given: 
         sets_of(given["sets"]),
         prunes=bool(given["prune"]),
     )
+    return simplest(job)
 
 
 def _rows_call(job: Any, inputs: Inputs, comm: Any, workers: int | None, *options: Any) -> Call:
@@ -255,7 +257,7 @@ def jsonpath(
 
 @_in_supersteps
 def tables(
-    tables: Mapping[str, Any],
+    tables: Mapping[str, Any] | None,
     inputs: Inputs,
     *,
     types: Mapping[str, Mapping[str, Any]] | None = None,
@@ -277,14 +279,18 @@ def tables(
     """Make several tables in one pass, and return them by name. Collective, as `reduce` is.
 
     Each is `(query, columns)`, or a query alone for all its columns. `types` and `where` are by table.
+    With None, they are the tables that hold every value of the input, and the main one is first.
     With an `output` that holds `{}` for the name, write them and return how many rows each has.
     """
     given, types, where = mapping_of("tables", tables), mapping_of("types", types), texts_of("where", where)
-    if not given or (types.keys() | where.keys()) - given.keys():
+    destination = _destination(output, verbatim, limit, False, sql)
+    if where.keys() - given.keys() or (tables is not None and (not given or types.keys() - given.keys())):
         raise UsageError("give one table or more, and `types` and `where` by the names of the tables")
     selections = {name: selection_of(name, each, types.get(name), where.get(name)) for name, each in given.items()}
-    job = QueryJob.of_tables(
-        selections, texts_of("namespaces", namespaces), sets_of(sets), _destination(output, verbatim, limit, False, sql)
+    job = (
+        TablesJob("", destination, {name: types_of(each) for name, each in types.items()}, gives_all=True)
+        if tables is None
+        else QueryJob.of_tables(selections, texts_of("namespaces", namespaces), sets_of(sets), destination)
     )
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 

@@ -13,6 +13,7 @@ from bsp.driver.workers import on_ranks
 from bsp.inputs.sources import forget_open_inputs
 from bsp.rows.outlet import Outlet, StandardOutlet
 from bsp.steps.mating import collapse, conclude
+from bsp.steps.reduction import Occasion
 from bsp.steps.schedule import Schedule
 from bsp.steps.shapes import room_for
 from bsp.team.team import Team
@@ -36,6 +37,7 @@ def attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -
         sources = sources_of(chunks)
         meter.lap("plan")
         reduction = team.before_sharing(lambda: prepare(request.recipe, sources), room=room_for(len(chunks), ranks))
+        reduction.occasion = Occasion(ranks, request.paths, request.note)
         if reduction.needs_scratch or any(chunk.way for chunk in chunks):  # or else the shapes are shared next
             team.share(None)
         if reduction.needs_scratch:

@@ -56,7 +56,7 @@ def dataframe(
         columns_of(columns),
         namespaces=texts_of("namespaces", namespaces),
         destination=Destination(kind="arrow"),
-        all_columns=bool(all_columns) or query is None,
+        all_columns=bool(all_columns) or (query is None and not columns),
         types=types_of(types),
         where=text_of("where", where),
         sets=sets_of(sets),

@@ -1,5 +1,6 @@
 """Small jobs that between them load every built-in kernel. A wheel holds whatever they load."""
 
+import pickle
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from bsp import supersteps
 from bsp.driver.request import Request
 from bsp.jobs.queries import QueryJob
 from bsp.rows.destination import Destination
+from bsp.shred.graft import Graft
 from bsp.team.team import Team
 from homs.catalog import BUILT_INS
 
@@ -43,6 +45,8 @@ def run_all(folder: Path) -> None:
     for function, path in ((bsp.xpath, xml), (bsp.jsonpath, json)):
         function(None, path, all_columns=True, sets={"s": ["x"]})
         function(None, path, prune=True)
+        bsp.schema(path)
+    pickle.loads(pickle.dumps(Graft("xml")))  # as the tasks of a DataFrame get it
 
     newick, traits = folder / "a.nwk", folder / "a.csv"
     traits.write_text("name,state\na,x\nb,y\n")

@@ -86,3 +86,8 @@ def test_joined_documents_lose_their_prologs():
         pruned = bsp.xpath(None, CASES / "faults/joined_documents.xml", where="@no != 2", prune=True)
     roots = etree.fromstring(f"<all>{pruned.partition('?>')[2]}</all>")
     assert [(root.get("no"), len(root)) for root in roots] == [("1", 1), ("4", 4)]
+
+
+def test_the_only_root_stays_though_it_fails(write):
+    pruned = bsp.xpath(None, write("a.xml", '<r no="1"><a>x</a><b>y</b></r>'), where="@no = 2", prune=True)
+    assert pruned.partition("?>")[2].strip() == '<r no="1"></r>'

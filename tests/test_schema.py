@@ -6,21 +6,21 @@ import os
 import random
 from collections import Counter
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from documents import document
 from json_documents import as_json, random_value
 from lxml import etree
-from support import in_process, python, run_cut, the_error
+from support import in_process, run_cut
 
 import bsp
 import mapreduce_facade
 from bsp.cli import launch
-from bsp.jobs import queries
 from bsp.jobs.queries import QueryJob
 from bsp.jobs.schema import SchemaJob
 from bsp.rows.destination import Destination
-from bsp.summary import listing
+from bsp.shred import listing, whole
 
 pytestmark = pytest.mark.more
 
@@ -121,13 +121,18 @@ def without_nulls(value):
     return list(map(without_nulls, value)) if isinstance(value, list) else value
 
 
-def rebuilt(cell, like):
-    """`like` tells only which strings are JSON text."""
+def rebuilt(cell, value, type):
+    """`value` tells only which strings spell another scalar."""
+    if cell is None:
+        return None
+    if isinstance(type, pa.JsonType):
+        return json.loads(cell)
     if isinstance(cell, dict):
-        return {key: rebuilt(each, [one.get(key) for one in like if one]) for key, each in cell.items()}
+        keys = {field: field.name.replace("#empty", "") for field in type}
+        return {key: rebuilt(cell[field.name], value.get(key), field.type) for field, key in keys.items()}
     if isinstance(cell, list):
-        return [rebuilt(each, [item for one in like if one for item in one]) for each in cell]
-    return json.loads(cell) if isinstance(cell, str) and {*map(type, like)} - {str, type(None)} else cell
+        return [rebuilt(*each, type.value_type) for each in zip(cell, value, strict=True)]
+    return json.loads(cell) if isinstance(cell, str) and not isinstance(value, str) else cell
 
 
 def test_json_records_can_be_rebuilt_from_their_rows(write):
@@ -139,7 +144,8 @@ def test_json_records_can_be_rebuilt_from_their_rows(write):
         table = run_cut(
             QueryJob("jsonpath", "$", all_columns=True, destination=TABLE), path, cuts_in(path, source)
         ).answer
-        assert without_nulls([rebuilt(row, records) for row in table.to_pylist()]) == without_nulls(records)
+        rows = rebuilt(table.to_pylist(), records, pa.list_(pa.struct(table.schema)))
+        assert without_nulls(rows) == without_nulls(records)
         nested += table["x"].type.num_fields > 0
     assert nested > 10
 
@@ -197,33 +203,22 @@ def test_xml_records_lose_no_value(write):
 
 @pytest.mark.parametrize("name", ["uniprot_multi_ex.xml", "pubmed4.xml"])
 def test_real_records_lose_no_value(corpus, name):
-    table = bsp.xpath(None, corpus / "xml" / name, all_columns=True, chunks=5)
+    table, *_ = bsp.tables(None, corpus / "xml" / name, chunks=5).values()
     assert assert_no_value_is_lost(table.to_pylist(), etree.parse(corpus / "xml" / name).xpath("/*/*[@* or *]")) > 500
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_types_hold_for_the_last_record_of_the_last_file(write, monkeypatch, stream):
-    monkeypatch.setattr(queries, "GUESSING_SAMPLE", 100)
+def test_types_hold_for_the_last_record_of_the_last_file(write, stream):
     paths = write("a.jsonl", '{"a": 1}\n' * 500), write("b.jsonl", '{"a": 2}\n{"a": 0.5, "b": {"c": ["x"]}}')
     table = bsp.jsonpath(None, paths, all_columns=True, chunks=3, stream=stream)
     rows = (table.read_all() if stream else table).to_pylist()
     assert (len(rows), rows[0], rows[-1]) == (502, {"a": 1, "b": None}, {"a": 0.5, "b": {"c": ["x"]}})
 
 
-def test_a_limit_meets_a_field_that_its_sample_lacked(write, monkeypatch):
-    monkeypatch.setattr(queries, "SMALL_INPUT", 0)
-    monkeypatch.setattr(queries, "FIRST_SAMPLE", 100)
+def test_a_limit_has_a_late_field_and_no_later_fault(write, monkeypatch):
+    monkeypatch.setattr(whole, "SMALL_INPUT", 100)
     path = write("a.xml", f"<r>{'<p><a>1</a></p>' * 99}<p><a>x</a><a/><b>2</b></p>{'<p/>' * 9000}<broken")
     assert bsp.xpath(None, path, all_columns=True, limit=100).to_pylist()[-1] == {"a": ["x", ""], "b": 2}
-
-
-def test_a_late_conflict_in_a_pipe_names_the_type_to_give(tmp_path):
-    lines = f'{{"a": 1, "pad": "{"x" * 1000}"}}\n' * 9000 + '{"a": "one"}\n'
-    words = "-m", "bsp.run", "-", "--all-columns", "--output", tmp_path / "a.parquet", "--quiet"
-    assert "--type 'a=string'" in the_error(python(*words, input=lines))
-    assert list(tmp_path.iterdir()) == []
-    assert python(*words, "--type", "a=string", input=lines).returncode == 0
-    assert pq.read_table(tmp_path / "a.parquet")["a"][-2:].to_pylist() == ["1", "one"]
 
 
 def test_three_lines_on_every_real_file(corpus, capfd, tmp_path):

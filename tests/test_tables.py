@@ -99,7 +99,9 @@ def test_declared_types(osm, capfd):
         assert f"byte {MAP.index('role')} (line 1): the value 'x' does not fit int64" in message
 
 
-@pytest.mark.parametrize("saved", ["8\n9\n", "\ufeff8\r\n\r\n 9 ", "8\n9".encode("utf-16"), gzip.compress(b"9\n8")])
+@pytest.mark.parametrize(
+    "saved", ["8\n9\n", "\ufeff8\r\n\r\n 9 ", "8\n9".encode("utf-16"), gzip.compress(b"9\n8", mtime=0)]
+)
 def test_a_set_as_people_save_it(osm, write, capfd, saved):
     words = (
         "--xpath",

@@ -7,14 +7,20 @@ import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from bsp.base import leftovers, packing
 from bsp.errors import Error, ReaderLeft, UsageError
 
 CONTROLS = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 
-_waiting: ContextVar[list[tuple[str, str]] | None] = ContextVar("waiting", default=None)
+
+class _Waiting(NamedTuple):
+    files: list[tuple[str, str]]  # each with the path that it is for
+    folders: list[tuple[str, str]]  # each with the extension of our files in it
+
+
+_waiting: ContextVar[_Waiting | None] = ContextVar("waiting", default=None)
 
 
 @contextlib.contextmanager
@@ -121,7 +127,7 @@ def whole_file(path: str, is_output: bool = False) -> Iterator[BinaryIO]:
         try:
             with open(partial, "xb") as file:
                 yield file
-            _put_in_place(partial, path) if waiting is None else waiting.append((partial, path))
+            _put_in_place(partial, path) if waiting is None else waiting.files.append((partial, path))
         except BaseException:
             _discard(partial)
             raise
@@ -133,19 +139,39 @@ def outputs_together() -> Iterator[Callable[[], None]]:
     if _waiting.get() is not None:
         yield lambda: None  # whoever holds them already will publish them
         return
-    waiting: list[tuple[str, str]] = []
+    waiting = _Waiting([], [])
 
     def publish() -> None:
-        for partial, path in reversed(waiting):  # the rows come last, so they appear only if all else did
+        for partial, path in reversed(waiting.files):  # the rows come last, so they appear only if all else did
             _put_in_place(partial, path)
+        for folder, extension in waiting.folders:
+            for path in {os.path.join(folder, name) for name in os.listdir(folder)} - {
+                path for _, path in waiting.files
+            }:
+                if packing.split_extension(path)[0].endswith(extension):
+                    _discard(path)
 
     token = _waiting.set(waiting)
     try:
         yield publish
     finally:
         _waiting.reset(token)
-        for partial, _ in waiting:
+        for partial, _ in waiting.files:
             _discard(partial)
+        for folder, _ in waiting.folders:
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
+
+
+def own_folder(folder: str, extension: str, is_needed: bool) -> None:
+    """Within `outputs_together`, take a folder. An earlier run's outputs go when these appear, and it goes if empty."""
+    waiting = _waiting.get()
+    assert waiting
+    if is_needed or os.path.isdir(folder):
+        with writing(folder):
+            os.makedirs(folder, exist_ok=True)
+        leftovers.sweep(folder)
+        waiting.folders.append((folder, extension))
 
 
 def copy_range(path: str, begin: int, end: int, output: BinaryIO) -> None:

@@ -38,7 +38,7 @@ def _first_format(arguments: Namespace) -> str | None:
 def _choose_job(arguments: Namespace, team: Team) -> None:
     """For XML or JSON with no job, list what is in it; or give its records, if an option asks for rows."""
     path = arguments.inputs[0]
-    if given_among(arguments, f"{JOBS} all_columns prune aggregate {FOR_TREES}") or (
+    if given_among(arguments, f"{JOBS} all_columns column prune aggregate {FOR_TREES}") or (
         path == STANDARD_INPUT and team.size > 1
     ):
         return

@@ -9,6 +9,7 @@ from bsp.driver.request import Recipe, Request, first_output, mode_of
 from bsp.errors import UsageError
 from bsp.jobs.queries import QueryJob
 from bsp.jobs.selection import Selection, sets_of
+from bsp.jobs.tables import simplest
 from bsp.rows.destination import Destination
 
 JOBS = "hom xpath jsonpath schema table per_node"
@@ -56,7 +57,7 @@ def _selection(expression: str | None, flags: argparse.Namespace, all_columns: b
     return Selection(expression, columns, all_columns, types, flags.where)
 
 
-def _query_job(arguments: argparse.Namespace, destination: Destination) -> QueryJob:
+def _query_job(arguments: argparse.Namespace, destination: Destination) -> Recipe:
     namespaces, sets = _assignments(arguments.ns, "--ns"), sets_of(_assignments(arguments.set, "--set"))
     if arguments.table:
         _refuse(arguments, f"{FOR_TREES} nodes sample aggregate prune", "--table")
@@ -73,7 +74,7 @@ def _query_job(arguments: argparse.Namespace, destination: Destination) -> Query
     one = _selection(getattr(arguments, language, None), arguments, bool(arguments.all_columns))
     options = one.all_columns, one.types, one.where, sets
     job = language, one.expression, one.columns, arguments.aggregate, namespaces, destination
-    return QueryJob(*job, *options, prunes=bool(arguments.prune))
+    return simplest(QueryJob(*job, *options, prunes=bool(arguments.prune)))
 
 
 def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe:
@@ -86,7 +87,7 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe
         return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_watched else destination)
     writes_tree = arguments.clade or (arguments.prune and arguments.tips is not None)
     if given_among(arguments, "xpath jsonpath table") or (
-        not (job or writes_tree) and given_among(arguments, "all_columns prune aggregate")
+        not (job or writes_tree) and given_among(arguments, "all_columns column prune aggregate")
     ):
         return _query_job(arguments, destination)
     return _tree_job(arguments, destination, bool(writes_tree))

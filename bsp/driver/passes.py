@@ -26,16 +26,21 @@ def until_settled(attempt: Callable[[Request], T], request: Request, team: Team)
     recipe: Any = request.recipe
     if isinstance(recipe, Learning):
         request = replace(request, known_sources=team.on_root(lambda: request.readable_sources(team)))
+
+    def knowing(learned: dict[str, Any]) -> Any:
+        changes = dict(learned)
+        if (notice := changes.pop("notice", "")) and team.rank == 0:
+            request.note(notice)
+        return replace(recipe, **changes)
+
     while True:
         if isinstance(recipe, Learning):
-            recipe = replace(recipe, **team.on_root(partial(recipe.look_ahead, request.known_sources)))
+            recipe = knowing(team.on_root(partial(recipe.look_ahead, request.known_sources)))
         try:
             return attempt(replace(request, recipe=recipe))
         except Again as again:
-            changes = dict(again.args[0])
-        if (notice := changes.pop("notice", "")) and team.rank == 0:
-            request.note(notice)
-        recipe = replace(recipe, **changes)
+            learned = again.args[0]
+        recipe = knowing(learned)
 
 
 def sources_of(chunks: Sequence[Chunk]) -> list[Source]:

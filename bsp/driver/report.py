@@ -81,7 +81,8 @@ def summary(outcome: Outcome) -> str:
     workers = counted(facts["ranks"], "rank" if facts.get("engine", "mpi") == "mpi" else "worker")
     rows = f"{counted(outcome.answer, 'row')} from " if isinstance(outcome.answer, RowCount) else ""
     trees = f"{counted(facts['trees'], 'tree')} of " if "trees" in facts else ""
-    return (
+    files = outcome.answer.by_file or {} if isinstance(outcome.answer, RowCount) else {}
+    return "".join(f"{path}: {counted(count, 'row')}\n" for path, count in files.items() if len(files) > 1) + (
         f"{outcome.job}: {rows}{trees}{byte_count(facts['bytes'])} in {total:.3f} s; {workers}, "
         f"{counted(facts['chunks'], 'chunk')}, {counted(facts['mating_pairs'], 'mating pair')}, {facts['algorithm']}\n"
         f"seconds: {', '.join(f'{phase} {seconds:.3f}' for phase, seconds in phases)}"

@@ -63,6 +63,7 @@ class Reader:
     ) -> None:
         self.ancestors = ancestors  # what the job has asked to know of them, if a review has told us
         self.check_growth: Callable[[int], None] = lambda unmatched: None
+        self.observer: Callable[[], object] | None = None  # is called after each block, and needs all its events
         self.format, self.opened, self._progress = format, opened, progress
         self.asides = list(format.first_asides if start.offset == format.body else ())  # passed, but not scanned
         self.repairs = Repairs()  # only those of a chunk's own reader count
@@ -151,6 +152,8 @@ class Reader:
             assert not (status == GO_ON and stalled and had_all), "the scanner waits for bytes that will never come"
             self._is_spelled = False
             self.check_growth(scanner.opens + scanner.closes)
+            if self.observer:
+                self.observer()
             yield events
             if self._progress:
                 self._progress(self.opened.share_of(scanner.position - events.start))

@@ -14,8 +14,10 @@ _LOADED = time.time_ns()
 
 def _sample(descriptor: int, size: int) -> int:
     """Sum evenly spaced blocks, the first and the last among them. They cover the whole of a small file."""
+    if size <= FEWEST_BLOCKS * SAMPLE_BLOCK:
+        return zlib.crc32(os.pread(descriptor, size, 0))
     count, checksum = min(max(size >> 20, FEWEST_BLOCKS), MOST_BLOCKS), 0
-    for offset in sorted({index * max(size - SAMPLE_BLOCK, 0) // (count - 1) for index in range(count)}):
+    for offset in sorted({index * (size - SAMPLE_BLOCK) // (count - 1) for index in range(count)}):
         checksum = zlib.crc32(os.pread(descriptor, SAMPLE_BLOCK, offset), checksum)
     return checksum
 

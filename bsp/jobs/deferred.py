@@ -1,9 +1,12 @@
-"""A query that is surveyed now, so that any process can later make the rows of any one chunk, with no scratch."""
+"""A query that is surveyed now, so that any process can later make any one chunk's rows, with no shared scratch."""
 
+import pickle
+import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from bsp.base.leftovers import temporary_folder
 from bsp.errors import Again, Error, UsageError
 from bsp.formats.reader import Boundary
 from bsp.inputs.chunks import Chunk
@@ -13,6 +16,7 @@ from bsp.query.records.projection import Ancestors
 from bsp.query.records.rows import Rows
 from bsp.rows.stream import StreamOutlet
 from bsp.rows.writer import schema_of
+from bsp.shred.selected import Selected
 from bsp.steps.hill import Start, build_hill
 from bsp.steps.reduction import Forest, Reduction
 from bsp.steps.shapes import Shapes
@@ -48,22 +52,42 @@ class Survey(Rows):
         return replace(self._job, kinds=kinds, is_settled=True)
 
 
+class SurveyOfFields(Selected):
+    needs_scratch = goes_down = False
+
+    def __init__(self, job: "DeferredJob", setting: Any) -> None:
+        super().__init__(setting, job.destinations, job.kinds, job.shredded, keeps_values=False)
+        self._job = job
+
+    def answer(self, forest: Forest) -> "DeferredJob":
+        super().answer(forest)
+        return replace(self._job, kinds=self.found_kinds(), graft=pickle.dumps(self.grafts[""]), is_settled=True)
+
+
 @dataclass(frozen=True)
 class DeferredJob(QueryJob):
     is_settled: bool = False
+    graft: bytes = field(default=b"", repr=False)  # of all the selected nodes, for a table of every field
     _lanes = None  # from the bottom up, rows would wait in scratch files
 
     def _rows(self, setting: Any) -> Any:
-        return super()._rows(setting) if self.is_settled else Survey(self, setting)
+        if not self.is_settled:
+            return (SurveyOfFields if self.shredded else Survey)(self, setting)
+        rows = super()._rows(setting)
+        if self.shredded:
+            rows.grafts[""] = pickle.loads(self.graft)
+        return rows
 
     def __call__(self, sources: Sequence[Source]) -> Reduction:
         if self.expression is not None and not self.all_columns and self.query.selects is None:
             raise UsageError(f"{self.expression} gives one value, and a DataFrame needs rows")
-        return super().__call__(sources)
+        reduction = super().__call__(sources)
+        reduction.needs_scratch = False
+        return reduction
 
     def schema(self, source: Source) -> Any:
         rows: Any = self([source])
-        return schema_of(rows.new_typings(set())[""].types)
+        return schema_of(rows.output("").types({}) if self.shredded else rows.new_typings(set())[""].types)
 
     def reader(self, stretch: Stretch) -> Any:
         chunk, start, stop = stretch
@@ -72,13 +96,18 @@ class DeferredJob(QueryJob):
 
         def run() -> None:
             try:
-                shape = build_hill(rows, chunk, start).shape
-                if shape.fault:
-                    raise shape.fault.error
-                rows.begin_finish([chunk], [], [shape.note])
-                rows.answer(rows.empty)
-                if shape.stop != stop:
-                    raise Again({})
+                with temporary_folder(tempfile.gettempdir()) as rows.scratch:
+                    shape = build_hill(rows, chunk, start).shape
+                    if shape.fault:
+                        raise shape.fault.error
+                    rows.begin_finish([chunk], [], [shape.note])
+                    answer = rows.answer(rows.empty)
+                    if shape.stop != stop or (
+                        self.shredded and schema_of(answer[""][0].types({})) != self.schema(chunk.source)
+                    ):
+                        raise Again({})
+                    if self.shredded:
+                        rows.deliver(answer, lambda method, tasks: [method(rows, task) for task in tasks])
             except Again:
                 raise Error(f"{chunk.source.path} has changed since it was surveyed") from None
             finally:

@@ -10,12 +10,10 @@ from bsp.base.packing import packing
 from bsp.errors import UsageError
 from bsp.inputs.sources import Source
 from bsp.jobs.selection import Selection, language_of
-from bsp.query.records.passes import Locating
+from bsp.query.records.locating import Locating
 from bsp.query.records.reduction import Setting
 from bsp.rows.destination import Destination, RowCount
 from bsp.writers.pruning import KERNELS, pruned
-
-DOCUMENTS = ("/*", "$")  # as records, they leave no rest to keep
 
 
 def pruning(
@@ -29,7 +27,7 @@ def pruning(
     if destination.path and destination.kind not in ("", "jsonl" * (format == "json")):
         raise UsageError(f"pruning writes {format.upper()}, so it cannot write {destination.path}")
     KERNELS[format].load()
-    queries, keeps_rest = {"": setting.queries[""]}, keeps_rest and selection.expression not in DOCUMENTS
+    queries, keeps_rest = {"": setting.queries[""]}, keeps_rest and selection.expression != "$"  # which has no rest
     if keeps_rest:
         queries["records"] = replace(selection, where=None).query(language_of(str(selection.expression)))
 
@@ -37,9 +35,10 @@ def pruning(
         count, marked = 0, []
         for source, passed, *records in inputs:
             kept = passed[: None if destination.limit is None else destination.limit - count]
-            marked.append((source, np.setdiff1d(records[0], kept, assume_unique=True) if keeps_rest else kept))
+            omits = keeps_rest and (len(kept) > 0 or selection.expression != "/*")  # XML cannot lose its every root
+            marked.append((source, np.setdiff1d(records[0], kept, assume_unique=True) if omits else kept, omits))
             count += len(kept)
-        pieces = (piece for each in marked for piece in pruned(*each, warnings, omits=keeps_rest))
+        pieces = (piece for source, places, omits in marked for piece in pruned(source, places, warnings, omits))
         if destination.kind == "arrow":  # a caller with no output gets the text
             return b"".join(map(bytes, pieces)).decode()
         with destination.opened() as output, packing(output, destination.path) as packed:

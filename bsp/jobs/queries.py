@@ -1,7 +1,7 @@
 """A query as a job. It runs record by record where it can, and else from the bottom up.
 
 Some jobs take several passes. Each but the last ends in `Again`, with what it has learned: which nodes are the
-records, which fields they have, which types those need, that they are too large, or where the selected nodes are.
+records, which types the named columns need, that they are too large, or where the selected nodes are.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,12 +17,9 @@ from bsp.rows.destination import Destination
 from bsp.rows.sql import check_table_names
 from bsp.steps.learning import Learning
 from bsp.steps.reduction import Reduction
-from homs.query.form import DOWNWARD, Call, Kind, Nodes, Query, QueryError, Step, found_in
+from homs.query.form import COPY, DOWNWARD, Call, Kind, Nodes, Query, QueryError, Step, found_in
 
 AGGREGATES = ("count", "sum", "min", "max")
-# The bytes from which fields are first found: for a limit, for a guess that may spare a pass, and for a pipe.
-FIRST_SAMPLE, GUESSING_SAMPLE, PIPE_SAMPLE = 1 << 19, 1 << 21, 1 << 23
-SMALL_INPUT = 1 << 22  # is read whole even for a limit, so that its first rows are those of the whole table
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,10 @@ class QueryJob(Learning):
     prunes: bool = False
     keeps_rest: bool = False  # whether it prunes with no query, which must be known after the records are found
     # What it has learned of its input:
-    found: Mapping[str, Any] | None = None  # all the columns of the tables that want them
-    sample: int | None = 0  # the bytes to find them in: None for all, and 0 until that is decided
+    head: int | None = 0  # the bytes to find the records in: None for all, and 0 until that is decided
     has_keys: bool = False  # whether the records that it found are a map's members
-    reads_in_turn: bool = False  # to find them
+    is_guessed: bool = False  # whether they were found in the head alone
+    left_out: str = ""  # a warning about the tables beside them
     has_looked: bool = False  # at the head
     has_given_up: bool = False  # on records, as too large or too deep
     floor: int = 0  # the depth above which, it is guessed, no parent is needed
@@ -63,8 +60,10 @@ class QueryJob(Learning):
             raise UsageError("an aggregate gives one number, so it takes no columns, and prunes nothing")
         if self.prunes and (has_columns or self.destination.sql or self.destination.is_stream):
             raise UsageError("pruning writes a document, so it takes no columns, no SQL and no stream")
-        if self.expression is None and not (self.tables or self.all_columns or self.aggregate or self.prunes):
-            raise UsageError("with no query, ask for all the columns; they are then those of the records")
+        if self.expression is None and not (
+            self.tables or self.all_columns or self.columns or self.aggregate or self.prunes
+        ):
+            raise UsageError("with no query, ask for some columns or for all; they are then those of the records")
         if self.prunes and self.expression is None:
             object.__setattr__(self, "keeps_rest", True)
         if self.language:
@@ -89,9 +88,8 @@ class QueryJob(Learning):
 
     @cached_property
     def queries(self) -> dict[str, Query]:
-        found = self.found or {}
         return {
-            name: each.query(self.language, self.aggregate, found.get(name)) for name, each in self.selections.items()
+            name: each.query(self.language, self.aggregate, self.has_keys) for name, each in self.selections.items()
         }
 
     def __getstate__(self) -> dict[str, Any]:
@@ -116,24 +114,26 @@ class QueryJob(Learning):
 
     @property
     def outputs(self) -> list[str]:
-        paths = (
-            (self.destination.of_table(name).path for name in self.tables) if self.tables else [self.destination.path]
-        )
-        return list(dict.fromkeys(filter(None, paths)))
+        names = self.tables or ["records" if self.expression is None else "{}"]
+        return list(dict.fromkeys(filter(None, (self.destination.of_table(name).path for name in names))))
 
     @property
-    def _must_describe(self) -> bool:
-        wants_fields = any(selection.all_columns for selection in self.selections.values())
-        return (self.expression is None and not self.tables) or (wants_fields and self.found is None)
+    def _needs_records(self) -> bool:
+        return self.expression is None and not self.tables
+
+    @property
+    def shredded(self) -> dict[str, Mapping[str, str]]:
+        """The tables of every field, with their declared types."""
+        return {name: self.selections[name].types for name, query in self.queries.items() if COPY in query.columns}
 
     @property
     def _flows(self) -> bool:
-        return self.destination.flows and not self.prunes
+        return self.destination.flows and not (self.prunes or self.shredded)
 
     @property
     def pace(self) -> Pace:
-        if self._must_describe:
-            return Pace.IN_TURN if self.sample or self.reads_in_turn else Pace.AT_ONCE
+        if self._needs_records or self.is_guessed:
+            return Pace.IN_TURN if self.head else Pace.AT_ONCE
         if self.query.selects is None or self.prunes or self._goes_upward or self._must_locate:
             return Pace.AT_ONCE
         # After giving up, some rows may have left; and parents that are not kept are known only to who opened them.
@@ -148,7 +148,7 @@ class QueryJob(Learning):
         """The query's tables for running from the bottom up, or None if it cannot be run so."""
         from homs.query.upward.tables import lanes_of
 
-        if self.tables or self.prunes or self.all_columns or self.located is not None:
+        if self.tables or self.prunes or self.all_columns or self.is_guessed or self.located is not None:
             return None
         try:
             return lanes_of(self.query, self.namespaces)
@@ -177,23 +177,15 @@ class QueryJob(Learning):
         steps = (step for query in self.queries.values() for path in query.selects or () for step in path)
         return any(step.axis not in (*DOWNWARD, "following-sibling") for step in steps)
 
-    def _first_sample(self, sources: Sequence[Source], format: str) -> int | None:
-        if not _are_rereadable(sources):
-            return PIPE_SAMPLE
-        if self.destination.limit is not None and not self.prunes:
-            is_small = sum(SMALL_INPUT if source.stream else source.size for source in sources) < SMALL_INPUT
-            return SMALL_INPUT if is_small else FIRST_SAMPLE
-        return GUESSING_SAMPLE if format == "json" and not self._flows else None
-
     def look_ahead(self, sources: Sequence[Source]) -> dict[str, Any]:
-        if self._must_describe:
-            from bsp.jobs.schema import format_of
+        if self._needs_records:
+            from bsp.jobs.records import first_look
 
             if self.prunes and not self.language and sources[0].format in ("newick", "nexus"):
                 raise UsageError("pruning a tree needs its leaves; name them with --tips")
-            format = FORMATS.get(self.language) or format_of(sources, "a table without a query")
-            language = next(language for language, its_format in FORMATS.items() if its_format == format)
-            return {"language": language, "sample": self._first_sample(sources, format)} if self.sample == 0 else {}
+            learned = first_look(self, sources) if self.head == 0 else {}
+            known = {name: value for name, value in learned.items() if name != "notice"}
+            return learned | replace(self, **known).look_ahead(sources) if "expression" in learned else learned
         self._check_sources(sources)
         if self.has_looked or self.has_given_up or self._goes_upward:
             return {}
@@ -245,17 +237,16 @@ class QueryJob(Learning):
 
             return SingleValue(setting)
         if self._must_locate:
-            from bsp.query.records.passes import Locating
+            from bsp.query.records.locating import Locating
 
-            return Locating(setting._replace(queries={"": replace(self.query, columns={}, guard=None)}), _read_them)
+            return Locating(setting._replace(queries={"": replace(self.query, columns={})}), _read_them)
         if self.prunes:
             from bsp.jobs.pruning import pruning
 
             return pruning(setting, sources, self.destination, self.selections[""], self.keeps_rest)
-        rows, has_sample = self._rows(setting), bool(self.found and self.sample)
-        larger = 8 * self.sample if self.sample and self.destination.limit is not None else None
-        rows.when_surprised = {"found": None, "sample": larger} if _are_rereadable(sources) else None
-        is_unsure = rows.has_inferred_types or has_sample or bool(self.floor and self._may_select_earlier_nodes)
+        rows = self._rows(setting)
+        rows.can_reread = _are_rereadable(sources)
+        is_unsure = rows.has_inferred_types or self.is_guessed or bool(self.floor and self._may_select_earlier_nodes)
         needs_survey = self._flows and is_unsure and _are_rereadable(sources)
         rows.pace = self.pace
         rows.is_survey |= needs_survey and not self.is_surveyed
@@ -264,13 +255,17 @@ class QueryJob(Learning):
     def _rows(self, setting: Any) -> Any:
         from bsp.query.records.rows import Rows
 
-        return Rows(setting, self.destinations, self.kinds)
+        if not self.shredded:
+            return Rows(setting, self.destinations, self.kinds)
+        from bsp.shred.selected import Selected
+
+        return Selected(setting, self.destinations, self.kinds, self.shredded)
 
     def _reduction(self, sources: Sequence[Source]) -> Reduction:
-        if self._must_describe:
-            from bsp.jobs.describing import describing
+        if self._needs_records:
+            from bsp.jobs.records import finding_records
 
-            return describing(self, sources)
+            return finding_records(self, sources)
         if self._goes_upward:
             from bsp.query.upward.evaluation import QueryReduction
             from bsp.query.upward.extraction import Extraction
@@ -288,6 +283,12 @@ class QueryJob(Learning):
         except RecursionError:
             raise UsageError("the query is nested too deeply") from None
         reduction.name, reduction.identity = self.expression or ", ".join(self.tables), repr(self)
+        reduction.warnings.update(filter(None, [self.left_out]))
+        if self.is_guessed:
+            from bsp.jobs.records import checking_guess
+
+            reduction.pace = self.pace
+            checking_guess(self, reduction)
         return reduction
 
 

@@ -12,11 +12,12 @@ from bsp.errors import UsageError
 from bsp.inputs.chunks import Pace
 from bsp.inputs.sources import Source
 from bsp.rows.destination import Destination
+from bsp.shred import listing
+from bsp.shred.census import Census
+from bsp.shred.outline import Outline
+from bsp.shred.survey import Survey
 from bsp.steps.learning import Learning
 from bsp.steps.reduction import Reduction, Visit
-from bsp.summary import listing
-from bsp.summary.paths import Graft
-from bsp.summary.reduction import Summary
 
 SIZE = re.compile(r"\s*([0-9]+(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
@@ -39,17 +40,17 @@ def format_of(sources: Sequence[Source], job: str) -> str:
     return sources[0].format
 
 
-class Listing(Summary):
-    needs_scratch = goes_down = True
+class Listing(Census):
+    goes_down = True
 
     def __init__(self, format: str, pace: Pace, destination: Destination, sample: int | None) -> None:
-        super().__init__(format, pace, self._lines)
-        self.destination, self.sample, self._asked = destination, sample, sample
+        super().__init__(format, self._lines)
+        self.pace, self.destination, self.sample, self._asked = pace, destination, sample, sample
 
-    def _lines(self, graft: Graft, has_read_all: bool) -> list[listing.Line]:
+    def _lines(self, survey: Survey, has_read_all: bool) -> list[listing.Line]:
         if not has_read_all:
             self.warnings.add(f"this is a sample: it describes only the first {self._asked:,} bytes of the input")
-        return listing.listed(graft.top, self.format, graft.lost, self.warnings)
+        return listing.listed(Outline(survey.graft, is_literal=True), self.warnings)
 
     def rows(self, task: Sequence[listing.Line]) -> Any:
         from bsp.rows.arrays import from_numbers, from_texts
@@ -76,14 +77,10 @@ class Listing(Summary):
 class SchemaJob(Learning):
     sample: int | None = None
     destination: Destination = field(default_factory=Destination)
-    reads_in_turn: bool = False  # as it must if the tree is deep, or has too many paths
 
     @property
     def pace(self) -> Pace:
-        return Pace.IN_TURN if self.sample or self.reads_in_turn else Pace.AT_ONCE
-
-    def look_ahead(self, sources: Sequence[Source]) -> dict[str, Any]:
-        return {"reads_in_turn": True} if not all(source.is_rereadable for source in sources) else {}
+        return Pace.IN_TURN if self.sample else Pace.AT_ONCE
 
     def __call__(self, sources: Sequence[Source]) -> Reduction:
         destination = replace(self.destination.for_table(), may_be_null=("example",))

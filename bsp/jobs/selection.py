@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bsp.errors import UsageError
-from homs.query.columns import with_types
-from homs.query.form import Query, QueryError
+from homs.query.columns import addresses_of, with_types
+from homs.query.form import COPY, HERE, Column, Kind, Query, QueryError
 
 READERS = {"xpath": "homs.query.xpath.read:read_xpath", "jsonpath": "homs.query.jsonpath.read:read_jsonpath"}
 FORMATS = {"xpath": "xml", "jsonpath": "json"}
@@ -49,20 +49,23 @@ class Selection:
     types: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
 
-    def query(self, language: str, aggregate: str | None = None, found: Any = None) -> Query:
-        """Until all its columns are `found`, it has only those that were named."""
+    def query(self, language: str, aggregate: str | None = None, has_keys: bool = False) -> Query:
+        """For all the columns, it has a copy of each node, and then those that were named."""
         expression = self.expression or {"xpath": "/*", "jsonpath": "$"}[language]
         try:
             query = pkgutil.resolve_name(READERS[language])(expression, self.columns, aggregate, self.where)
             if query.selects is None and (self.all_columns or self.types):
                 raise QueryError(f"columns and their types need an expression that selects nodes, not {expression!r}")
-            if found:
-                query = replace(
-                    query, columns=found.columns | (query.columns if self.columns else {}), guard=found.guard
-                )
-            if self.all_columns and not found:
-                return query
-            return replace(query, columns=with_types(query.columns, self.types, query.format))
+            columns = query.columns
+            if self.all_columns:
+                has_fields = query.format == "json" or Kind.ELEMENT in query.selected_kinds or not self.expression
+                own = {COPY: Column("copy", HERE)} if has_fields else {"value": Column("string", HERE)}
+                columns = own | ({"#key": Column("name", HERE)} if has_keys else {}) | (columns if self.columns else {})
+            if self.types and COPY not in columns:
+                from bsp.query.casts import check_addresses
+
+                check_addresses(self.types, addresses_of(columns), columns)
+            return replace(query, columns=with_types(columns, self.types, query.format))
         except QueryError as error:
             raise UsageError(str(error)) from None
         except RecursionError:

@@ -9,11 +9,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 #: A vector load reads this far past its position, so buffers end in as much padding.
 LANES = 64
+SELDOM = "__seldom"
 
 
 def inline(function: F) -> F:
     """Ask the compiler to inline a small function at every call."""
     function.inline = True  # type: ignore[attr-defined]
+    return function
+
+
+def seldom(function: F) -> F:
+    """Keep a function out of its callers' loops, whose registers it would take."""
+    function.__name__ += SELDOM
     return function
 
 
@@ -71,6 +78,10 @@ def shift_right(bits: int, by: int) -> int:
 
 def wrapping_add(a: int, b: int) -> int:
     """Add modulo 2**64. The compiler may assume that `+` never overflows."""
+    raise NotImplementedError
+
+
+def wrapping_multiply(a: int, b: int) -> int:
     raise NotImplementedError
 
 

@@ -1,35 +1,21 @@
-"""Convert text to a type that was declared, or that the summary found."""
+"""Convert text to a type that was declared."""
 
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
 
 from bsp.errors import UsageError
-from bsp.native.structs import Bytes, Ints, Struct
-from bsp.native.together import Together
-from bsp.text.kinds import kind_of_text
 
+SHOWN = 40  # characters of a value in a message
 ZONED = r"[T ][0-9:.]+(Z|[-+][0-9]{2}(:?[0-9]{2})?)$"
 
 
 class Misfit(Exception):
     """Its arguments are the first row that does not fit, and that row's text."""
 
-
-class Strings(Struct):
-    text: Bytes
-    bounds: Ints
-
-
-def find_kinds(strings: Strings) -> int:
-    kinds = 0
-    for row in range(len(strings.bounds) - 1):
-        if strings.bounds[row] < strings.bounds[row + 1]:
-            kinds |= kind_of_text(strings.text, strings.bounds[row], strings.bounds[row + 1])
-    return kinds
-
-
-KERNELS = Together(find_kinds)
+    def cause(self, type: str, address: str) -> str:
+        return f"the value {self.args[1][:SHOWN]!r} does not fit {type}, the type given for {address!r}"
 
 
 def arrow_type(name: str) -> Any:
@@ -49,12 +35,13 @@ def check_type(column: str, name: Any) -> None:
         raise UsageError(f"text cannot be read as {name!r}, the type given for {column!r}; {advice}") from None
 
 
+def check_addresses(types: Iterable[str], known: Container[str], columns: Iterable[str]) -> None:
+    if unknown := next((address for address in types if address not in known), None):
+        raise UsageError(f"a type is given for {unknown!r}, but the columns are {', '.join(map(repr, columns))[:500]}")
+
+
 def _bounds(strings: Any) -> Any:
     return np.frombuffer(strings.buffers()[1], np.int64)[strings.offset :][: len(strings) + 1]
-
-
-def kinds_in(strings: Any) -> int:
-    return KERNELS[find_kinds](Strings(text=np.frombuffer(strings.buffers()[2], np.uint8), bounds=_bounds(strings)))
 
 
 def without_empties(strings: Any) -> Any:

@@ -7,13 +7,12 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from bsp.errors import Error
 from bsp.query import casts
 from bsp.query.cells import NUMERIC, numbers_in
 from bsp.query.json import types as json_cells
 from bsp.rows.destination import Destination, Types
 from bsp.text.integers import FRACTIONAL, ROUNDING, is_rounded
-from bsp.text.kinds import CONTAINER, FRACTION, LARGE_INTEGER, TYPES, UNFIT, type_for
+from bsp.text.kinds import CONTAINER, FRACTION, LARGE_INTEGER, UNFIT, type_for
 from homs.query.columns import NESTED, field_address, parts_of
 from homs.query.form import Column, Query
 
@@ -28,7 +27,8 @@ NO_ONE_TYPE = (
 
 
 def load_kernels(format: str) -> None:
-    (json_cells.KERNELS if format == "json" else casts.KERNELS).load()
+    if format == "json":
+        json_cells.KERNELS.load()
 
 
 def as_gathered(column: C, format: str) -> C:
@@ -64,10 +64,6 @@ def _spelled_totals(cells: Any) -> Any:
     for row in np.flatnonzero((remainders > FRACTIONAL) & np.isfinite(floats)).tolist():
         texts[row] = str(int(floats[row]) + int(remainders[row]))
     return pa.array(texts, pa.large_string())
-
-
-class Surprise(Error):
-    """The input holds what the sample, from which the columns come, did not. Its argument is the column's address."""
 
 
 class ColumnTypes:
@@ -128,7 +124,7 @@ class ColumnTypes:
 
     def _totals(self, address: str, column: Column, cells: Any) -> Any:
         floats, remainders = numbers_in(cells)
-        is_text = self._destination.is_text or column.is_declared
+        is_text = self._destination.is_text or column.type
         kinds, type = _kinds_of_totals(cells) if self._is_json else 0, self._type_of(address, column, self._assumed)
         self._meet(address, kinds)
         is_exact = kinds & LARGE_INTEGER if is_text else type != "float64"
@@ -139,7 +135,7 @@ class ColumnTypes:
         spelled = _spelled_totals(cells)
         return (
             spelled
-            if column.is_declared
+            if column.type
             else spelled.view("large_binary")
             if is_text
             else spelled.cast(casts.arrow_type(type))
@@ -148,44 +144,25 @@ class ColumnTypes:
     def _from_json(self, address: str, column: Column, spans: json_cells.Spans, is_nested: bool) -> Any:
         if column.kind == "join":
             return json_cells.spelled(spans, json_cells.JOINED, self.warnings, column.separator)[0]
-        if column.kind == "name" or column.is_declared:
+        if column.kind == "name" or column.type:
             return json_cells.spelled(spans, json_cells.UNQUOTED, self.warnings)[0]
         if self._destination.is_text:
             is_bare = self._destination.kind in ("csv", "tsv") and not is_nested
-            cells, kinds = json_cells.spelled(
+            cells, _ = json_cells.spelled(
                 spans, json_cells.UNQUOTED if is_bare else json_cells.AS_WRITTEN, self.warnings
             )
-            cells, kinds = cells if is_bare else cells.view("large_binary"), kinds & CONTAINER
-        else:
-            type = column.type or self._type_of(address, column, self._assumed)
-            cells, kinds = json_cells.typed(spans, "large_string" if type == "null" else type, self.warnings)
-            self._meet(address, kinds)
-        if column.type not in ("", "json") and kinds & ~TYPES.get(column.type, 0):
-            raise Surprise(address)
+            return cells if is_bare else cells.view("large_binary")
+        cells, kinds = json_cells.typed(spans, self._type_of(address, column, self._assumed), self.warnings)
+        self._meet(address, kinds)
         return cells
 
-    def _from_xml(self, address: str, column: Column, strings: Any) -> Any:
-        """Give text the type that the summary found. A text file gets it as it was written."""
-        if column.type in ("large_string", "json"):
-            return strings
-        if column.strangers is not None and casts.kinds_in(strings) & ~TYPES.get(column.type, 0):
-            raise Surprise(address)
-        if column.type == "null":
-            return strings
-        strings = casts.without_empties(strings)
-        if not self._destination.is_text:
-            return strings.cast(casts.arrow_type(column.type))
-        return strings.view("large_binary") if column.type in ("bool", "int64", "float64") else strings
-
     def finished(self, address: str, column: Column, cells: Any, is_nested: bool = False) -> Any:
-        """It may raise `Surprise`, or `casts.Misfit`."""
+        """It may raise `casts.Misfit`."""
         if column.kind in NUMERIC:
             cells = self._totals(address, column, cells)
         elif self._is_json and column.kind in ("node", "name", "join"):
             cells = self._from_json(address, column, json_cells.Spans.of(cells), is_nested)
-        elif column.type and not column.is_declared:
-            cells = self._from_xml(address, column, cells)
-        if not column.is_declared:
+        if not column.type:
             return cells
         is_text = self._destination.is_text and "binary" in column.type
         return casts.declared(cells, "large_string" if is_text else column.type)

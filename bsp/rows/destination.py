@@ -32,6 +32,7 @@ class RowCount(int):
     """The answer of a job whose rows have been written."""
 
     by_table: dict[str, int] | None = None
+    by_file: dict[str, int] | None = None
 
 
 @dataclass(frozen=True)

@@ -49,4 +49,5 @@ def join_tables(
         return joined
     count = RowCount(sum(joined.values()))
     count.by_table = {name: int(rows) for name, rows in joined.items()}
+    count.by_file = {path: int(joined[name]) for name, (each, _, _) in tables.items() if (path := each.path)}
     return count

@@ -3,85 +3,120 @@
 The row groups are copied as they are, and the footer, a Thrift structure, gets their new offsets.
 """
 
-import io
 import os
 from collections.abc import Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
+import numpy as np
+
+from bsp.native.cache import kernel
+from bsp.native.primitives import inline
+from bsp.native.structs import Array, Bytes, Ints, Struct
 from bsp.rows.joining import Framing, Part
 
 MAGIC = b"PAR1"
 TRUE, FALSE, BYTE, SHORT, INT, LONG, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
-# Field numbers from parquet.thrift.
-ROW_COUNT, ROW_GROUPS = 3, 4
-GROUP_COLUMNS, GROUP_OFFSET, GROUP_ORDINAL = 1, 5, 7
-CHUNK_OFFSET, CHUNK_METADATA = 2, 3
-PAGE_OFFSETS = (9, 10, 11)
+# What a field is to us, by the struct that it is in and its number in parquet.thrift.
+OTHER, FILE, GROUP, CHUNK, METADATA, ROW_COUNT, OFFSET, ORDINAL = range(8)
+ROLES = np.zeros((ORDINAL + 1, 16), np.int64)
+ROLES[FILE, [3, 4]] = ROW_COUNT, GROUP
+ROLES[GROUP, [1, 5, 7]] = CHUNK, OFFSET, ORDINAL
+ROLES[CHUNK, [2, 3]] = OFFSET, METADATA
+ROLES[METADATA, [9, 10, 11]] = OFFSET
+# An open struct or list. A struct has -1 items left, and the number of its latest field in place of their kind.
+ROLE, LEFT, KIND, FRAME = range(4)
 
-Fields = dict[int, list[Any]]  # a field's number to its type and value
+
+class Footer(Struct):
+    """`groups` gets the row groups, with their offsets moved. The last five are places in `data`."""
+
+    data: Bytes
+    frames: Ints
+    groups: Bytes
+    size: int
+    count: int
+    copied: int
+    rows_begin: int
+    rows_end: int
+    list_begin: int
+    list_end: int
 
 
-def _read_varint(file: BinaryIO) -> int:
+@inline
+def _varint_at(data: Array, at: int) -> tuple[int, int]:
     value = shift = 0
-    while (byte := file.read(1)[0]) >= 0x80:
-        value, shift = value | (byte & 0x7F) << shift, shift + 7
-    return value | byte << shift
+    while data[at] >= 0x80:
+        value, shift, at = value | (data[at] & 0x7F) << shift, shift + 7, at + 1
+    return value | data[at] << shift, at + 1
+
+
+def _replace(footer: Footer, begin: int, end: int, value: int) -> None:
+    """Copy up to `begin`, and write a varint in place of what follows, unless it is 0."""
+    for at in range(footer.copied, begin):
+        footer.groups[footer.size + at - footer.copied] = footer.data[at]
+    footer.size, footer.copied = footer.size + begin - footer.copied, end
+    while value:
+        footer.groups[footer.size] = value & 0x7F | 0x80 * (value >= 0x80)
+        footer.size, value = footer.size + 1, value >> 7
+
+
+def _pass_scalar(footer: Footer, kind: int, role: int, at: int, distance: int) -> int:
+    """Integers stay in their zigzag form, which is twice a positive value."""
+    if kind < SHORT or kind == DOUBLE:
+        return at + (8 if kind == DOUBLE else 1)
+    value, end = _varint_at(footer.data, at)
+    if role == ROW_COUNT:
+        footer.rows_begin, footer.rows_end = at, end
+    elif role == ORDINAL:  # the last field, so that no other's number depends on it
+        _replace(footer, at - 1, end, 0)
+    elif role == OFFSET and value:
+        _replace(footer, at, end, value + 2 * distance)
+    return end + value * (kind == BINARY)
+
+
+def move_groups(footer: Footer, distance: int) -> int:
+    """Walk Thrift's compact protocol."""
+    data, frames, at, frame = footer.data, footer.frames, 0, 0
+    frames[ROLE], frames[LEFT], frames[KIND] = FILE, -1, 0
+    while frame >= 0:
+        role, kind, is_struct = frames[frame + ROLE], frames[frame + KIND], frames[frame + LEFT] < 0
+        if not (data[at] if is_struct else frames[frame + LEFT]):
+            if role == GROUP and not is_struct:
+                footer.list_end = at
+                _replace(footer, at, at, 0)
+            at, frame = at + is_struct, frame - FRAME
+            continue
+        if is_struct:
+            number, kind, at = kind + (data[at] >> 4), data[at] & 15, at + 1
+            if data[at - 1] < 16:
+                number, at = _varint_at(data, at)
+                number >>= 1
+            frames[frame + KIND], role = number, ROLES[role, min(number, 15)]
+        else:
+            frames[frame + LEFT] -= 1
+        if kind == STRUCT or kind == LIST:
+            begin, left, item = at, -1, 0
+            if kind == LIST:
+                item = data[at] & 15
+                left, at = _varint_at(data, at + 1) if data[at] >> 4 == 15 else (data[at] >> 4, at + 1)
+                if role == GROUP:
+                    footer.list_begin, footer.count, footer.copied = begin, left, at
+            frame += FRAME
+            frames[frame + ROLE], frames[frame + LEFT], frames[frame + KIND] = role, left, item
+        elif kind > FALSE or not is_struct:
+            at = _pass_scalar(footer, kind, role, at, distance)
+    return 0
+
+
+def _footer(part: Part, distance: int) -> Footer:
+    data = np.fromfile(part.path, np.uint8, offset=part.body[1])
+    footer = Footer(data=data, frames=np.empty(64 * FRAME, np.int64), groups=np.empty(3 * len(data), np.uint8))
+    kernel(move_groups)(footer, distance)
+    return footer
 
 
 def _varint(value: int) -> bytes:
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
-
-
-def _read(file: BinaryIO, kind: int) -> Any:
-    """Read a value of the compact protocol. Integers stay in their zigzag form: twice a positive value."""
-    if kind in (SHORT, INT, LONG):
-        return _read_varint(file)
-    if kind == LIST:
-        length, item = divmod(file.read(1)[0], 16)
-        return item, [_read(file, item) for _ in range(_read_varint(file) if length == 15 else length)]
-    if kind != STRUCT:
-        return file.read(_read_varint(file) if kind == BINARY else {DOUBLE: 8, BYTE: 1, TRUE: 1, FALSE: 1}[kind])
-    fields: Fields = {}
-    number = 0
-    while header := file.read(1)[0]:
-        number, kind = number + (header >> 4) if header >> 4 else _read_varint(file) >> 1, header & 15
-        fields[number] = [kind, None if kind in (TRUE, FALSE) else _read(file, kind)]
-    return fields
-
-
-def _spell(kind: int, value: Any) -> bytes:
-    if kind in (SHORT, INT, LONG):
-        return _varint(value)
-    if kind == LIST:
-        item, items = value
-        header = bytes([len(items) << 4 | item]) if len(items) < 15 else bytes([0xF0 | item]) + _varint(len(items))
-        return header + b"".join(
-            each if item == STRUCT and isinstance(each, bytes) else _spell(item, each) for each in items
-        )
-    if kind != STRUCT:
-        return _varint(len(value)) + value if kind == BINARY else value
-    parts, previous = [], 0
-    for number, (kind, field) in value.items():
-        parts.append(
-            bytes([number - previous << 4 | kind])
-            if 0 < number - previous < 16
-            else bytes([kind]) + _varint(2 * number)
-        )
-        parts.append(b"" if field is None else _spell(kind, field))
-        previous = number
-    return b"".join(parts) + b"\0"
-
-
-def _move(fields: Fields, numbers: Sequence[int], distance: int) -> None:
-    for number in numbers:
-        if number in fields and fields[number][1]:
-            fields[number][1] += 2 * distance
-
-
-def _footer(part: Part) -> Fields:
-    with open(part.path, "rb") as file:
-        file.seek(part.body[1])
-        return _read(io.BytesIO(file.read()), STRUCT)
 
 
 class ParquetFraming(Framing):
@@ -94,19 +129,21 @@ class ParquetFraming(Framing):
             end = file.seek(-8, os.SEEK_END)
             return len(MAGIC), end - int.from_bytes(file.read(4), "little")
 
-    def entries(self, part: Part, at: int) -> list[bytes]:
-        groups, distance = _footer(part)[ROW_GROUPS][1][1], at - len(MAGIC)
-        for group in groups:
-            group.pop(GROUP_ORDINAL, None)
-            _move(group, [GROUP_OFFSET], distance)
-            for chunk in group[GROUP_COLUMNS][1][1]:
-                _move(chunk, [CHUNK_OFFSET], distance)
-                _move(chunk[CHUNK_METADATA][1], PAGE_OFFSETS, distance)
-        return [_spell(STRUCT, group) for group in groups]
+    def entries(self, part: Part, at: int) -> tuple[int, bytes]:
+        footer = _footer(part, at - len(MAGIC))
+        return footer.count, footer.groups[: footer.size].tobytes()
 
     def tail(self, parts: Sequence[Part], entries: Sequence[Any]) -> bytes:
-        footer = _footer(parts[-1])
-        footer[ROW_COUNT][1] = 2 * sum(part.tally.rows for part in parts)
-        footer[ROW_GROUPS][1] = STRUCT, [group for groups in entries for group in groups]
-        spelled = _spell(STRUCT, footer)
+        footer, count = _footer(parts[-1], 0), sum(count for count, _ in entries)
+        data = footer.data[: -4 - len(MAGIC)].tobytes()
+        spelled = b"".join(
+            [
+                data[: footer.rows_begin],
+                _varint(2 * sum(part.tally.rows for part in parts)),
+                data[footer.rows_end : footer.list_begin],
+                bytes([count << 4 | STRUCT]) if count < 15 else bytes([0xF0 | STRUCT]) + _varint(count),
+                *(groups for _, groups in entries),
+                data[footer.list_end :],
+            ]
+        )
         return spelled + len(spelled).to_bytes(4, "little") + MAGIC

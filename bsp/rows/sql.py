@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -71,6 +72,17 @@ def _reader(result: Any, kind: str) -> Any:
     return pa.RecordBatchReader.from_batches(pa.schema(zip(names, wanted, strict=True)), pieces)
 
 
+def _numbered_like(error: str, tables: Mapping[str, Sequence[str]]) -> str:
+    """Offer all the columns that were numbered for their letter case, of which DuckDB offers one."""
+    import pyarrow.parquet
+
+    if not (missing := re.search(r'column "(.*)" not found', error)):
+        return ""
+    names = dict.fromkeys(name for paths in tables.values() for name in pyarrow.parquet.read_schema(paths[0]).names)
+    offered = [name for name in names if re.fullmatch(re.escape(missing[1]) + "_[0-9]+", name, re.IGNORECASE)]
+    return f"\nSQL ignores letter case, so choose from {', '.join(offered)}" if offered else ""
+
+
 @contextlib.contextmanager
 def result_of(query: str, tables: Mapping[str, Sequence[str]], scratch: str, kind: str) -> Iterator[Any]:
     """Yield a reader of the result, in types that a `kind` of output holds. `tables` has each one's files, in order."""
@@ -89,4 +101,4 @@ def result_of(query: str, tables: Mapping[str, Sequence[str]], scratch: str, kin
         if isinstance(error, duckdb.CatalogException) and "Table with name" in str(error):
             cause = str(error).splitlines()[0].rstrip("!")  # the rest suggests one of DuckDB's own tables
             raise Error(f"the SQL failed: {cause}; select from {' or '.join(map(repr, tables))}") from None
-        raise Error(f"the SQL failed: {error}") from None
+        raise Error(f"the SQL failed: {error}{_numbered_like(str(error), tables)}") from None

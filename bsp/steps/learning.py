@@ -23,4 +23,4 @@ class Learning:
 
     def look_ahead(self, sources: Sequence[Source]) -> dict[str, Any]:
         """Return new fields. Called on the root before each run."""
-        raise NotImplementedError
+        return {}

@@ -88,6 +88,14 @@ SHORT_PAIR = 1 << 12  # nodes, up to which a pair costs more as a message of its
 Visit = Callable[[Callable[[Any, Any], Any], Sequence[Any]], list[Any]]
 
 
+class Occasion(NamedTuple):
+    """What the root knows of the run."""
+
+    workers: int = 1
+    paths: Sequence[str] = ()  # the inputs, as the user gave them
+    note: Callable[[str], None] = lambda text: None
+
+
 class Reduction:
     """A job in the form that supersteps and rounds run.
 
@@ -103,6 +111,7 @@ class Reduction:
     empty: Forest
     needs_scratch = goes_down = False
     scratch = ""
+    occasion = Occasion()
     destination = Destination()
     outlet: Outlet | None = None  # on the root, if the destination flows
     pace = Pace.AT_ONCE

@@ -45,7 +45,7 @@ def is_digit(byte: int) -> bool:
 
 
 @inline
-def _take_digits(data: Array, at: int, whole: int) -> tuple[int, int]:
+def take_digits(data: Array, at: int, whole: int) -> tuple[int, int]:
     """Append a run of digits to `whole`, eight at a time. Past 18 digits it wraps."""
     while True:
         word = word_at(data, at) ^ 0x3030303030303030
@@ -61,7 +61,7 @@ def _take_digits(data: Array, at: int, whole: int) -> tuple[int, int]:
             return at, whole
 
 
-def _scale(whole: int, power: int, truncated: bool) -> float:
+def scale(whole: int, power: int, truncated: bool) -> float:
     """Round `whole * 10**power` from a 64-bit product, or return -1 if it is too near a tie."""
     shift = leading_zeros(whole)
     product = multiply_high(whole << shift, POWER_BITS[power + REACH])
@@ -92,7 +92,7 @@ def _convert_long(data: Array, begin: int, end: int, power: int, scratch: Array)
         return 0.0
     dropped = max(kept - EXACT_DIGITS, 0)
     if abs(power + dropped) <= REACH:
-        value = _scale(whole, power + dropped, dropped > 0)
+        value = scale(whole, power + dropped, dropped > 0)
         if value >= 0:
             return value
     # Written without a point, so that the locale cannot matter.
@@ -114,11 +114,11 @@ def read_number(data: Array, begin: int, convert: int, scratch: Array) -> tuple[
         first, at, whole = begin, begin + 1, data[begin] - ZERO
     else:
         first = begin + (negative | (data[begin] == PLUS))
-        at, whole = _take_digits(data, first, 0)
+        at, whole = take_digits(data, first, 0)
     digits, power = at - first, 0
     if data[at] == POINT:
         point = at + 1
-        at, whole = _take_digits(data, point, whole)
+        at, whole = take_digits(data, point, whole)
         digits, power = digits + at - point, point - at
     if digits == 0:
         return begin, 0.0
@@ -138,7 +138,7 @@ def read_number(data: Array, begin: int, convert: int, scratch: Array) -> tuple[
         if whole <= 1 << 53 and -22 <= power <= 0:
             value = whole / EXACT_POWERS[-power]  # both exact, so rounded once
         elif whole and abs(power) <= REACH:
-            value = _scale(whole, power, False)
+            value = scale(whole, power, False)
     if value < 0:
         value = _convert_long(data, first, last, power, scratch)
     return at, value * (1 - 2 * negative)

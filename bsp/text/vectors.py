@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bsp.native.primitives import copy32, count_ones, differences, inline, trailing_zeros
+from bsp.native.primitives import copy32, count_ones, differences, inline, seldom, trailing_zeros
 from bsp.native.structs import Array
 
 WHITE = b" \t\r\n"
@@ -47,14 +47,18 @@ def append_marks(marks: Array, count: int, base: int, bits: int) -> int:
             return total
 
 
+@seldom
+def _copy_rest(target: Array, target_at: int, source: Array, at: int, length: int) -> None:
+    for done in range(32, length, 32):
+        copy32(target, target_at + done, source, at + done)
+
+
 @inline
 def copy_bytes(target: Array, target_at: int, source: Array, at: int, length: int) -> None:
     """Copy in whole vectors, spilling up to 32 bytes past the end."""
     copy32(target, target_at, source, at)
-    done = 32
-    while done < length:
-        copy32(target, target_at + done, source, at + done)
-        done += 32
+    if length > 32:
+        _copy_rest(target, target_at, source, at, length)
 
 
 @inline

@@ -80,9 +80,8 @@ class Automaton:
         }
         taken: dict[int, set[int]] = {symbol: set() for symbol in range(len(self._symbols) if state.inherited else 0)}
         for site in sorted(children | state.inherited):
-            excepts = self._sites[site].excepts
-            excepts += (Test(Kind.ATTRIBUTE),) * (self._sites[site].axis == "descendant-or-self")
-            excepted = {symbol for test in excepts for symbol in self._passing[test]}
+            is_inclusive = self._sites[site].axis == "descendant-or-self"
+            excepted = self._passing[Test(Kind.ATTRIBUTE)] if is_inclusive else ()
             for symbol in (symbol for test in self._sites[site].tests for symbol in self._passing[test]):
                 if symbol not in excepted:
                     taken.setdefault(symbol, set()).add(site)

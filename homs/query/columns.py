@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from homs.query.form import Column, QueryError
+from homs.query.form import HERE, Column, QueryError
 
 CALL = re.compile(r"\s*(list|map|offset|position|file-name)\s*\((.*)\)\s*", re.DOTALL)
 FIELD = re.compile(r"""\s*([^\s=<>!()\[\]'",]+)\s*=(?!=)(.*)""", re.DOTALL)
@@ -47,7 +47,7 @@ class ColumnReader:
                     f"after its path, list() takes name=column with different names; not {argument.strip()!r}"
                 )
             fields[found[1]] = self.read(found[2])
-        return Column("struct", holder=((),), fields=tuple(fields.items()))
+        return Column("struct", fields=tuple(fields.items()))
 
     def _call(self, function: str, arguments: list[str]) -> Column:
         count = {"map": 3, "offset": 1, "list": max(len(arguments), 1)}.get(function, 0)
@@ -69,7 +69,7 @@ class ColumnReader:
             key, value = map(self.read, arguments[1:])
             if key.kind in NESTED:
                 raise QueryError("a map's key cannot be a list or a map")
-            fields = [("key", replace(key, type="large_string", is_declared=True)), ("", value)]
+            fields = [("key", replace(key, type="large_string")), ("", value)]
         return replace(path, kind=function, fields=tuple(fields))
 
     def read(self, text: str) -> Column:
@@ -90,18 +90,18 @@ def parts_of(address: str, column: Column) -> Iterator[tuple[str, Column]]:
         yield from parts_of(field_address(address, column, name), field)
 
 
+def addresses_of(columns: Mapping[str, Column]) -> set[str]:
+    return {address for name, column in columns.items() for address, _ in parts_of(name, column)}
+
+
 def with_types(columns: Mapping[str, Column], types: Mapping[str, str], format: str) -> dict[str, Column]:
     """Declare types by address. A struct that gets one is read as its text."""
-    known = {address for name, column in columns.items() for address, _ in parts_of(name, column)}
-    if unknown := next((address for address in types if address not in known), None):
-        raise QueryError(f"a type is given for {unknown!r}, but the columns are {', '.join(map(repr, columns))[:500]}")
 
     def declared(address: str, column: Column) -> Column:
         if address in types and column.kind == "struct":
-            strangers = None if column.strangers is None else ()
-            column = Column("node" if format == "json" else "string", column.holder, strangers=strangers)
+            column = Column("node" if format == "json" else "string", HERE)
         if address in types and column.kind not in NESTED:
-            return replace(column, type=types[address], is_declared=True)
+            return replace(column, type=types[address])
         fields = ((name, declared(field_address(address, column, name), field)) for name, field in column.fields)
         return replace(column, fields=tuple(fields))
 

@@ -80,7 +80,6 @@ class Step:
     tests: tuple[Test, ...] = ANY_NODE
     predicates: tuple[Any, ...] = ()
     paths: "Paths" = ()
-    excepts: tuple[Test, ...] = ()  # that a node must fail
     site: int = -1  # its number in a plan
 
 
@@ -111,6 +110,7 @@ class Call:
 
 Expression: TypeAlias = Call | Nodes | str | float
 TRUE, FALSE, POSITION, LAST = Call("and"), Call("or"), Call("position"), Call("last")
+COPY = ""  # the name of the column whose copies are shredded, which no user can give
 COMPUTED = ("boolean", "text", "length", "float")
 
 
@@ -118,17 +118,15 @@ COMPUTED = ("boolean", "text", "length", "float")
 class Column:
     """One value, relative to a selected node."""
 
-    # Of `paths`: count, sum, min, max, number, string, name, join, offset; node for JSON text, and markup for XML.
+    # Of `paths`: count, sum, min, max, number, string, name, join, offset; node for JSON text, and markup for XML;
+    # copy for either, to be shredded.
     # Of `expression`: those in COMPUTED. Besides: list, map, struct; position, parent-offset, file-name.
     kind: str
     paths: Paths = ()
     expression: Any = TRUE
     separator: str = ""
     fields: tuple[tuple[str, "Column"], ...] = ()  # a struct's; a list's item; a map's key and value
-    holder: Paths = ()  # its first match is the context of a list, a map or a struct, which is null without one
-    type: str = ""  # of its values, or the bracket of a JSON holder
-    is_declared: bool = False  # whether the user gave that type, or the summary found it
-    strangers: Paths | None = None  # if it comes from a sample: what its one match must not have
+    type: str = ""  # of its values, if one is declared
 
     def has(self, *kinds: str) -> bool:
         return self.kind in kinds or any(field.has(*kinds) for _, field in self.fields)
@@ -146,7 +144,6 @@ class Query:
     columns: dict[str, Column]
     format: str = "xml"
     warnings: frozenset[str] = frozenset()
-    guard: Column | None = None  # a struct of no fields, that says what the selected nodes must not have
 
     @property
     def counts_positions(self) -> bool:

@@ -41,7 +41,7 @@ READ = {
     **dict.fromkeys(("sum", "min", "max", "number", "numbers", "json-number"), NUMBER),
     **dict.fromkeys(("string", "text", "texts", "join", "json-string"), TEXT),
     **dict.fromkeys(("node", "value", "json-first"), TEXT | MARKUP),
-    **{"markup": MARKUP, "name": NAME, "uri": URI},
+    **{"markup": MARKUP, "copy": MARKUP, "name": NAME, "uri": URI},
 }
 DOCUMENT = 0  # the site
 
@@ -53,7 +53,6 @@ class Site:
     needs: int
     before: tuple[int, ...] = ()
     onward: list[int] = field(default_factory=list)
-    excepts: tuple[Test, ...] = ()
     is_floored: bool = False
 
 
@@ -73,6 +72,7 @@ class Plan:
         self.format, self._knows_parents, self.floor = format, knows_parents, floor
         self.sites = [Site("child", (Test(Kind.DOCUMENT),), 0)]
         self._between: dict[tuple[int, ...], int] = {}
+        self.spells_containers = False  # of JSON
         self.needs_parents = any(query.needs_parents for query in queries.values())
         self.queries = {name: self._query(query) for name, query in queries.items()}
 
@@ -82,8 +82,7 @@ class Plan:
             return replace(query, selects=self._selection(value.paths, READ.get(value.kind, 0)))
         selects = self._selection(query.selects, 0)
         columns = {name: self._column(column, _ends(selects)) for name, column in query.columns.items()}
-        guard = query.guard and self._column(query.guard, _ends(selects))
-        return replace(query, selects=selects, columns=columns, guard=guard)
+        return replace(query, selects=selects, columns=columns)
 
     def _selection(self, paths: Paths, needs: int) -> Paths:
         selection = []
@@ -153,10 +152,10 @@ class Plan:
             for step in path:
                 step = replace(step, paths=self._paths(step.paths, before, 0))
                 before = [site := self._site_of(step, before)]
-                self.sites[site].excepts = step.excepts
                 predicates = tuple(self._expression(predicate, before) for predicate in step.predicates)
                 steps.append(replace(step, predicates=predicates, site=site))
             self.sites[site].needs |= needs
+            self.spells_containers |= needs == READ["node"]
             planned.append(tuple(steps))
         return tuple(planned)
 
@@ -174,13 +173,12 @@ class Plan:
             return replace(column, expression=self._expression(column.expression, contexts))
         if column.kind in ("position", "parent-offset") and not self._knows_parents:
             self._keep_parents(contexts, is_floored=False)
-        holder = self._paths(column.holder, contexts, 0)
-        contexts = _ends(holder) if holder else contexts
         joins_json = column.kind == "join" and self.format == "json"
         paths = self._paths(column.paths, contexts, READ.get("node" if joins_json else column.kind, 0))
-        strangers = column.strangers and self._paths(column.strangers, _ends(holder or paths), 0)
+        if column.kind == "copy" and self.format == "json":
+            self._paths(column.paths, contexts, TEXT)
         fields = tuple((name, self._column(field, _ends(paths) or contexts)) for name, field in column.fields)
-        return replace(column, paths=paths, fields=fields, holder=holder, strangers=strangers)
+        return replace(column, paths=paths, fields=fields)
 
 
 def _ends(paths: Paths) -> set[int]:

@@ -21,7 +21,7 @@ from bsp.inputs.parts import Range, entered_waves
 from bsp.inputs.sources import Source, forget_open_inputs, open_source
 from bsp.rows.outlet import Outlet, StandardOutlet
 from bsp.steps.hill import Start, stream_head
-from bsp.steps.reduction import Reduction
+from bsp.steps.reduction import Occasion, Reduction
 from bsp.steps.schedule import Schedule
 from bsp.team.team import Team
 from mapreduce_facade.engines import Engine
@@ -94,6 +94,7 @@ def _set_up(request: Request, engine: Engine, from_disk: bool) -> Iterator[TreeT
     total = sum(source.size for source in sources if not source.stream)
     count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))
     reduction = prepare(request.recipe, sources)
+    reduction.occasion = Occasion(engine.workers, request.paths, request.note)
     job = reduction.identity, request.format, request.algorithm, request.chunks, request.mode
     workdir = Workdir.open(engine.workdir, job, _stamped(sources) if engine.workdir else ())
     # A resumed job keeps its cuts.

@@ -21,6 +21,7 @@ from bsp.native.compiling.lowering import LOWERED, lower_byte_class
 from bsp.native.compiling.struct_types import WithMembers, numba_type
 from bsp.native.fingerprint import Reach, captured, is_library, names_in, python_function
 from bsp.native.linker import ENVIRONMENT, ObjectCode, processor, target_machine
+from bsp.native.primitives import SELDOM
 
 #: Passes that our own kernels give nothing to do. Each would still analyse every function.
 IDLE_PASSES = {
@@ -135,6 +136,7 @@ class Compiler:
         code, defaults = function.__code__.replace(co_consts=tuple(constants)), function.__defaults__
         copy = FunctionType(code, scope, function.__name__, defaults, cells)
         copy.__kwdefaults__ = function.__kwdefaults__
+        copy.__qualname__ += SELDOM * function.__name__.endswith(SELDOM)
         ours = (function.__module__ or "").startswith("bsp.")
         options = {
             "nopython": True,
@@ -214,6 +216,9 @@ class Compiler:
         for symbol in (*module.functions, *module.global_variables):
             if not symbol.is_declaration and symbol.name not in entries + unfilled:
                 symbol.linkage = "internal"
+        for symbol in (symbol for symbol in module.functions if SELDOM in symbol.name and not symbol.is_declaration):
+            symbol.add_function_attribute("noinline")
+            symbol.add_function_attribute("cold")
         _optimise(module)
         if [name for name in _imports_of(module) if name.startswith("NRT_")] == [pool.DESTRUCTOR]:
             module.link_in(llvm.parse_assembly(pool.NO_DESTRUCTOR))

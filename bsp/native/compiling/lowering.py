@@ -145,6 +145,7 @@ _lowers(primitives.trailing_zeros, types.int64)(lambda _, builder, x: builder.ct
 _lowers(primitives.leading_zeros, types.int64)(lambda _, builder, x: builder.ctlz(x, cgutils.false_bit))
 _lowers(primitives.count_ones, types.int64)(lambda _, builder, x: builder.ctpop(x))
 _lowers(primitives.wrapping_add, types.int64)(lambda _, builder, a, b: builder.add(a, b))
+_lowers(primitives.wrapping_multiply, types.int64)(lambda _, builder, a, b: builder.mul(a, b))
 _lowers(primitives.is_below, types.int64)(lambda _, builder, a, b: builder.zext(builder.icmp_unsigned("<", a, b), INT))
 _lowers(primitives.shift_right, types.int64)(lambda _, builder, x, by: builder.lshr(x, by))
 _lowers(primitives.float_from_bits, types.float64)(lambda _, builder, x: builder.bitcast(x, DOUBLE))

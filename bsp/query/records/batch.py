@@ -51,6 +51,10 @@ class Batch(Navigator):
         begins, ends = np.column_stack([heads.begins, rests.begins]), np.column_stack([heads.ends, rests.ends])
         return Texts.at(heads.data, begins.ravel(), ends.ravel())
 
+    def spaces(self) -> Array:
+        """Return a row for each space that JSON's texts leave out, if those are noted: its end and its length."""
+        return self._table.spaces.items[: self._table.spaces.size].reshape(-1, 2)
+
     def open_places(self) -> Array:
         """Return the offsets of some nodes, among which are all that are still open."""
         return self._table.places[: self._table.parent_level + 1]

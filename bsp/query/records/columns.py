@@ -1,6 +1,6 @@
 """Fill a table's columns from a batch of records, lists and structs included."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,16 +9,15 @@ from bsp.errors import InputError
 from bsp.native.structs import Array
 from bsp.query.casts import Misfit
 from bsp.query.cells import NUMERIC, numeric_cells, string_cells
-from bsp.query.column_types import ColumnTypes, Surprise, as_gathered
+from bsp.query.column_types import ColumnTypes, as_gathered
 from bsp.query.records.batch import Batch
 from bsp.query.records.expressions import Focus
 from bsp.query.records.paths import places_under
-from bsp.query.records.table import ABOVE, BEGIN, NAME_BEGIN, NO_NODE, PLACE
-from bsp.rows.arrays import from_numbers, from_strings, from_texts, scalar
+from bsp.query.records.table import ABOVE, BEGIN, HEAD_BEGIN, NAME_BEGIN, NO_NODE, PLACE
+from bsp.rows.arrays import from_numbers, from_strings, from_texts, numbers_of, scalar
 from homs.query.columns import NESTED, field_address
-from homs.query.form import COMPUTED, Column, Paths
+from homs.query.form import COMPUTED, Column
 
-SHOWN = 40  # characters of a value in a message
 REPEATED_KEY = "the map {!r} repeats a key within a row, which DuckDB refuses; list(path, k=..., v=...) holds the same"
 
 
@@ -40,6 +39,29 @@ class Positions:
         return positions
 
 
+class Copies(NamedTuple):
+    """The XML or JSON of some nodes, end to end."""
+
+    text: Array
+    begins: Array
+    places: Array  # in the input
+    heads: Any  # XML's: each copy's `<name`, and then the declarations that it inherits
+    spaces: Array  # JSON's, as `Batch.spaces` has them
+
+    def places_of(self, offsets: Array) -> Array:
+        """Return where in the input some bytes of the text were."""
+        copies = np.searchsorted(self.begins, offsets, "right") - 1
+        within = offsets - self.begins[copies]
+        if self.heads:
+            import pyarrow.compute as pc
+
+            names = numbers_of(pc.find_substring(from_strings(*self.heads.joined()), " "), np.int64)
+            within = np.maximum(within - ((self.heads.ends - self.heads.begins - names) * (names >= 0))[copies], 0)
+        ends, skipped = self.spaces[:, 0], np.append(0, self.spaces[:, 1].cumsum())
+        dense = (self.places - skipped[np.searchsorted(ends, self.places, "right")])[copies] + within
+        return dense + skipped[np.searchsorted(ends - skipped[1:], dense, "right")]
+
+
 class Filler:
     """`misfits` gets an error for each column that holds a value that does not fit its declared type."""
 
@@ -47,28 +69,16 @@ class Filler:
         self._batch, self._typing, self._path, self._misfits = batch, typing, path, misfits
         self._is_json = batch.format == "json"
 
-    def firsts(self, address: str, column: Column, paths: Paths, rows: Array) -> Array:
-        """Return each row's first match, having looked for what the sample did not show."""
-        if column.strangers is None:
-            return self._batch.firsts(paths, rows)
-        found = self._batch.select(paths, rows)
-        if not found.is_single or (column.strangers and len(self._batch.select(column.strangers, found.nodes).nodes)):
-            raise Surprise(address)
-        return found.firsts(len(rows))
-
-    def holders(self, address: str, column: Column, rows: Array) -> Array:
-        holders = self.firsts(address, column, column.holder, rows)
-        if not self._is_json or not column.type:
-            return holders
-        starts = self._batch.first_bytes(holders)
-        holders = np.where(starts == ord("n"), NO_NODE, holders)
-        if ((starts != ord(column.type)) & (holders != NO_NODE)).any():
-            raise Surprise(address)
-        return holders
+    def _copies(self, rows: Array) -> Copies:
+        batch, every, places = self._batch, np.arange(len(rows)), self._batch.word(rows, PLACE)
+        if self._is_json:
+            bounds, text = (texts := batch.texts(rows)).joined(0 * every, 1, "\n")
+            lengths = texts.ends - texts.begins + 1
+            return Copies(text[: bounds[1]], lengths.cumsum() - lengths, places, None, batch.spaces())
+        bounds, text = batch.markup(rows).joined(np.repeat(every, 2), len(rows))
+        return Copies(text[: bounds[-1]], bounds[:-1], places, batch.texts(rows, HEAD_BEGIN), batch.spaces())
 
     def _nested(self, address: str, column: Column, rows: Array, positions: Array) -> Any:
-        rows = self.holders(address, column, rows) if column.holder else rows
-        mask = from_numbers(rows == NO_NODE) if column.holder and (rows == NO_NODE).any() else None
         inner = rows
         if column.kind != "struct":
             owners, inner = self._batch.select(column.paths, rows)
@@ -81,14 +91,14 @@ class Filler:
             for name, field in column.fields
         ]
         if column.kind == "struct":
-            return pa.StructArray.from_arrays(parts, [name for name, _ in column.fields], mask=mask)
+            return pa.StructArray.from_arrays(parts, [name for name, _ in column.fields])
         if column.kind == "list":
-            return pa.ListArray.from_arrays(bounds, *parts, mask=mask)
+            return pa.ListArray.from_arrays(bounds, *parts)
         keys = parts[0].fill_null(scalar("")) if parts[0].null_count else parts[0]
         numbers = np.frombuffer(keys.dictionary_encode().indices.buffers()[1] or b"", np.int32, len(keys))
         if len(np.unique(owners << 32 | numbers)) < len(keys):
             self._typing.warnings.add(REPEATED_KEY.format(address))
-        return pa.MapArray.from_arrays(bounds, keys, parts[1], mask=mask)
+        return pa.MapArray.from_arrays(bounds, keys, parts[1])
 
     def _of_row(self, column: Column, rows: Array, positions: Array) -> Any:
         """Return the cells of a column that reads no single match."""
@@ -125,11 +135,8 @@ class Filler:
         if column.kind == "offset":
             return from_numbers(self._batch.word(firsts, PLACE), firsts == NO_NODE)
         if column.kind == "markup":
-            return string_cells(
-                column,
-                *self._batch.markup(firsts).joined(np.arange(2 * len(firsts)) >> 1, len(firsts)),
-                firsts != NO_NODE,
-            )
+            copies = self._batch.markup(firsts).joined(np.arange(2 * len(firsts)) >> 1, len(firsts))
+            return string_cells(column, *copies, firsts != NO_NODE)
         texts = self._batch.texts(firsts, NAME_BEGIN if column.kind == "name" else BEGIN)
         if column.kind in NUMERIC:
             return numeric_cells(*texts.numbers())
@@ -139,14 +146,15 @@ class Filler:
         """Return a column's cells for some nodes, as an Arrow array. A row may be NO_NODE."""
         if column.kind in NESTED:
             return self._nested(address, column, rows, positions)
+        if column.kind == "copy":
+            return self._copies(rows)
         if column.kind in ("string", "node", "name", "markup", "number", "offset"):
-            cells = self._of_match(column, rows := self.firsts(address, column, column.paths, rows))
+            cells = self._of_match(column, rows := self._batch.firsts(column.paths, rows))
         else:
             cells = self._of_row(column, rows, positions)
         try:
             return self._typing.finished(address, column, cells, is_nested)
         except Misfit as misfit:
-            row, text = misfit.args
-            cause = f"the value {text[:SHOWN]!r} does not fit {column.type}, the type given for {address!r}"
-            self._misfits.append(InputError(self._path, cause, int(self._batch.word(rows[row : row + 1], PLACE)[0])))
+            place = int(self._batch.word(rows[misfit.args[0] :][:1], PLACE)[0])
+            self._misfits.append(InputError(self._path, misfit.cause(column.type, address), place))
             return pa.nulls(len(rows), self._typing.arrow_type(address, column))

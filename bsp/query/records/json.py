@@ -43,7 +43,7 @@ from bsp.query.records.table import (
     note_fault,
     set_span,
 )
-from bsp.text.lists import ByteList, append_bytes, make_room
+from bsp.text.lists import ByteList, append, append_bytes, make_room
 from bsp.text.name_table import Names, look_up
 from bsp.text.vectors import WHITE, finder
 from homs.query.automaton import Automaton
@@ -60,6 +60,8 @@ class JsonProjector(Struct):
     table: Table
     events: Events
     masks: Masks
+    keeps_events: int  # for the reader's observer
+    keeps_spaces: int  # between tokens, as it may if containers are only copied to be shredded
     keys: Names
     symbols: Ints  # of the open nodes, by level
     unescaped: ByteList
@@ -87,7 +89,7 @@ def _check_text(projector: JsonProjector, begin: int, end: int) -> None:
 def _copy_up_to(projector: JsonProjector, end: int) -> None:
     data, begin = projector.events.window, projector.copied
     _check_text(projector, begin, end)
-    at = begin
+    at = end if projector.keeps_spaces else begin
     while at < end:
         if projector.is_in_string:
             at = find_string_end(data, at) + 1
@@ -97,7 +99,11 @@ def _copy_up_to(projector: JsonProjector, end: int) -> None:
             at, projector.is_in_string = at + 1, 1
         elif at < end:
             append_text(projector.table.text, projector.events, begin, at)
-            begin = at = max(skip_white(data, at), at + 1)
+            begin = max(skip_white(data, at), at + 1)
+            if projector.table.notes_spaces:
+                append(projector.table.spaces, projector.events.origin + min(begin, end))
+                append(projector.table.spaces, min(begin, end) - at)
+            at = begin
     append_text(projector.table.text, projector.events, min(begin, end), end)
     projector.copied = end
 
@@ -226,10 +232,15 @@ def _project_events(projector: JsonProjector) -> None:
 
 def skim(projector: JsonProjector, scanner: JsonScanner) -> int:
     """Scan a block and project it: by masks where they can, and token by token between."""
-    table, until, step, status = projector.table, scanner.until, FEW_TOKENS, GO_ON
+    table, until, step, status = (
+        projector.table,
+        scanner.until,
+        scanner.size + 1 if projector.keeps_events else FEW_TOKENS,
+        GO_ON,
+    )
     projector.copied, scanner.wants_text = scanner.position, 1
     while status == GO_ON:
-        while not table.is_past_end and check_run(projector.masks, scanner):
+        while not (table.is_past_end or projector.keeps_events) and check_run(projector.masks, scanner):
             _project_marks(projector)
             step = FEW_TOKENS
         scanner.until, scanner.events.count, step = min(until, scanner.position + step), 0, 2 * step
@@ -286,6 +297,7 @@ class JsonProjection(Projection):
 
     def begin(self, table: Table, reader: Reader, ancestors: Ancestors) -> None:
         self._projector = JsonProjector(table=table, masks=self._masks, keys=self._keys, unescaped=ByteList())
+        self._projector.keeps_spaces = not self.guide.automaton.plan.spells_containers
         self._projector.symbols = np.zeros(len(table.stack), np.int64)
 
     def open_document(self) -> None:
@@ -297,6 +309,7 @@ class JsonProjection(Projection):
 
     def follow(self, reader: Reader) -> None:
         self._projector.events, reader.scan = reader.events, self._skim
+        self._projector.keeps_events = reader.observer is not None
 
     def _skim(self, scanner: Scanner) -> int:
         table, room = self._projector.table, scanner.until - scanner.position + 2

@@ -4,8 +4,6 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from bsp.errors import Again, Error
 from bsp.formats.events import Wants
 from bsp.formats.reader import Reader, error_in_text
@@ -18,8 +16,7 @@ from bsp.query.records.projection import Ancestors, Projection
 from bsp.query.records.table import TROUBLE, Table
 from bsp.query.records.walk import UTMOST, Limits, Walk
 from bsp.query.sets import Values, ValueSet
-from bsp.steps.reduction import Folded, Forest, Reduction, Share, Slope
-from bsp.steps.shapes import Fault
+from bsp.steps.noting import Noting
 from homs.query.form import Query
 from homs.query.plan import Plan
 
@@ -47,14 +44,11 @@ class Note(NamedTuple):
     result: Any = None
 
 
-class RecordReduction(Reduction):
-    has_contexts = True
-
+class RecordReduction(Noting):
     def __init__(self, setting: Setting) -> None:
         super().__init__()
         self.plan = Plan(setting.queries, setting.format, setting.knows_parents, setting.floor)
         self.limits, self._located = setting.limits, setting.located or {}
-        self.empty = np.empty(0, np.int64)
         self.warnings.update(*(query.warnings for query in setting.queries.values()))
         self.sets = {name: ValueSet(values) for name, values in setting.sets.items()}
         self._namespaces, self._projection_class = (
@@ -107,10 +101,6 @@ class RecordReduction(Reduction):
             raise (Error(PAST_LIMITS) if self.limits is UTMOST else Again({"has_given_up": True})) from None
         return Note(descent, (table.error_at, table.error) if table.error else None)
 
-    def folded(self, reader: Reader, note: Note) -> Folded:
-        closes, opens = (np.zeros(count, np.uint8) for count in (reader.scanner.closes, reader.scanner.opens))
-        return Folded(Slope(closes, self.empty, None), self.empty, Slope(opens, self.empty, None), note)
-
     def check_ancestors(self, shapes: Sequence[Any], above: Any) -> tuple[dict[int, Any], Any]:
         wrong, true = {}, above or Ancestors((), ())
         for index, shape in enumerate(shapes):
@@ -123,18 +113,8 @@ class RecordReduction(Reduction):
                 true = note.descent.after(true, shape.closes)
         return wrong, true
 
-    def compose(self, opens: Slope, closes: Slope) -> Array:
-        return self.empty
-
-    def pack(self, share: Share) -> Share:
-        return Share({}, {number: piece for number, piece in share.pieces.items() if isinstance(piece, Fault)}, [])
-
-    def finish(self, moves: Array, share: Share) -> Forest:
-        return self.empty
-
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         for chunk, note in zip(chunks, notes, strict=True):
             if note and note.fault:
                 raise error_in_text(chunk.source, *note.fault)
-        self.is_cut = not all(chunk.is_first for chunk in chunks)
         self.results = [note.result for note in notes if note]

@@ -10,20 +10,19 @@ from bsp.errors import Again, Error, InputError
 from bsp.formats.reader import Reader
 from bsp.inputs.chunks import Chunk
 from bsp.native.structs import Array
-from bsp.query.column_types import ColumnTypes, Kinds, Surprise, joined_kinds, load_kernels
+from bsp.query.column_types import ColumnTypes, Kinds, joined_kinds, load_kernels
 from bsp.query.records.ancestors import Descent
 from bsp.query.records.batch import Batch
 from bsp.query.records.columns import Filler, Positions
 from bsp.query.records.reduction import Note, RecordReduction, Setting
 from bsp.rows.destination import Destination
-from bsp.rows.joining import Part
 from bsp.rows.linked import join_tables
 from bsp.steps.reduction import Folded, Forest, Visit, spread_by
 from homs.query.form import Query
 
 LATE_CONFLICT = (
-    "{0} a value or a field that does not fit what came at the head of the input, and a pipe cannot be read again; "
-    "{1}save the input to a file"
+    "{0}: the column {1!r} has a value that does not fit what came at the head of the input, and a pipe cannot be read "
+    "again; give --type {2!r}, or save the input to a file"
 )
 
 Write = Callable[[Sequence[Any]], None]
@@ -32,7 +31,7 @@ Write = Callable[[Sequence[Any]], None]
 class Written(NamedTuple):
     """What a chunk did with its rows, by table."""
 
-    parts: dict[str, Part]  # none if the rows have left already, or were only surveyed
+    parts: dict[str, Any]  # none if the rows have left already, or were only surveyed
     kinds: dict[str, Kinds]
     warnings: set[str]
 
@@ -57,32 +56,33 @@ class Rows(RecordReduction):
 
     def __init__(self, setting: Setting, destinations: Mapping[str, Destination], kinds: Mapping[str, Kinds]) -> None:
         super().__init__(setting)
-        self._outputs = {name: Output(each, kinds.get(name, {}), each.limit) for name, each in destinations.items()}
+        self.outputs = {name: Output(each, kinds.get(name, {}), each.limit) for name, each in destinations.items()}
         [self.destination, *_], self._typings = destinations.values(), self.new_typings(self.warnings)
         self.is_survey, self._is_open = False, False
-        #: The job's new fields after a surprise, or None if the input cannot be read again.
-        self.when_surprised: dict[str, Any] | None = {}
+        self.can_reread = True
         self._next, self._is_faulty = 0, False  # the chunk whose rows may leave at once, unless any has had a fault
         load_kernels(self.plan.format)
 
     def new_typings(self, warnings: set[str]) -> dict[str, ColumnTypes]:
-        outputs = self._outputs.items()
+        outputs = self.outputs.items()
         return {
             name: ColumnTypes(self.plan.queries[name], each.destination, each.kinds, warnings) for name, each in outputs
         }
+
+    @staticmethod
+    def kinds_of(typings: Mapping[str, ColumnTypes]) -> dict[str, Kinds]:
+        return {name: typing.kinds for name, typing in typings.items()}
 
     @property
     def has_inferred_types(self) -> bool:
         return any(typing.inferred for typing in self._typings.values())
 
     @property
-    def _has_enough(self) -> bool:
-        return all(output.rows_left == 0 for output in self._outputs.values())
+    def has_enough(self) -> bool:
+        return all(output.rows_left == 0 for output in self.outputs.values())
 
     def _batches(self, filler: Filler, query: Query, rows: Array, positions: Array) -> Iterator[list[Any]]:
         try:
-            if query.guard:
-                filler.holders("", query.guard, rows)
             yield [filler.cells(name, column, rows, positions) for name, column in query.columns.items()]
         except OverflowError:
             if len(rows) == 1:
@@ -90,17 +90,10 @@ class Rows(RecordReduction):
             for half in (slice(len(rows) // 2), slice(len(rows) // 2, None)):
                 yield from self._batches(filler, query, rows[half], positions[half])
 
-    def _surprise(self, address: str, batch: Batch, path: str) -> Error:
-        if self.when_surprised is not None:
-            return Again(self.when_surprised)
-        subject = f"the column {address!r} has" if address else "a record has"
-        advice = f"give --type {address + '=string'!r}, or " if address else "name its columns, or "
-        return Error(f"{path}: {LATE_CONFLICT.format(subject, advice)}")
-
     def taker(
         self, typings: Mapping[str, ColumnTypes], writes: Mapping[str, Write], path: str
     ) -> Callable[[Batch], None]:
-        counters = {name: Positions() for name in self._outputs}
+        counters = {name: Positions() for name in self.outputs}
 
         def take_table(batch: Batch, name: str, output: Output, misfits: list[InputError]) -> None:
             query, typing = self.plan.queries[name], typings[name]
@@ -109,8 +102,8 @@ class Rows(RecordReduction):
             for columns in (
                 self._batches(Filler(batch, typing, path, misfits), query, rows, positions) if len(rows) else ()
             ):
-                if (changed := typing.changed(typing.kinds)) and self.when_surprised is None and name in writes:
-                    raise Surprise(changed[0])
+                if (changed := typing.changed(typing.kinds)) and not self.can_reread and name in writes:
+                    raise Error(LATE_CONFLICT.format(path, changed[0], changed[0] + "=string"))
                 if name in writes and not changed and not misfits:
                     writes[name](columns)
             if output.rows_left is not None:
@@ -118,23 +111,20 @@ class Rows(RecordReduction):
 
         def take(batch: Batch) -> None:
             misfits: list[InputError] = []
-            try:
-                for name, output in self._outputs.items():
-                    take_table(batch, name, output, misfits)
-            except Surprise as surprise:
-                raise self._surprise(surprise.args[0], batch, path) from None
+            for name, output in self.outputs.items():
+                take_table(batch, name, output, misfits)
             if misfits:
                 raise min(misfits, key=lambda error: error.offset or 0)
-            if self._has_enough:
+            if self.has_enough:
                 raise Enough
 
         return take
 
-    def _note(self, reader: Reader, chunk: Chunk, take: Callable[[Batch], None], is_urgent: bool) -> Note:
+    def note_after(self, reader: Reader, chunk: Chunk, take: Callable[[Batch], None], is_urgent: bool) -> Note:
         walk, has_limit = self.walk(reader, chunk.is_first, take), self.destination.limit is not None
         with contextlib.suppress(Enough):
             try:
-                if not self._has_enough:
+                if not self.has_enough:
                     return self.note_of(walk, reader, chunk, is_urgent or has_limit)
             except InputError:
                 if has_limit:  # the fault may lie past the last row
@@ -154,18 +144,18 @@ class Rows(RecordReduction):
         self._open_outlet()
         is_direct = bool(outlet) and chunk.number == self._next and not self._is_faulty
         has_parts = not (self.is_survey or self._is_faulty or is_direct)
-        paths = {name: Spool.new(self.scratch).path("part") for name in self._outputs if has_parts}
+        paths = {name: Spool.new(self.scratch).path("part") for name in self.outputs if has_parts}
         with contextlib.ExitStack() as stack:
             writers = {
-                name: stack.enter_context(self._outputs[name].destination.part_writer(path, typings[name].types))
+                name: stack.enter_context(self.outputs[name].destination.part_writer(path, typings[name].types))
                 for name, path in paths.items()
             }
             writes = (
                 {"": outlet.write} if outlet and is_direct else {name: each.write for name, each in writers.items()}
             )
-            note = self._note(reader, chunk, self.taker(typings, writes, chunk.source.path), is_direct)
-        parts = {name: self._outputs[name].destination.part(path, writers[name]) for name, path in paths.items()}
-        written = Written(parts, {name: typing.kinds for name, typing in typings.items()}, warnings)
+            note = self.note_after(reader, chunk, self.taker(typings, writes, chunk.source.path), is_direct)
+        parts = {name: self.outputs[name].destination.part(path, writers[name]) for name, path in paths.items()}
+        written = Written(parts, self.kinds_of(typings), warnings)
         return self.folded(reader, note._replace(result=written))
 
     def files_of(self, note: Note) -> list[str]:
@@ -178,10 +168,10 @@ class Rows(RecordReduction):
             self._is_faulty |= note.fault is not None
             if self.outlet and note.result.parts and not self._is_faulty:
                 self.outlet.pour(note.result.parts[""].within(self.scratch))
-        return not self._has_enough
+        return not self.has_enough
 
     def found_kinds(self) -> dict[str, Kinds]:
-        return {name: joined_kinds(*(result.kinds[name] for result in self.results)) for name in self._outputs}
+        return {name: joined_kinds(*(result.kinds[name] for result in self.results)) for name in self.outputs}
 
     def warn(self, kinds: Mapping[str, Kinds]) -> None:
         for name, typing in self._typings.items():
@@ -204,7 +194,7 @@ class Rows(RecordReduction):
                 self._typings[name].types,
                 [parts[name].within(self.scratch) for parts in answer],
             )
-            for name, output in self._outputs.items()
+            for name, output in self.outputs.items()
         }
         if "" in tables:
             return self.destination.join(*tables[""][1:], self.warnings, spread_by(visit))

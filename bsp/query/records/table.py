@@ -78,6 +78,8 @@ class Table(Struct):
     text: ByteList  # of nodes that may nest, which share it
     leaves: ByteList  # of attributes and names
     markup: ByteList
+    notes_spaces: int
+    spaces: IntList  # that JSON's text leaves out: where each ends in the input, and its length
     whole: int  # the words of the records that have closed
     full_at: int  # bytes, at which the next record to close calls `hand_on`
     usually_full_at: int
@@ -91,7 +93,7 @@ class Table(Struct):
     def __init__(self, guide: Guide, ancestors: Sequence[int], take: Callable[["Table"], None]) -> None:
         super().__init__(guide=guide, stack=np.array([DEAD, *ancestors]), level=len(ancestors), innermost=NO_NODE)
         self.nodes, self.text, self.leaves, self.markup = IntList(), ByteList(), ByteList(), ByteList()
-        self.places = np.full(len(self.stack), -1)
+        self.places, self.spaces = np.full(len(self.stack), -1), IntList()
         self.width = guide.width
         # What stopped it, other than faulty text. Under guessed ancestors, that may mean nothing.
         self.trouble: Exception = OverflowError()
@@ -125,7 +127,7 @@ class Table(Struct):
 
     def _clear(self) -> None:
         self.full_at = self.usually_full_at
-        self.whole = self.nodes.size = self.text.size = self.leaves.size = self.markup.size = 0
+        self.whole = self.nodes.size = self.text.size = self.leaves.size = self.markup.size = self.spaces.size = 0
 
     def open_record(self) -> int:
         """Return the offset of the record that is open."""
