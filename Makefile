@@ -7,8 +7,8 @@ NODES ?= 3e8
 # The newest Python that numba supports, and the tests that lean on the interpreter's own ways.
 NEWEST_PYTHON ?= 3.15
 NEWEST_VENV = $(VENV)-$(NEWEST_PYTHON)
-NEWEST_TESTS = tests/test_apps.py tests/test_native.py tests/test_own_homs.py tests/test_sources.py \
-	-k 'not (test_own_homs or test_sources) or fingerprint or never_imported or cherries or several_streams'
+NEWEST_TESTS = tests/facade/test_apps.py tests/native/test_native.py tests/homomorphisms/test_own_homs.py \
+	tests/inputs/test_sources.py -k 'not (test_own_homs or test_sources) or fingerprint or never_imported or cherries or several_streams'
 LOWEST_VENV = $(VENV)-lowest
 PLAIN = not (spark or slurm or hosts or s3)
 BIN = $(VENV)/bin

@@ -14,7 +14,7 @@ from benchmarks.core import NODES
 from benchmarks.measure import RESULTS, Bench, Row, at_most, hillfold, markdown, python, run_once
 from benchmarks.queries import AUTHORS
 from bsp.cli.curves import draw
-from bsp.writers.random_trees import SHAPES
+from bsp.trees.random_trees import SHAPES
 
 SECONDS_PER_BYTE = 1 / 1.25e9  # 10 Gbit/s
 CLUSTER, SLOW = 1e-5, 1e-3  # seconds for a hop

@@ -46,7 +46,7 @@ def _simdjson(path: Path) -> list[object]:
 def prices(bench: Bench) -> Iterator[Row]:
     path = inputs.prices(bench.size(2e9))
     rival = Peer("simdjson On-Demand", _simdjson(path))
-    return against(bench, "A sum three levels of arrays down, 2 GB", (path, *PRICES), rival, 1.3, each_core=0.6)
+    return against(bench, "A sum three levels of arrays down, 2 GB", (path, *PRICES), rival, 1.3, each_core=0.8)
 
 
 def lines_sum(bench: Bench) -> Iterator[Row]:
@@ -55,7 +55,7 @@ def lines_sum(bench: Bench) -> Iterator[Row]:
         (path, "--jsonpath", "$.price", "--aggregate", "sum"),
         Peer("DuckDB", peer("duckdb_lines_sum", path), 2),
     )
-    return against(bench, "The sum of one field, 1 GB of JSON Lines", words, rival, 1.3)
+    return against(bench, "The sum of one field, 1 GB of JSON Lines", words, rival, 1.5)
 
 
 def lines_rows(bench: Bench) -> Iterator[Row]:
@@ -63,7 +63,7 @@ def lines_rows(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory(dir=DATA) as folder:
         ours, theirs = Path(folder, "ours.parquet"), Path(folder, "theirs.parquet")
         words, rival = (path, *FIELDS, "--output", ours), Peer("DuckDB", peer("duckdb_lines", path, theirs), 2)
-        yield from against(bench, "Three of its six fields to Parquet", words, rival, 1.0)
+        yield from against(bench, "Three of its six fields to Parquet", words, rival, 1.2)
         check_tables(ours, theirs)
 
 

@@ -115,6 +115,12 @@ def long_text(size: int) -> Path:
     return records("text-{}.xml", size, "<r><t>", lambda writer: writer.words(50, 99) + "\n", "needle!</t></r>\n")
 
 
+def chain(levels: int) -> Path:
+    path = DATA / f"chain-{levels}.xml"
+    path.write_bytes(b'<a i="1"><b/>' * levels + b"</a>" * levels)
+    return path
+
+
 def _item(writer: Writer) -> str:
     item = {
         "id": writer.randrange(10**9),

@@ -7,7 +7,7 @@ from benchmarks import cost_model, inputs, plots
 from benchmarks.core import NODES
 from benchmarks.measure import RESULTS, Bench, Row, hillfold, markdown
 from bsp.driver.report import byte_count
-from bsp.writers.random_trees import SHAPES
+from bsp.trees.random_trees import SHAPES
 
 MODELS = {"BSP": "bsp.run", "MapReduce": "mapreduce_facade.run"}
 PHASES = ("plan", "hills", "shapes", "schedule", "exchange", "contexts", "gather", "finish", "total")

@@ -13,10 +13,12 @@ from benchmarks.measure import (
     Row,
     against,
     at_most,
+    faster,
     hillfold,
     peer,
     python,
     run_once,
+    within,
 )
 
 AUTHORS = "count(/dblp/article[year>2015]/author)"
@@ -31,7 +33,7 @@ def _race(bench: Bench, query: str, path: Path, note: str, on_two: float, each_c
 
 def authors(bench: Bench) -> Iterator[Row]:
     path = inputs.dblp(bench.size(1e9))
-    return _race(bench, AUTHORS, path, "1 GB", 5, each_core=2)
+    return _race(bench, AUTHORS, path, "1 GB", 5, each_core=2.5)
 
 
 def titles(bench: Bench) -> Iterator[Row]:
@@ -56,6 +58,21 @@ def memory(bench: Bench) -> Iterator[Row]:
     yield at_most("The same for a search of one 500 MB text node", run.megabytes, 400, "MB")
 
 
+def spine(bench: Bench) -> Iterator[Row]:
+    path, query = inputs.dblp(bench.size(1e9)), "count(/dblp[count(article) > 1]/article/year)"
+    one, two = bench.race(*(hillfold(path, "--xpath", query, "--workers", workers) for workers in (1, 2)))
+    yield faster(f"`{query}` on 1 GB, two workers", two.seconds, one.seconds, 1.3, "one")
+    yield at_most("Peak memory of a rank for that", two.megabytes, 400, "MB")
+
+
+def chain(bench: Bench) -> Iterator[Row]:
+    query = "count(//a[@i + 1 = 2]/b)"
+    short, long = bench.race(
+        *(hillfold(inputs.chain(bench.size(n)), "--xpath", query) for n in (1e5, 1e6)), agree=False
+    )
+    yield within(f"`{query}` on a chain of a million levels", long.total, short.total, 12, "the time on a tenth")
+
+
 def new_query(bench: Bench) -> Iterator[Row]:
     path, fresh = inputs.dblp(10_000), f"count(//*[@key != '{os.urandom(4).hex()}'][not(volume)]/author[2])"
     run_once(hillfold(path, "--xpath", AUTHORS))
@@ -65,4 +82,4 @@ def new_query(bench: Bench) -> Iterator[Row]:
     yield Row("A query never seen before", result, "no compilation", run.answer == "False")
 
 
-MEASUREMENTS = [authors, titles, memory, new_query]
+MEASUREMENTS = [authors, titles, memory, spine, chain, new_query]

@@ -7,7 +7,7 @@ from bsp.errors import Error, InputError, UsageError
 
 if TYPE_CHECKING:
     from bsp.api import generate_tree, jsonpath, per_node, reduce, schema, tables, xpath
-    from bsp.writers.held_trees import Tree
+    from bsp.trees.held_trees import Tree
 
 __all__ = [
     "Error",
@@ -27,7 +27,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Imported late, so that a command can configure NumPy before it loads.
     if name in __all__:
-        return getattr(importlib.import_module("bsp.writers.held_trees" if name == "Tree" else "bsp.api"), name)
+        return getattr(importlib.import_module("bsp.trees.held_trees" if name == "Tree" else "bsp.api"), name)
     raise AttributeError(f"module 'bsp' has no attribute {name!r}")
 
 

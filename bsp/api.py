@@ -14,15 +14,16 @@ from bsp.driver.report import Outcome
 from bsp.driver.request import Inputs, Request, first_output, mode_of, paths_of
 from bsp.driver.scratch import removed_on_abort
 from bsp.errors import ReaderLeft, UsageError
-from bsp.jobs.extras import extras_of
-from bsp.jobs.homomorphisms import HomJob, PerNodeJob, SubtreeJob, by_short_name
-from bsp.jobs.queries import QueryJob
-from bsp.jobs.selection import columns_of, mapping_of, selection_of, sets_of, text_of, texts_of, types_of
-from bsp.jobs.tables import TablesJob, simplest
 from bsp.native.cache import noting
-from bsp.rows.destination import Destination, RowCount
+from bsp.outputs.destination import Destination, RowCount
+from bsp.queries.job import QueryJob, simplest
+from bsp.queries.selection import columns_of, mapping_of, selection_of, sets_of, text_of, texts_of, types_of
+from bsp.shred.job import TablesJob
+from bsp.steps.job import Job
 from bsp.team.launch import joined
 from bsp.team.team import Team
+from bsp.trees.extras import extras_of
+from bsp.trees.jobs import HomJob, PerNodeJob, SubtreeJob, by_short_name
 from homs import Downward, Homomorphism
 from homs.catalog import names_in
 
@@ -53,7 +54,7 @@ class Call(NamedTuple):
 
     def stream(self, driver: Callable[[Request, Team], Outcome]) -> Any:
         """Return a reader of the rows on the root. Other ranks help to the end, and get None."""
-        from bsp.rows.stream import StreamOutlet
+        from bsp.outputs.stream import StreamOutlet
 
         with joined(self.comm) as team:
             is_root = team.rank == 0
@@ -88,7 +89,7 @@ def _destination(output: Any, verbatim: bool, limit: int | None, stream: bool, s
     return replace(destination, limit=limit, is_stream=bool(stream), sql=sql)
 
 
-def _query_job(language: str, expression: Any, destination: Destination, given: Mapping[str, Any]) -> Any:
+def _query_job(language: str, expression: Any, destination: Destination, given: Mapping[str, Any]) -> Job:
     """`given` has the caller's arguments, by name."""
     job = QueryJob(
         language,
@@ -106,7 +107,7 @@ def _query_job(language: str, expression: Any, destination: Destination, given: 
     return simplest(job)
 
 
-def _rows_call(job: Any, inputs: Inputs, comm: Any, workers: int | None, *options: Any) -> Call:
+def _rows_call(job: Job, inputs: Inputs, comm: Any, workers: int | None, *options: Any) -> Call:
     request = replace(Request(job, paths_of(inputs), *options), output=first_output(job))
     return Call(request, comm, workers, job.destination)
 
@@ -316,7 +317,7 @@ def schema(
 
     `sample` is how many bytes to read from the start, such as "50MB".
     """
-    from bsp.jobs.schema import SchemaJob, size_of
+    from bsp.shred.schema import SchemaJob, size_of
 
     job = SchemaJob(size_of(sample), _destination(output, verbatim, limit, False, sql))
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
@@ -332,7 +333,7 @@ def generate_tree(
     comm: Any = None,
 ) -> int:
     """Write a random `shallow`, `deep` or `monadic` tree, and return its height. Collective; the root writes."""
-    from bsp.writers import random_trees
+    from bsp.trees import random_trees
 
     with running(), joined(comm) as team, noting(team.rank == 0):
         return team.on_root(lambda: random_trees.write_tree(shape, nodes, output, seed=seed, format=format))

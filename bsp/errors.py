@@ -47,5 +47,5 @@ class Unsendable(Exception):
     """One rank holds a value that cannot be pickled. The others do not know, so it is no `Error`."""
 
 
-class Again(Error):
-    """A run has learned how its job must be done, and begins again. Its argument has new fields for the recipe."""
+class Misguessed(Error):
+    """What a pass supposed of its input has proved wrong. The job that planned the pass makes another."""

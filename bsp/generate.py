@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 from bsp.cli import command
 from bsp.cli.arguments import Parser
 from bsp.team.team import Team
-from bsp.writers.random_trees import SHAPES, SPELLINGS, write_tree
+from bsp.trees.random_trees import SHAPES, SPELLINGS, write_tree
 
 
 def whole_number(text: str) -> int:

@@ -1,17 +1,18 @@
 """The paper's algorithm as three BSP supersteps. Every function here is collective."""
 
 from contextlib import ExitStack
+from functools import partial
 
 from bsp.driver import scratch
 from bsp.driver.meter import Meter
-from bsp.driver.passes import prepare, sources_of, until_settled
+from bsp.driver.passes import Passes, prepare, sources_of
 from bsp.driver.rank import Rank
 from bsp.driver.report import Outcome
 from bsp.driver.request import Request
 from bsp.driver.screening import screened, with_skipped
 from bsp.driver.workers import on_ranks
 from bsp.inputs.sources import forget_open_inputs
-from bsp.rows.outlet import Outlet, StandardOutlet
+from bsp.outputs.outlet import Outlet, StandardOutlet
 from bsp.steps.mating import collapse, conclude
 from bsp.steps.reduction import Occasion
 from bsp.steps.schedule import Schedule
@@ -21,18 +22,16 @@ from bsp.team.team import Team
 
 def run(request: Request, team: Team, workers: int | None = 1) -> Outcome:
     """Run on the team's ranks. A team of one grows to `workers`, or with None to as many as would gain."""
-    outlet = request.outlet or StandardOutlet()
+    outlet, meter = request.outlet or StandardOutlet(), Meter(team)
     try:
         request = screened(request, team, workers)
-        return with_skipped(until_settled(lambda each: attempt(each, team, workers, outlet), request, team), request)
+        return with_skipped(Passes(request, team, partial(make_pass, team, workers, outlet, meter)).outcome(), request)
     finally:
         forget_open_inputs()
 
 
-def attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -> Outcome:
-    """Make one pass over the input."""
+def make_pass(team: Team, workers: int | None, outlet: Outlet, meter: Meter, request: Request) -> Outcome:
     with ExitStack() as cleanup:
-        meter = Meter(team)
         chunks, ranks = request.shared_cut(team, workers)
         sources = sources_of(chunks)
         meter.lap("plan")
@@ -49,6 +48,7 @@ def attempt(request: Request, team: Team, workers: int | None, outlet: Outlet) -
             meter.resume(team)
             return _supersteps(Rank(team, reduction, chunks, meter), request)
 
+        cleanup.callback(meter.resume, team)
         return on_ranks(work, team, ranks, sources, is_asked=workers is not None)
 
 

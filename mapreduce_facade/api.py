@@ -9,11 +9,11 @@ import bsp.api
 from bsp.base.turns import Crowded, running
 from bsp.driver.report import Outcome
 from bsp.driver.request import Inputs, Request, paths_of
-from bsp.jobs.extras import extras_of
-from bsp.jobs.homomorphisms import HomJob
 from bsp.native.cache import noting
 from bsp.team.launch import joined
 from bsp.team.team import Team
+from bsp.trees.extras import extras_of
+from bsp.trees.jobs import HomJob
 from homs import Homomorphism
 from mapreduce_facade import apps, comparison, job
 from mapreduce_facade.engines import Engine, engine_for

@@ -8,9 +8,9 @@ from typing import Any
 from bsp.base.turns import running
 from bsp.driver.request import Inputs, Request, mode_of, paths_of
 from bsp.errors import Error
-from bsp.jobs.selection import columns_of, language_of, sets_of, text_of, texts_of, types_of
 from bsp.native.cache import noting
-from bsp.rows.destination import Destination
+from bsp.outputs.destination import Destination
+from bsp.queries.selection import columns_of, language_of, sets_of, text_of, texts_of, types_of
 from bsp.team.team import Team
 from mapreduce_facade.engines import engine_for
 from mapreduce_facade.tree import rounds
@@ -45,7 +45,7 @@ def dataframe(
         from pyspark.sql.pandas.types import from_arrow_schema
     except ImportError:
         raise Error("a DataFrame needs PySpark and pandas: run `pip install 'hillfold[spark]'`") from None
-    from bsp.jobs.deferred import DeferredJob, stretches
+    from bsp.queries.deferred import DeferredJob
     from mapreduce_facade.engines.spark import Shipment
     from mapreduce_facade.frame_types import spark_schema
 
@@ -67,7 +67,7 @@ def dataframe(
         outcome = engine.lead(partial(rounds.drive, request, engine))
     for message in outcome.warnings:
         warnings.warn(message, stacklevel=2)
-    job, parts = outcome.answer, list(stretches(outcome.chunks, outcome.schedule.shapes))
+    job, parts = outcome.answer, list(outcome.answer.stretches(outcome.chunks, outcome.schedule.shapes))
     schema = spark_schema(job.schema(outcome.chunks[0].source))
     shipped = context.broadcast(Shipment.of((job, parts, schema)))
     numbers = spark.range(len(parts), numPartitions=max(min(len(parts), 64 * engine.workers), 1))

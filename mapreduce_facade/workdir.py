@@ -46,7 +46,7 @@ class Workdir:
     prefix: str = ""
 
     @classmethod
-    def open(cls, parent: Any, job: Any, inputs: Iterable[Any]) -> "Workdir":
+    def open(cls, parent: Any, job: object, inputs: Iterable[Any]) -> "Workdir":
         """`inputs` are the paths of files, or else what tells an input's version."""
         if parent is None:
             return cls()

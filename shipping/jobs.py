@@ -8,12 +8,7 @@ import numpy as np
 
 import bsp
 import homs
-from bsp import supersteps
-from bsp.driver.request import Request
-from bsp.jobs.queries import QueryJob
-from bsp.rows.destination import Destination
 from bsp.shred.graft import Graft
-from bsp.team.team import Team
 from homs.catalog import BUILT_INS
 
 SAMPLES = {
@@ -35,15 +30,14 @@ def run_all(folder: Path) -> None:
     bsp.xpath("count(//a[b])", xml, strict=True)
     for mode in ("strict", "lenient"):
         bsp.jsonpath("$..n", folder / "a.jsonl", aggregate="sum", **{mode: True})  # type: ignore[arg-type]
-    for language, query, path in (("xpath", "//a", xml), ("jsonpath", "$..n", json)):
-        job = QueryJob(language, query, destination=Destination(kind="arrow"), has_given_up=True)
-        supersteps.run(Request(job, (str(path),), chunks=3), Team())
     bsp.xpath("//a", xml, columns={"n": "@n"}, chunks=3)
+    bsp.xpath("//a[member(., 's')]", xml, sets={"s": ["x"]}, all_columns=True)
+    bsp.xpath("//a", xml, columns={"n": "@n"}, chunks=3, output=folder / "a.parquet")
     bsp.jsonpath("$..n", json, aggregate="sum", chunks=3)
     bsp.jsonpath("$.r[*]", json, columns={"n": "@.n", "s": "@.s"}, chunks=3)
 
     for function, path in ((bsp.xpath, xml), (bsp.jsonpath, json)):
-        function(None, path, all_columns=True, sets={"s": ["x"]})
+        function(None, path, all_columns=True)
         function(None, path, prune=True)
         bsp.schema(path)
     pickle.loads(pickle.dumps(Graft("xml")))  # as the tasks of a DataFrame get it

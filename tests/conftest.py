@@ -7,9 +7,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, in 
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support import plan_with
 
 from bsp.formats import reader
-from bsp.jobs.queries import QueryJob
 
 QUERIES = ("test_conformance", "test_json", "test_rows", "test_xpath")
 FOLDS = ("test_native", "test_own_homs", "test_per_node", "test_programmes")
@@ -72,11 +72,11 @@ def windows(request, monkeypatch):
         monkeypatch.setattr(reader, "PATIENCE", request.param)
 
 
-@pytest.fixture(params=["by records", "bottom-up"])
+@pytest.fixture(params=["by records", "on a spine"])
 def direction(request, monkeypatch):
-    """Run a query's test both ways."""
-    if request.param == "bottom-up":
-        monkeypatch.setattr(QueryJob, "look_ahead", lambda job, _: {"has_given_up": job.located is None})
+    """Run a query's test as for small records, and as for one that fills the input."""
+    if request.param == "on a spine":
+        plan_with(monkeypatch, has_large_record=True)
 
 
 @pytest.fixture(scope="session")

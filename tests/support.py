@@ -1,9 +1,12 @@
 """Ways to run the product from a test."""
 
+import contextlib
+import dataclasses
 import json
 import os
 import subprocess
 import sys
+import threading
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -15,8 +18,10 @@ from bsp.cli import command
 from bsp.driver.request import Request
 from bsp.formats.gathering import identify
 from bsp.inputs.chunks import Chunk, Pace
-from bsp.jobs.homomorphisms import HomJob
+from bsp.queries import plan
+from bsp.queries.question import Question
 from bsp.team.team import Team
+from bsp.trees.jobs import HomJob
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
@@ -53,7 +58,8 @@ def every_cut(path):
 
 def prepared(job, path):
     """Return the job with its kernels looked up, which takes longer than a run on a tiny file."""
-    reduction = job([identify(str(path), None)])
+    sources = [identify(str(path), None)]
+    reduction = plan.plan_for(job, sources).reduction(sources) if isinstance(job, Question) else job(sources)
     return lambda _: reduction
 
 
@@ -94,3 +100,33 @@ def assert_answer(done, line):
         assert done.stdout == line["answer"] + "\n", line
     else:
         assert float(done.stdout) == pytest.approx(expected, rel=1e-9), line
+
+
+def plan_with(monkeypatch, **choices):
+    """Overrule what the head of an input suggests. Return the choices, which a test may go on to change."""
+    usual = getattr(plan.plan_for, "usual", plan.plan_for)
+
+    def plan_for(*arguments):
+        return dataclasses.replace(usual(*arguments), **choices)
+
+    plan_for.usual = usual
+    monkeypatch.setattr(plan, "plan_for", plan_for)
+    return choices
+
+
+@contextlib.contextmanager
+def piped(path):
+    """Yield a named pipe that gives the file's bytes once."""
+
+    def feed():
+        with contextlib.suppress(BrokenPipeError):
+            pipe.write_bytes(path.read_bytes())
+
+    os.mkfifo(pipe := path.with_name(f"pipe-{path.name}"))
+    (feeder := threading.Thread(target=feed, daemon=True)).start()
+    try:
+        yield pipe
+    finally:
+        os.close(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK))  # frees the feeder, if nobody came to read
+        feeder.join(10)
+        pipe.unlink()

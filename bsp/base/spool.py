@@ -13,7 +13,7 @@ from bsp.base.files import writing
 
 
 class Spool(NamedTuple):
-    """Each part is a file, of bytes at any offsets or of items in order. The name alone travels between ranks."""
+    """Each part is a file of items in order. The name alone travels between ranks."""
 
     folder: str
     name: str
@@ -33,16 +33,6 @@ class Spool(NamedTuple):
     def opened(self, part: object) -> Iterator[BinaryIO]:
         with writing(self.folder), open(os.open(self.path(part), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             yield file
-
-    def write_at(self, part: object, offset: int, data: memoryview) -> None:
-        with self.opened(part) as file:
-            file.seek(offset)
-            file.write(data)
-
-    def read_into(self, part: object, offset: int, buffer: memoryview) -> None:
-        with open(self.path(part), "rb", buffering=0) as file:
-            file.seek(offset)
-            file.readinto(buffer)
 
     def save(self, part: object, item: Any) -> None:
         with self.opened(part) as file:

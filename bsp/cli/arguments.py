@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from bsp.base.files import print_whole
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
-from bsp.jobs.queries import AGGREGATES
+from bsp.queries.question import AGGREGATES
 from bsp.steps.schedule import ALGORITHMS
 
 VERBATIM = "put no apostrophe before CSV and TSV text that looks like a formula"
@@ -191,7 +191,7 @@ def run_parser(command: str, description: str, has_sample: bool = True) -> Parse
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
     add = _group(parser, "running").add_argument
     add("--algorithm", choices=ALGORITHMS, default="hybrid", help="default: hybrid, which chooses from the shapes")
-    add("--explain", action="store_true", help="show each chunk's shape, the mating pairs, and why the algorithm ran")
+    add("--explain", action="store_true", help="show the plan, its passes, each chunk's shape and the mating pairs")
     return parser
 
 

@@ -15,7 +15,7 @@ from bsp.cli.recipes import request_of
 from bsp.driver.report import Outcome, explanation, report_text, summary
 from bsp.driver.request import Request
 from bsp.errors import ReaderLeft, UsageError
-from bsp.rows.destination import RowCount
+from bsp.outputs.destination import RowCount
 from bsp.team.team import Team
 
 SAMPLE_NODES = 10_000_000
@@ -31,7 +31,7 @@ def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
         raise UsageError("--jsonpath needs an input")
     import tempfile
 
-    from bsp.writers.random_trees import write_tree
+    from bsp.trees.random_trees import write_tree
 
     with contextlib.ExitStack() as stack:
         # Ranks on other hosts can see the working folder, but not this host's temporary one.

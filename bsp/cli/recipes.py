@@ -5,12 +5,12 @@ import os
 from dataclasses import replace
 from functools import partial
 
-from bsp.driver.request import Recipe, Request, first_output, mode_of
+from bsp.driver.request import Request, first_output, mode_of
 from bsp.errors import UsageError
-from bsp.jobs.queries import QueryJob
-from bsp.jobs.selection import Selection, sets_of
-from bsp.jobs.tables import simplest
-from bsp.rows.destination import Destination
+from bsp.outputs.destination import Destination
+from bsp.queries.job import QueryJob, simplest
+from bsp.queries.selection import Selection, sets_of
+from bsp.steps.job import Job
 
 JOBS = "hom xpath jsonpath schema table per_node"
 FOR_QUERIES = "column all_columns type where set aggregate ns prune"
@@ -57,7 +57,7 @@ def _selection(expression: str | None, flags: argparse.Namespace, all_columns: b
     return Selection(expression, columns, all_columns, types, flags.where)
 
 
-def _query_job(arguments: argparse.Namespace, destination: Destination) -> Recipe:
+def _query_job(arguments: argparse.Namespace, destination: Destination) -> Job:
     namespaces, sets = _assignments(arguments.ns, "--ns"), sets_of(_assignments(arguments.set, "--set"))
     if arguments.table:
         _refuse(arguments, f"{FOR_TREES} nodes sample aggregate prune", "--table")
@@ -77,10 +77,10 @@ def _query_job(arguments: argparse.Namespace, destination: Destination) -> Recip
     return simplest(QueryJob(*job, *options, prunes=bool(arguments.prune)))
 
 
-def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe:
+def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Job:
     job = given_among(arguments, JOBS)
     if job == ["schema"]:
-        from bsp.jobs.schema import SchemaJob, size_of
+        from bsp.shred.schema import SchemaJob, size_of
 
         _refuse(arguments, f"{FOR_QUERIES} {FOR_TREES} nodes", "--schema")
         is_watched = destination.flows and os.isatty(1)
@@ -93,9 +93,9 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Recipe
     return _tree_job(arguments, destination, bool(writes_tree))
 
 
-def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tree: bool) -> Recipe:
-    from bsp.jobs.extras import extras_of  # which a query need not wait for
-    from bsp.jobs.homomorphisms import HomJob, PerNodeJob, SubtreeJob, by_short_name
+def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tree: bool) -> Job:
+    from bsp.trees.extras import extras_of  # which a query need not wait for
+    from bsp.trees.jobs import HomJob, PerNodeJob, SubtreeJob, by_short_name
     from homs.catalog import names_in
 
     extras = partial(extras_of, arguments.data, arguments.tips, arguments.burnin, [arguments.output, arguments.report])

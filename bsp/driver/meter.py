@@ -5,7 +5,7 @@ import resource
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bsp.native.cache import clock
@@ -23,6 +23,7 @@ class Meter:
     def __init__(self, sender: Any) -> None:
         """`sender` is a team or an engine."""
         self._totals: dict[str, dict[str, float]] = defaultdict(dict)
+        self.supersteps = 0
         self.resume(sender)
 
     def _read(self) -> dict[str, float]:
@@ -38,6 +39,17 @@ class Meter:
         """Charge no phase with what happened since the last lap."""
         self._sender = sender
         self._last = self._read()
+
+    @contextlib.contextmanager
+    def lent(self, sender: Any) -> Iterator[None]:
+        """Count what another sender does for a while."""
+        own = self._sender
+        self.lap("plan")
+        self.resume(sender)
+        try:
+            yield
+        finally:
+            self.resume(own)
 
     def lap(self, phase: str) -> None:
         """Charge a phase with all that happened since the last lap."""

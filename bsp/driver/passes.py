@@ -1,18 +1,17 @@
-"""Make a job ready for a pass over its input, and repeat it until it learns nothing new."""
+"""Make the passes that a job asks for, and give one account of them all."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar
 
-from bsp.driver.request import Recipe, Request
-from bsp.errors import Again
+from bsp.driver.report import Outcome
+from bsp.driver.request import Request
 from bsp.formats.registry import format_class
 from bsp.formats.tags import first_mismatch
 from bsp.inputs.chunks import Chunk
 from bsp.inputs.sources import Source
-from bsp.native.cache import kernel
-from bsp.steps.learning import Learning
+from bsp.native.cache import clock, kernel
+from bsp.steps.job import Job, Pass, Recipe
 from bsp.steps.pairs import match
 from bsp.steps.reduction import Reduction
 from bsp.steps.repair import follow
@@ -21,26 +20,49 @@ from bsp.team.team import Team
 T = TypeVar("T")
 
 
-def until_settled(attempt: Callable[[Request], T], request: Request, team: Team) -> T:
-    """Let a job look at the head of its input, and run it until it learns nothing new. Collective."""
-    recipe: Any = request.recipe
-    if isinstance(recipe, Learning):
-        request = replace(request, known_sources=team.on_root(lambda: request.readable_sources(team)))
+class Passes:
+    """A `Course`. `make_pass` runs a request whose recipe is one pass, and keeps one meter for all."""
 
-    def knowing(learned: dict[str, Any]) -> Any:
-        changes = dict(learned)
-        if (notice := changes.pop("notice", "")) and team.rank == 0:
-            request.note(notice)
-        return replace(recipe, **changes)
+    def __init__(self, request: Request, team: Team, make_pass: Callable[[Request], Outcome]) -> None:
+        self._request, self._team, self._make_pass = request, team, make_pass
+        self._plan, self._purposes, self.paths = list[str](), list[str](), request.paths
 
-    while True:
-        if isinstance(recipe, Learning):
-            recipe = knowing(team.on_root(partial(recipe.look_ahead, request.known_sources)))
-        try:
-            return attempt(replace(request, recipe=recipe))
-        except Again as again:
-            learned = again.args[0]
-        recipe = knowing(learned)
+    @property
+    def sources(self) -> Sequence[Source]:
+        if not self._request.known_sources:
+            sources = self.look(lambda: self._request.readable_sources(self._team))
+            self._request = replace(self._request, known_sources=sources)
+        return self._request.known_sources
+
+    def look(self, step: Callable[[], T]) -> T:
+        return self._team.on_root(step)
+
+    def run(self, reading: Pass) -> Any:
+        self._purposes.append(reading.purpose)
+        self._last = self._make_pass(replace(self._request, recipe=reading, outputs=self._request.all_outputs))
+        return self._last.answer
+
+    def run_alone(self, purpose: str, step: Callable[[set[str]], T]) -> T:
+        started, warnings = clock(), set(self._last.warnings)
+        self._purposes.append(purpose)
+        answer, self._last.warnings = self.look(lambda: step(warnings)), sorted(warnings)
+        if seconds := self._last.measures.get("seconds"):
+            total = seconds.pop("total") + (taken := clock() - started)
+            seconds |= {"rows": seconds.get("rows", 0) + taken, "total": total}
+        return answer
+
+    def note(self, text: str) -> None:
+        if self._team.rank == 0:
+            self._request.note(text)
+
+    def explain(self, text: str) -> None:
+        self._plan.append(text)
+
+    def outcome(self) -> Outcome:
+        """Run the request's job. Collective."""
+        job = self._request.recipe
+        answer = job.run(self) if isinstance(job, Job) else self.run(Pass("fold the input", job))
+        return replace(self._last, answer=answer, plan=self._plan, passes=self._purposes)
 
 
 def sources_of(chunks: Sequence[Chunk]) -> list[Source]:

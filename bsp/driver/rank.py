@@ -14,7 +14,7 @@ from bsp.driver import splitting
 from bsp.driver.meter import Meter, measures_of
 from bsp.driver.progress import Progress
 from bsp.driver.report import Outcome
-from bsp.errors import Again
+from bsp.errors import Misguessed
 from bsp.inputs.chunks import ENTERED, Chunk, Pace, chunks_of, holders_of, sizes_of, wave_width
 from bsp.inputs.parts import UNKNOWN_END
 from bsp.native.structs import Array
@@ -51,7 +51,7 @@ class Rank:
         self.refolds: list[int] = []
         self._waves: list[Shapes] = []  # those of each wave that are confirmed
         self._onward: Start | None = None
-        self.visits = self._confirmed = 0
+        self._confirmed = 0
         self._may_retry = False
         self._accounts: list[tuple[set[str], dict[str, Any]]] = []  # the ranks' warnings and measures, on the root
 
@@ -143,13 +143,14 @@ class Rank:
         fresh = mine = self._own(wave)
         while True:
             shapes.updated(self.team.share(pack({number - first: self.hills[number].shape for number in fresh})))
+            self.meter.supersteps += 1
             refolds, accepted, onward = review(self.reduction, wave, shapes, self._onward)
             if not refolds:
                 break
             self.refolds.append(len(refolds))
             fresh = [number for number in refolds if number in self.hills]
             self.hills |= {number: build_hill(self.reduction, self.chunks[number], refolds[number]) for number in fresh}
-        if self._may_retry and accepted[-1].fault and not isinstance(accepted[-1].fault.error, Again):
+        if self._may_retry and accepted[-1].fault and not isinstance(accepted[-1].fault.error, Misguessed):
             sound = len(accepted) - 1
             _, accepted, onward = review(self.reduction, wave[:sound], shapes.head(sound), self._onward)
             for number in (number for number in mine if number >= first + sound):
@@ -189,6 +190,7 @@ class Rank:
         self.meter.lap("contexts")
         gathered = self.team.gather((share, self._account()))
         self._accounts, share = [account for _, account in gathered], Share.joined(share for share, _ in gathered)
+        self.meter.supersteps += 2  # the exchange, and this
         self.meter.lap("gather")
         return share
 
@@ -211,7 +213,7 @@ class Rank:
     def _visit(self, order: tuple[Any, ...]) -> list[Any]:
         """Share out the calls of one of the reduction's methods, and gather the results in order."""
         team, (method, tasks) = self.team, order
-        self.visits += 1
+        self.meter.supersteps += 1
         mine = team.on_each(lambda: [method(self.reduction, task) for task in tasks[team.rank :: team.size]])
         results = team.gather(mine)
         return [results[index % team.size][index // team.size] for index in range(len(tasks) if results else 0)]
@@ -223,5 +225,5 @@ class Rank:
             gathered[0] = self._account()
         warnings = sorted(self.reduction.telling({warning for theirs, _ in gathered for warning in theirs}))
         measures = measures_of([reading for _, reading in gathered]) if gathered else {}
-        measures["supersteps"] = 2 + len(self._waves) + len(self.refolds) + self.visits
+        measures["supersteps"] = self.meter.supersteps
         return Outcome(self.reduction.name, answer, self.chunks, schedule, self.refolds, warnings, measures)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,7 @@ from bsp.base.answers import is_whole, spell
 from bsp.inputs.chunks import Chunk
 from bsp.inputs.parts import UNKNOWN_END
 from bsp.inputs.repairs import Repairs
-from bsp.rows.destination import RowCount
+from bsp.outputs.destination import RowCount
 from bsp.steps.schedule import Schedule
 from bsp.steps.shapes import Shapes
 
@@ -24,6 +25,8 @@ class Outcome:
     warnings: list[str]
     measures: dict[str, Any] = field(default_factory=dict)
     skipped: Repairs | None = None  # whole files
+    plan: Sequence[str] = ()  # in sentences
+    passes: Sequence[str] = ()  # what each was for
 
 
 def _for_json(answer: Any) -> Any:
@@ -48,6 +51,7 @@ def report(outcome: Outcome) -> dict[str, Any]:
         "answer": _for_json(outcome.answer),
         "bytes": sum(_end_of(chunk, outcome.schedule.shapes) - chunk.begin for chunk in outcome.chunks),
         **({"trees": trees} if (trees := outcome.schedule.shapes.tally().trees) else {}),
+        "passes": len(outcome.passes),
         "chunks": len(outcome.chunks),
         "algorithm": outcome.schedule.algorithm,
         "mating_pairs": len(outcome.schedule.pairs),
@@ -90,8 +94,8 @@ def summary(outcome: Outcome) -> str:
 
 
 def explanation(outcome: Outcome) -> str:
-    """List the chunks, numbered from 1, with their shapes; then the pairs, and the choice of algorithm."""
-    lines = []
+    """Give the plan and its passes. Then list the last one's chunks with their shapes, its pairs and its algorithm."""
+    lines = [*outcome.plan, *(f"pass {number}: {purpose}" for number, purpose in enumerate(outcome.passes, 1))]
     for chunk, shape in zip(outcome.chunks, outcome.schedule.shapes, strict=True):
         lines += [chunk.source.path] * chunk.is_first
         span = f"bytes {chunk.begin} to {_end_of(chunk, outcome.schedule.shapes)}"

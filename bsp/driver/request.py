@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -19,9 +19,8 @@ from bsp.inputs.chunks import Chunk, Pace, cut, idle_notice
 from bsp.inputs.places import File, HeldName, Holder, ObjectName, Pipe
 from bsp.inputs.repairs import DEFAULT, LENIENT, STRICT, Repairs
 from bsp.inputs.sources import Source, is_pipe
-from bsp.rows.outlet import Outlet
-from bsp.steps.learning import Learning
-from bsp.steps.reduction import Reduction
+from bsp.outputs.outlet import Outlet
+from bsp.steps.job import Job, Pass
 from bsp.steps.schedule import ALGORITHMS
 from bsp.team.team import Team
 
@@ -29,15 +28,13 @@ CHUNK_LIMIT = 10_000_000
 
 Input: TypeAlias = str | os.PathLike[str] | IO[bytes] | Holder
 Inputs: TypeAlias = Input | Iterable[Input]
-#: Makes the job's reduction, wherever it is needed. It may look at the inputs' formats.
-Recipe: TypeAlias = Callable[[Sequence[Source]], Reduction]
 
 
 @dataclass(frozen=True)
 class Request:
     """What to run, and on what."""
 
-    recipe: Recipe
+    recipe: Any  # a `Job`, or else the `Recipe` of its one pass
     paths: tuple[str, ...]
     format: str | None = None
     algorithm: str = "hybrid"
@@ -47,6 +44,7 @@ class Request:
     output: str | None = None
     report: str | None = None
     outlet: Outlet | None = None  # for rows that do not go to standard output
+    outputs: Sequence[str] = ()  # of the job that a pass belongs to
     known_sources: Sequence[Source] = ()  # from before an earlier pass
     skipped: Repairs | None = None  # inputs that are broken, once a lenient run has looked
 
@@ -64,7 +62,12 @@ class Request:
 
     @property
     def pace(self) -> Pace:
-        return self.recipe.pace if isinstance(self.recipe, Learning) else Pace.AT_ONCE
+        return self.recipe.pace if isinstance(self.recipe, Pass) else Pace.AT_ONCE
+
+    @property
+    def all_outputs(self) -> Sequence[str]:
+        outputs = self.recipe.outputs if isinstance(self.recipe, Job) else self.outputs
+        return outputs or [path for path in [self.output] if path is not None]
 
     def note(self, text: str) -> None:
         if self.shows_progress:
@@ -83,8 +86,7 @@ class Request:
     def sources(self, gathering: Gathering | None = None) -> list[Source]:
         if self.known_sources:
             return list(self.known_sources)
-        outputs = (self.recipe.outputs if isinstance(self.recipe, Learning) else ()) or [self.output]
-        for output in (output for output in outputs if output is not None):
+        for output in (outputs := self.all_outputs):
             check_destination(output, [*self.paths, *([self.report] if self.report else [])])
         sources = list(self._gathered(gathering or Gathering(self.format, self.mode)))
         for path in (path for path in (*outputs, self.report) if path and os.path.isfile(path)):
@@ -142,9 +144,9 @@ def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
             yield from map(str, Path(source.path).parent.glob("*.[dD][tT][dD]"))
 
 
-def first_output(job: Any) -> str | None:
+def first_output(job: Job) -> str | None:
     """A table's name takes the place of `{}` in an output."""
-    return job.outputs[0] if isinstance(job, Learning) and job.outputs else job.destination.path
+    return job.outputs[0] if job.outputs else job.destination.path
 
 
 def mode_of(lenient: bool, strict: bool) -> str:

@@ -31,7 +31,7 @@ def scratch_folder(reduction: Reduction, is_spread: bool) -> Iterator[str]:
 def enter(reduction: Reduction, folder: str) -> None:
     if folder and not os.path.isdir(folder):
         raise Error(f"{os.uname().nodename} cannot see {folder}; set HILLFOLD_SCRATCH to a folder that all hosts share")
-    reduction.use_scratch(folder)
+    reduction.scratch = folder
 
 
 @contextlib.contextmanager

@@ -19,6 +19,7 @@ CLASSES = {
     "nexus": "bsp.formats.newick.nexus:Nexus",
     "json": "bsp.formats.json.format:Json",
 }
+QUERIED = {"xpath": "xml", "jsonpath": "json"}  # the format of each language
 EXTENSIONS = {
     "tokens": (".tokens",),
     "npy": (".npy",),

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.native.structs import Array
-from bsp.query import casts
-from bsp.rows.arrays import scalar
+from bsp.outputs import casts
+from bsp.outputs.arrays import scalar
 from bsp.shred.columns import COLUMN, Columns, Spread
 from bsp.shred.fields import TEXT, Field
 from bsp.shred.fill import KERNELS, ROWS, spread

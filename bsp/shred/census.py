@@ -1,13 +1,16 @@
 """Passes that only count the paths: for a schema, to find the records, and to check a guess of them."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from bsp.errors import InputError
 from bsp.formats.events import Wants
-from bsp.formats.reader import Reader
+from bsp.formats.reader import Boundary, Reader
+from bsp.formats.registry import format_class
 from bsp.inputs.chunks import Chunk
+from bsp.inputs.sources import Source, head_of
 from bsp.native.cache import kernel
 from bsp.shred.graft import Graft, graft_roll
 from bsp.shred.shredder import Shredder, files_of
@@ -32,7 +35,7 @@ class Shredding(Noting):
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         with self.shredder.writing_to(self.scratch) as rolls:
-            self.shred(reader, chunk, note := Shredded(rolls, may_be_lines(reader, chunk)))
+            self.shred(reader, chunk, note := Shredded(rolls, may_be_lines(reader, chunk.is_first)))
             self.shredder.end_roll()
         return self.folded(reader, note)
 
@@ -58,16 +61,29 @@ class Census(Shredding):
         super().__init__(format, Shredder(format, keeps_values=False))
         self._use = use
 
-    def shred(self, reader: Reader, chunk: Chunk, note: Shredded) -> None:
-        try:
-            super().shred(reader, chunk, note)
-        except InputError:
-            if not self.is_peek:
-                raise
-            self.sample = 0  # the rows may end before the fault, and will report it if they do not
-
     def answer(self, forest: Forest) -> Any:
         return self._use(self.survey, self.has_read_all)
+
+
+def survey_of_head(sources: Sequence[Source], format: str, size: int) -> tuple[Survey, bool]:
+    """Count the paths in the first bytes, which a pipe will give again. Tell too whether those were all."""
+    shredder, survey, has_read_all = Shredder(format, keeps_values=False), Survey(Graft(format), ""), True
+    for source in sources:
+        with head_of(source) as opened, shredder.writing_to("") as rolls:
+            its_format = format_class(format)(opened, Wants(text=True))
+            start = Boundary(its_format.body, its_format.first_state)
+            reader = Reader(opened, its_format, start, its_format.body + size, 0)
+            note = Shredded(rolls, may_be_lines(reader, True))
+            try:
+                deque(shredder.blocks(reader), 0)
+                size -= reader.boundary.offset - its_format.body
+            except InputError:
+                size = 0  # the rows may end before the fault, and will report it if they do not
+            shredder.end_roll()
+        survey.add(source, True, note)
+        if not (has_read_all := size > 0):
+            break
+    return survey, has_read_all
 
 
 def witness(reduction: Any, format: str, check: Callable[[Survey], None]) -> None:
@@ -78,7 +94,7 @@ def witness(reduction: Any, format: str, check: Callable[[Survey], None]) -> Non
     def fold_and_count(reader: Reader, chunk: Chunk) -> Folded:
         with shredder.writing_to("") as rolls:
             note, reader.observer = (
-                Shredded(rolls, may_be_lines(reader, chunk)),
+                Shredded(rolls, may_be_lines(reader, chunk.is_first)),
                 partial(shredder.take_events, reader.scanner),
             )
             shredder.begin(reader)

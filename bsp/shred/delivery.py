@@ -1,6 +1,6 @@
 """Have the workers turn their tapes into the parts of some tables, and put those together."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,9 +9,9 @@ import pyarrow as pa
 from bsp.base.spool import Spool
 from bsp.errors import InputError
 from bsp.inputs.sources import Source
-from bsp.rows.destination import Destination
-from bsp.rows.joining import Part
-from bsp.rows.writer import Types
+from bsp.outputs.destination import Destination
+from bsp.outputs.joining import Part
+from bsp.outputs.writer import Types
 from bsp.shred.arrays import Misplaced, distinct_names
 from bsp.shred.fields import KEY
 from bsp.shred.table import INPUT_SHIFT, Stretch, Table
@@ -33,19 +33,28 @@ class Output:
     destination: Destination
     table: Table | None
     named: Types = field(default_factory=dict)
+    late: Mapping[str, Callable[[Any], Any]] = field(
+        default_factory=dict
+    )  # what converts each that waited for its type
+
+    def _typed(self, columns: Sequence[Any]) -> list[Any]:
+        return [
+            self.late[name](each) if name in self.late else each for name, each in zip(self.named, columns, strict=True)
+        ]
 
     def _together(self, found: Mapping[str, Any], named: Mapping[str, Any]) -> dict[str, Any]:
         return {**({KEY: None} if KEY in named else {}), **found, **named}
 
     def types(self, renamed: dict[str, str]) -> Types:
+        named = {**self.named, **{name: convert(pa.nulls(0)).type for name, convert in self.late.items()}}
         if self.table is None:
-            return self.named
-        types = self._together({name: each.type for name, each in self.table.empty_batch(renamed).items()}, self.named)
+            return named
+        types = self._together({name: each.type for name, each in self.table.empty_batch(renamed).items()}, named)
         names = types if self.destination.is_text else distinct_names(types, renamed)
         return dict(zip(names, types.values(), strict=True))
 
     def batches(self, task: Task, folder: str) -> Iterator[list[Any]]:
-        named = (batch for name in task.named for batch in Spool(folder, name).items("named"))
+        named = (self._typed(batch) for name in task.named for batch in Spool(folder, name).items("named"))
         if self.table is None:
             yield from named
             return

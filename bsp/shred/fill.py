@@ -139,9 +139,41 @@ def _make_rare_move(filler: Filler, move: int, slot: int, index: int, at: int, e
         _begin_spelling(filler, move, filler.nodes[index], at, end)
 
 
+@inline
+def _make_move(filler: Filler, move: int, index: int, at: int, length: int) -> None:
+    text, moves, levels, columns = filler.text, filler.moves, filler.levels, filler.columns
+    act, column, level = moves[move + ACT], moves[move + TARGET], moves[move + LEVEL]
+    slot = levels[level] + moves[move + STEP] - 1
+    levels[level] = slot + 1
+    if act == STRING:
+        enter_text(columns, column, slot, text, at, length - 1)
+    elif act <= TIME:
+        if length > 1:
+            enter(columns, column, slot, _read(filler, act, at, at + length - 1))
+    elif act <= LIST:
+        enter(columns, column, slot, levels[moves[move + OTHER]])
+    elif act == GATHER:
+        size = columns.table[column + SIZE]
+        if not size or slot_of(columns, column, size - 1) < slot:
+            enter(columns, column, slot, levels[moves[move + OTHER]])
+    elif act == NEW_TEXT:
+        enter(columns, column, slot, columns.table[column + TEXT_SIZE])
+    elif act == MORE_TEXT:
+        extend(columns, column, text, at, length - 1)
+    elif act > START_ROW:
+        _make_rare_move(filler, move, slot, index, at, at + length - 1)
+
+
+@seldom
+def _make_moves(filler: Filler, move: int, index: int, at: int, length: int) -> None:
+    while move:
+        _make_move(filler, move, index, at, length)
+        move = filler.moves[move + NEXT]
+
+
 def fill(filler: Filler) -> int:
     """Go on through the page. Return 1 at the start of a row that is one too many."""
-    nodes, text, moves, levels, columns = filler.nodes, filler.text, filler.moves, filler.levels, filler.columns
+    nodes, moves = filler.nodes, filler.moves
     index, at = filler.index, filler.at
     while index < len(nodes):
         node = nodes[index]
@@ -150,31 +182,13 @@ def fill(filler: Filler) -> int:
             move = filler.own_chains[node & (PATH_BITS | FORM_BITS)]
         else:
             move = _unusual_chain(filler, node, at, at + length - 1)
-        while move:
-            act, column, level = moves[move + ACT], moves[move + TARGET], moves[move + LEVEL]
-            if act == START_ROW and levels[ROWS] >= filler.most_rows:
+        if move:
+            if moves[move + ACT] == START_ROW and filler.levels[ROWS] >= filler.most_rows:
                 filler.index, filler.at = index, at
                 return 1
-            slot = levels[level] + moves[move + STEP] - 1
-            levels[level] = slot + 1
-            if act == STRING:
-                enter_text(columns, column, slot, text, at, length - 1)
-            elif act <= TIME:
-                if length > 1:
-                    enter(columns, column, slot, _read(filler, act, at, at + length - 1))
-            elif act <= LIST:
-                enter(columns, column, slot, levels[moves[move + OTHER]])
-            elif act == GATHER:
-                size = columns.table[column + SIZE]
-                if not size or slot_of(columns, column, size - 1) < slot:
-                    enter(columns, column, slot, levels[moves[move + OTHER]])
-            elif act == NEW_TEXT:
-                enter(columns, column, slot, columns.table[column + TEXT_SIZE])
-            elif act == MORE_TEXT:
-                extend(columns, column, text, at, length - 1)
-            elif act > START_ROW:
-                _make_rare_move(filler, move, slot, index, at, at + length - 1)
-            move = moves[move + NEXT]
+            _make_move(filler, move, index, at, length)
+            if moves[move + NEXT]:
+                _make_moves(filler, moves[move + NEXT], index, at, length)
         index, at = following, at + length
     return 0
 

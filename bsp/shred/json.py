@@ -21,6 +21,7 @@ from bsp.shred.gaps import (
     PHASE_SHIFT,
     RIVAL,
     STATE,
+    Gaps,
     fits,
     forget,
     keep_text,
@@ -78,7 +79,7 @@ def _append_text(tape: JsonTape, scanner: JsonScanner, begin: int, end: int) -> 
 
 
 @inline
-def _usual_word(data: Array, at: int) -> tuple[int, int]:
+def usual_word(data: Array, at: int) -> tuple[int, int]:
     """Return the end and the form of a literal or a short number, or else 0 and NUMBER."""
     if data[at] > ZERO + 9:
         word = word_at(data, at)
@@ -180,7 +181,7 @@ def _take(tape: JsonTape, scanner: JsonScanner, learns: bool) -> int:
             if learns and tape.state:
                 _learn(tape, data, tape.last_end - origin, begin, row)
             if data[begin] != QUOTE:
-                _put_word(tape, row, _usual_word(data, begin)[1], data, begin, end)
+                _put_word(tape, row, usual_word(data, begin)[1], data, begin, end)
             elif _append_text(tape, scanner, begin + 1, end - 1):
                 put(tape, row | forms.QUOTED)
             else:
@@ -190,8 +191,8 @@ def _take(tape: JsonTape, scanner: JsonScanner, learns: bool) -> int:
 
 
 @inline
-def _leads_to_scalar(tape: JsonTape, gap: int, data: Array, at: int) -> bool:
-    return fits(tape.gaps, gap, data, at) and STARTS_SCALAR[data[at + tape.gaps.words[gap + LENGTH]]] != 0
+def leads_to_scalar(gaps: Gaps, gap: int, data: Array, at: int) -> bool:
+    return fits(gaps, gap, data, at) and STARTS_SCALAR[data[at + gaps.words[gap + LENGTH]]] != 0
 
 
 @inline
@@ -210,7 +211,7 @@ def _put_scalar(tape: JsonTape, scanner: JsonScanner, row: int, at: int) -> int:
     """Return its end, or 0 if the scanner must read it."""
     data = scanner.events.window
     if data[at] != QUOTE:
-        end, form = _usual_word(data, at)
+        end, form = usual_word(data, at)
         end = end or skip_word(scanner, at)
         if not 0 < end < scanner.size - 2:
             return 0
@@ -252,9 +253,9 @@ def _follow_gaps(tape: JsonTape, scanner: JsonScanner, until: int) -> int:
     before = at, state, tape.count, tape.start
     while True:
         gap = words[last + FOLLOWER]
-        if not (gap and _leads_to_scalar(tape, gap, data, at)):
+        if not (gap and leads_to_scalar(tape.gaps, gap, data, at)):
             gap = tape.gaps.firsts[state >> PHASE_SHIFT]
-            while gap and not _leads_to_scalar(tape, gap, data, at):
+            while gap and not leads_to_scalar(tape.gaps, gap, data, at):
                 gap = words[gap + RIVAL]
             if not gap:
                 break

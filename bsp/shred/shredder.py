@@ -128,7 +128,8 @@ class Shredder:
         tape = self.tape
         KERNELS[count_page](tape)
         if tape.keeps_values and tape.count:
-            arrays = [tape.nodes[: tape.count], tape.text.items[: tape.start], self.relocate(tape.places[: tape.count])]
+            places = self.relocate(tape.places[: tape.count]) if tape.has_places else tape.places
+            arrays = [tape.nodes[: tape.count], tape.text.items[: tape.start], places]
             size = _write(self._file, arrays, is_packed=self._written > PLAIN_BYTES)
             self._size, self._written = self._size + size, self._written + size
         unfinished = tape.text.items[tape.start : tape.text.size].copy()

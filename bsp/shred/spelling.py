@@ -1,7 +1,7 @@
 """Spell a subtree of a tape as JSON or as XML, a node at a time."""
 
 from bsp.formats.xml.decoder import SPACE as SPACE_BYTE
-from bsp.native.primitives import byte_class, inline
+from bsp.native.primitives import byte_class, inline, trailing_zeros
 from bsp.native.structs import Array, Struct
 from bsp.shred.nodes import ASSIGNED, BRACES, BRACKETS, ELEMENT, KEY, NULL, QUOTED
 from bsp.shred.paths import ANY_KEY, NAME, NAME_END, NAMED, SORT
@@ -15,7 +15,7 @@ NULL_WORD, CONTROL, AMP, LT, GT, QUOT, NUMBERED = (
 )
 HEX_DIGITS, SHORT_ESCAPES = tuple(b"0123456789abcdef"), tuple(b"\0\0\0\0\0\0\0\0btn\0fr")
 
-find_json_escape = finder(byte_class(b'"\\' + bytes(range(32))))
+needs_json_escape = byte_class(b'"\\' + bytes(range(32)))
 find_xml_escape = finder(byte_class(b'"&<>' + bytes(range(32))))
 
 
@@ -38,7 +38,10 @@ def _append_word(text: ByteList, word: int) -> None:
 def _append_quoted(text: ByteList, data: Array, at: int, end: int) -> None:
     append(text, QUOTE)
     while at < end:
-        stop = min(find_json_escape(data, at), end)
+        stop = at
+        while stop + 32 < end and not needs_json_escape(data, stop):  # a name ends in no NUL
+            stop += 32
+        stop = min(stop + trailing_zeros(needs_json_escape(data, stop)), end)
         append_bytes(text, data, at, stop)
         if stop < end:
             append(text, BACKSLASH)

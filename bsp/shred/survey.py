@@ -7,7 +7,6 @@ from typing import NamedTuple
 from bsp.formats.json.layout import HEAD, layout_of
 from bsp.formats.json.scalars import ONE_VALUE
 from bsp.formats.reader import Reader
-from bsp.inputs.chunks import Chunk
 from bsp.inputs.sources import Source
 from bsp.shred.graft import Graft, Joint
 from bsp.shred.outline import Outline
@@ -30,8 +29,8 @@ class Shredded(NamedTuple):
     may_be_lines: bool = False  # whether the input's first value is on one line
 
 
-def may_be_lines(reader: Reader, chunk: Chunk) -> bool:
-    if chunk.source.format != "json" or not chunk.is_first or chunk.source.is_lines:
+def may_be_lines(reader: Reader, is_first: bool) -> bool:
+    if reader.opened.source.format != "json" or not is_first or reader.opened.source.is_lines:
         return False
     head = reader.opened.prefix(HEAD)
     text = head[reader.format.body :].strip()

@@ -9,8 +9,8 @@ import numpy as np
 
 from bsp.errors import Error
 from bsp.formats.reader import FAR
-from bsp.rows.arrays import from_texts
-from bsp.rows.destination import Destination
+from bsp.outputs.arrays import from_texts
+from bsp.outputs.destination import Destination
 from bsp.shred.arrays import Arrays
 from bsp.shred.columns import SIZE, TEXT_SIZE, Columns
 from bsp.shred.fields import FILE, Field, lay_out
@@ -72,7 +72,7 @@ class Table:
         batch = Arrays(columns, levels, None if self.destination.is_text else renamed).table(self.fields)
         if self.files is None:
             return batch
-        from bsp.rows.arrays import from_numbers, numbers_of
+        from bsp.outputs.arrays import from_numbers, numbers_of
 
         documents = next(iter(batch))
         numbers = numbers_of(batch[documents] if self.files.keeps_documents else batch.pop(documents), np.int64)

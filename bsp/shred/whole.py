@@ -12,9 +12,9 @@ from bsp.errors import InputError, UsageError
 from bsp.formats.reader import Reader
 from bsp.inputs.archives import file_under
 from bsp.inputs.chunks import Chunk
-from bsp.query.casts import check_addresses
-from bsp.rows.destination import Destination, RowCount
-from bsp.rows.linked import join_tables
+from bsp.outputs.casts import check_addresses
+from bsp.outputs.destination import Destination, RowCount
+from bsp.outputs.linked import join_tables
 from bsp.shred import fill
 from bsp.shred.census import Shredding
 from bsp.shred.delivery import Output, Task, deliver, task_count
@@ -23,7 +23,8 @@ from bsp.shred.records import ENVELOPE, Collection
 from bsp.shred.shredder import Shredder
 from bsp.shred.survey import Shredded
 from bsp.shred.table import Files, Table
-from bsp.steps.reduction import Forest, Visit, spread_by
+from bsp.steps.giving import spread_by
+from bsp.steps.reduction import Forest, Visit
 
 SMALL_INPUT = 1 << 22  # is read whole even for a limit, so that its first rows are those of the whole table
 

@@ -13,7 +13,7 @@ from bsp.formats.reader import BLOCK, FAR, LOOKAHEAD, Abandoned, Boundary, Reade
 from bsp.formats.tags import TagList
 from bsp.inputs.chunks import Chunk
 from bsp.inputs.parts import UNKNOWN_END, OpenedPart
-from bsp.inputs.sources import Opened, head_of, open_source
+from bsp.inputs.sources import Opened, open_source
 from bsp.steps.reduction import Forest, Reduction, Slope
 from bsp.steps.shapes import Fault, Shape, Shapes
 
@@ -78,10 +78,10 @@ def _check_growth(opened: Opened, format: Format, allowance: int, unmatched: int
         raise TooSteep
 
 
-def _opened(chunk: Chunk, is_peek: bool) -> AbstractContextManager[Opened]:
+def _opened(chunk: Chunk) -> AbstractContextManager[Opened]:
     if chunk.part:
         return closing(OpenedPart(chunk.source, chunk.part, chunk.end == UNKNOWN_END))
-    return (head_of if is_peek else open_source)(chunk.source)
+    return open_source(chunk.source)
 
 
 def stream_head(reduction: Reduction, opened: Opened) -> bytes:
@@ -95,7 +95,7 @@ def build_hill(
     """Fold a chunk from `start`, or else from a guess. An error is returned in the shape."""
     shape = Shape(start=start and start.boundary, is_certain=chunk.is_first or bool(start and start.depth is not None))
     try:
-        with _opened(chunk, reduction.is_peek) as opened:
+        with _opened(chunk) as opened:
             format = reduction.format_of(opened)
             # The first chunk takes the first token, however long the prolog before it.
             begin, end = (max(offset, format.body + 1) for offset in (chunk.begin, chunk.end))

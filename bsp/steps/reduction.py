@@ -14,10 +14,8 @@ from bsp.formats.tags import TagList
 from bsp.inputs.chunks import Chunk, Pace
 from bsp.inputs.sources import Opened, OpenedStream, Source
 from bsp.native.structs import Array
-from bsp.rows.destination import Destination
-from bsp.rows.joining import Part, Spread
-from bsp.rows.outlet import Outlet
-from bsp.rows.writer import Types
+from bsp.outputs.destination import Destination
+from bsp.outputs.outlet import Outlet
 
 #: The value of some adjacent trees, as rows. It has no rows if there are no trees.
 Forest = Array
@@ -116,7 +114,6 @@ class Reduction:
     outlet: Outlet | None = None  # on the root, if the destination flows
     pace = Pace.AT_ONCE
     sample: int | None = None  # how many more bytes to read, if it reads only the start, in turn
-    is_peek = False  # whether a later run will read those bytes again, even from a pipe
 
     def __init__(self) -> None:
         self.warnings: set[str] = set()  # whoever runs a step carries these to the user
@@ -136,9 +133,6 @@ class Reduction:
     def telling(self, warnings: set[str]) -> set[str]:
         """Return those of all the ranks' warnings that bear on the answer. Called on the root."""
         return warnings
-
-    def use_scratch(self, folder: str) -> None:
-        self.scratch = folder
 
     def files_of(self, note: Any) -> list[str]:
         """Name the scratch files that a fold may have written."""
@@ -165,19 +159,8 @@ class Reduction:
     def has_read_all(self) -> bool:
         return self.sample is None or self.sample > 0
 
-    def merge(self, left: Forest, right: Forest) -> Forest:
-        """Join two forests that are not empty."""
-        raise NotImplementedError
-
-    def climb(self, opens: Slope, closes: Slope, inner: Forest) -> Forest:
-        """Return the value of a chain's outermost node, given what lies between its halves."""
-        raise NotImplementedError
-
     def compose(self, opens: Slope, closes: Slope) -> Array:
         """Return the context of a chain."""
-        raise NotImplementedError
-
-    def apply(self, context: Array, tree: Forest) -> Forest:
         raise NotImplementedError
 
     def check_tally(self, tally: Tally) -> None:
@@ -191,28 +174,8 @@ class Reduction:
         return share
 
     def finish(self, moves: Array, share: Share) -> Forest:
-        """Return the forest of all the inputs. Only this calls `merge`, `climb`, `apply` and `close_input`."""
-
-        def merge(left: Forest, right: Forest) -> Forest:
-            return self.merge(left, right) if len(left) and len(right) else left if len(left) else right
-
-        whole, stack = self.empty, [self.empty]
-        for number, kind in (divmod(move, 1 << MOVE_BITS) for move in moves.tolist()):
-            if kind == CLOSE_PAIR:
-                opens, closes, context = share.pieces[number]
-                tree = self.climb(opens, closes, stack.pop())
-                stack[-1] = merge(stack[-1], tree if context is None else self.apply(context, tree))
-            elif kind == ADD_MIDDLE:
-                stack[-1] = merge(stack[-1], share.middles[number])
-            elif kind == OPEN_PAIR:
-                stack.append(self.empty)
-            else:
-                whole, stack = merge(whole, self.close_input(stack[0])), [self.empty]
-        return whole
-
-    def close_input(self, forest: Forest) -> Forest:
-        """Finish the forest of one whole input."""
-        return forest
+        """Return the forest of all the inputs. Called on the root."""
+        raise NotImplementedError
 
     def answer(self, forest: Forest) -> Any:
         raise NotImplementedError
@@ -220,33 +183,3 @@ class Reduction:
     def deliver(self, answer: Any, visit: Visit) -> Any:
         """If the job `goes_down`, have the workers write its rows. Called on the root."""
         raise NotImplementedError
-
-    def rows(self, task: Any) -> Iterator[Sequence[Any]]:
-        """Yield the batches of one task of the way down."""
-        raise NotImplementedError
-
-    def write_part(self, order: tuple[Types, Any]) -> Part:
-        return self.destination.write_part(self.scratch, order[0], self.rows(order[1]))
-
-    def deliver_rows(self, types: Types, tasks: Sequence[Any], visit: Visit) -> Any:
-        """Have the workers write parts, unless the rows must pass through the root one batch at a time."""
-        destination, outlet = self.destination, self.outlet
-        in_order = destination.limited(batch for task in tasks for batch in self.rows(task))
-        if outlet and (destination.is_stream or outlet.tally.rows):
-            outlet.open(destination, types)
-            for batch in in_order:
-                outlet.write(batch)
-            return outlet.close(self.warnings)
-        if destination.limit is not None or not tasks:
-            parts = [destination.write_part(self.scratch, types, in_order)]
-        else:
-            parts = visit(Reduction.write_part, [(types, task) for task in tasks])
-        return destination.join(types, parts, self.warnings, spread_by(visit))
-
-
-def _call(_: Reduction, order: tuple[Callable[[Any], Any], Any]) -> Any:
-    return order[0](order[1])
-
-
-def spread_by(visit: Visit) -> Spread:
-    return lambda function, tasks: visit(_call, [(function, task) for task in tasks])

@@ -21,7 +21,7 @@ class _List(Struct):
         super().__init__(items=np.empty(4 * LANES, dtype))
         self.grow = self.callback(_List._grow)
 
-    def assign(self: Any, items: Sequence[int]) -> None:
+    def assign(self: Any, items: Sequence[int] | Array) -> None:
         self.reserve("items", 0, len(items) + LANES)
         self.items[: len(items)], self.size = items, len(items)
 

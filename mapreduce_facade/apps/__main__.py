@@ -10,7 +10,7 @@ from argparse import Namespace
 from bsp.base.files import check_destination
 from bsp.cli import command
 from bsp.cli.arguments import VERBATIM, Parser
-from bsp.rows.destination import Destination
+from bsp.outputs.destination import Destination
 from bsp.team.team import Team
 from mapreduce_facade.apps import NAMES, app_named, compute, results
 from mapreduce_facade.arguments import add_engine_options, engine_of

@@ -10,7 +10,7 @@ from bsp.base.files import print_whole, whole_file
 from bsp.base.leftovers import temporary_folder
 from bsp.base.packing import packing
 from bsp.errors import UsageError
-from bsp.rows.destination import Destination
+from bsp.outputs.destination import Destination
 
 
 def _lines(result: Any) -> str:

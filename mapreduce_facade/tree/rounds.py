@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from bsp import supersteps
-from bsp.driver.passes import prepare, until_settled
+from bsp.driver.passes import Passes, prepare
 from bsp.driver.report import Outcome
 from bsp.driver.request import Request
 from bsp.driver.scratch import scratch_folder
 from bsp.driver.screening import screened, with_skipped
-from bsp.errors import Again
+from bsp.errors import Misguessed
 from bsp.inputs.archives import file_under
 from bsp.inputs.chunks import ENTERED, Chunk, Pace, chunks_of, cut, default_count, sizes_of, threads_for
 from bsp.inputs.entries import measure
 from bsp.inputs.parts import Range, entered_waves
 from bsp.inputs.sources import Source, forget_open_inputs, open_source
-from bsp.rows.outlet import Outlet, StandardOutlet
+from bsp.outputs.outlet import Outlet, StandardOutlet
 from bsp.steps.hill import Start, stream_head
 from bsp.steps.reduction import Occasion, Reduction
 from bsp.steps.schedule import Schedule
@@ -61,22 +61,22 @@ def drive(request: Request, engine: Engine, from_disk: bool = False) -> Outcome:
     request.refuse_pipes()
     try:
         request = screened(request, Team(), 1)
-        return with_skipped(
-            until_settled(partial(_attempt, engine, StandardOutlet(), from_disk), request, Team()), request
-        )
+        passes = Passes(request, Team(), partial(_make_pass, engine, StandardOutlet(), from_disk))
+        return with_skipped(passes.outcome(), request)
     finally:
         forget_open_inputs()
 
 
-def _attempt(engine: Engine, outlet: Outlet, from_disk: bool, request: Request) -> Outcome:
+def _make_pass(engine: Engine, outlet: Outlet, from_disk: bool, request: Request) -> Outcome:
     if request.pace == Pace.IN_TURN:  # which leaves nothing to map
-        return supersteps.attempt(request, Team(), 1, outlet)
+        with engine.meter.lent(team := Team()):
+            return supersteps.make_pass(team, 1, outlet, engine.meter, request)
     with _set_up(request, engine, from_disk) as tasks:
         hills, reduction = Hills(engine, tasks), tasks.reduction
         may_mate = reduction.has_contexts and request.algorithm != "simplified"
         try:
             schedule, answer = _two_rounds(hills, tasks) if may_mate else _one_round(hills, tasks)
-        except Again:
+        except Misguessed:
             engine.forget()
             raise
         engine.meter.lap("finish")

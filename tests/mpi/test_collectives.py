@@ -14,9 +14,9 @@ import bsp
 from bsp import run, supersteps
 from bsp.driver.request import Request
 from bsp.inputs.sources import Opened
-from bsp.jobs.homomorphisms import HomJob
 from bsp.steps.schedule import ALGORITHMS, WORTH_MATING
 from bsp.team.launch import join_team
+from bsp.trees.jobs import HomJob
 from homs import Homomorphism
 from mapreduce_facade import Job, run_job
 from mapreduce_facade import run as rounds
@@ -32,7 +32,7 @@ def small_messages(monkeypatch):
     monkeypatch.setattr(mpi_team, "WORTH_A_MESSAGE", 16)
     monkeypatch.setattr("bsp.driver.rank.BATCH", 4)
     monkeypatch.setattr("bsp.steps.schedule.SHORT_PAIR", 3)
-    monkeypatch.setattr("bsp.fold.finish.SHORT_PAIR", 3)
+    monkeypatch.setattr("bsp.trees.fold.finish.SHORT_PAIR", 3)
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from support import CASES, every_cut, in_process, prepared, run_cut, the_error
 
 import bsp
 import mapreduce_facade
-from bsp.jobs.extras import extras_of
-from bsp.jobs.homomorphisms import HomJob, PerNodeJob, SubtreeJob
-from bsp.rows.destination import Destination
+from bsp.outputs.destination import Destination
+from bsp.trees.extras import extras_of
+from bsp.trees.jobs import HomJob, PerNodeJob, SubtreeJob
 
 pytestmark = pytest.mark.kernels
 FAULTS, TABLE = CASES / "faults", Destination(kind="arrow")

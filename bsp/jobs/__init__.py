@@ -1,1 +1,0 @@
-"""What the user asked for, as a recipe for a reduction."""

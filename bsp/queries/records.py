@@ -1,0 +1,105 @@
+"""A job with no query that tests or reads its records needs their query first.
+
+It has that from the names of JSON Lines, or from a pass that counts the paths. A pipe cannot be read twice, and a limit
+should not be, so there the head gives a guess, which a count beside the job then checks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from bsp.errors import Error, UsageError
+from bsp.formats.registry import QUERIED
+from bsp.inputs.sources import Source
+from bsp.queries.question import Question
+from bsp.shred.census import Census, survey_of_head, witness
+from bsp.shred.records import Collection
+from bsp.shred.schema import format_of
+from bsp.shred.survey import Survey
+from bsp.shred.whole import left_out, records_note
+from bsp.steps.job import Course, Pass
+from bsp.steps.reduction import Reduction
+
+Q = TypeVar("Q", bound=Question)
+GUESSING_HEAD, LINES_HEAD = 1 << 23, 1 << 20
+NO_ONE_QUERY = "the records are both items of arrays and lone objects; choose with --jsonpath '$[*]' or --jsonpath '$'"
+
+
+class Records(NamedTuple):
+    format: str
+    tables: dict[str, Collection]  # theirs is first
+    is_guess: bool = False
+
+
+class OtherRecords(Error):
+    """Its argument is the true records, which are not those that were guessed."""
+
+
+def _of_survey(survey: Survey, has_read_all: bool) -> Records:
+    return Records(survey.graft.format, survey.tables()[1], not has_read_all)
+
+
+def _in_head(sources: Sequence[Source], format: str, size: int) -> Records:
+    survey, has_read_all = survey_of_head(sources, format, size)
+    return _of_survey(survey, has_read_all or (len(sources) == 1 and all(survey.lines)))
+
+
+def _census(format: str, needs_scratch: bool, sources: Sequence[Source]) -> Census:
+    census = Census(format, _of_survey)
+    census.identity, census.needs_scratch = "the records", needs_scratch
+    return census
+
+
+def find_records(question: Question, course: Course) -> Records:
+    sources = course.sources
+    if question.prunes and not question.language and sources[0].format in ("newick", "nexus"):
+        raise UsageError("pruning a tree needs its leaves; name them with --tips")
+    format = format_of(sources, "a table without a query", question.language)
+    if format == "json" and all(source.is_lines for source in sources):
+        return Records(format, {"records": Collection.of("$", (), [])})
+    if question.destination.limit is not None or not all(source.is_rereadable for source in sources):
+        return course.look(partial(_in_head, sources, format, GUESSING_HEAD))
+    if format == "json" and len(sources) == 1:
+        records = course.look(partial(_in_head, sources, format, LINES_HEAD))
+        if not records.is_guess:
+            return records
+    return course.run(Pass("find the records", partial(_census, format, question.has_scratch)))
+
+
+def _left_out(question: Question, records: Records, paths: Sequence[str]) -> str:
+    wants_all = question.all_columns and question.where is None and question.destination.limit is None
+    return left_out(records.tables, paths) if wants_all and not records.is_guess else ""
+
+
+def with_records(question: Q, records: Records, course: Course) -> Q:
+    name, main = next(iter(records.tables.items()))
+    if main.query is None:
+        raise Error(NO_ONE_QUERY)
+    course.note(note := records_note(main) + ", as far as the head of the input shows" * records.is_guess)
+    course.explain(f"{note[0].upper()}{note[1:]}.")
+    return replace(
+        question,
+        language=next(language for language, format in QUERIED.items() if format == records.format),
+        expression=main.query,
+        has_keys=main.are_members,
+        is_guessed=records.is_guess,
+        keeps_rest=question.prunes and main.query != "$",  # which has no rest
+        destination=question.destination.of_table(name),
+        left_out=_left_out(question, records, course.paths),
+    )
+
+
+def check_beside(reduction: Reduction, question: Question) -> None:
+    def check(survey: Survey) -> None:
+        records = _of_survey(survey, True)
+        main, outlet = next(iter(records.tables.values())), reduction.outlet
+        if (main.query, main.are_members) == (question.expression, question.has_keys):
+            reduction.warnings.update(filter(None, [_left_out(question, records, reduction.occasion.paths)]))
+        elif all(source.is_rereadable for source in survey.sources) and not (outlet and outlet.tally.rows):
+            raise OtherRecords(records)
+        else:
+            wrong = f"the records are {main.query}, and not {question.expression} as the head of the input suggested"
+            raise Error(f"{wrong}; add --{question.language} {main.query!r}" if main.query else NO_ONE_QUERY)
+
+    witness(reduction, QUERIED[question.language], check)

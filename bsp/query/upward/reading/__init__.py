@@ -1,1 +1,0 @@
-"""Turn a format's events into opens, closes and tested strings."""

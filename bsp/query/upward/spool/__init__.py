@@ -1,1 +1,0 @@
-"""What a query keeps on disk until its rows are decided."""

@@ -1,0 +1,1 @@
+"""Jobs on any tree: folds, columns for each node, and writing trees."""

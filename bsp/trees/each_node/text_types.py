@@ -1,0 +1,81 @@
+"""An attribute's column holds numbers only if no digit is lost, and no two spellings become one value."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.outputs.arrays import from_numbers, joined_strings, numbers_of
+
+TEXT_TYPES = ("int64", "float64", "large_string")  # each holds what those before it do
+NO_VALUES, WHOLES, DECIMALS, TEXTS = range(-1, 3)
+WHOLE, DECIMAL = r"^[-+]?(0|[1-9][0-9]{0,14})$", r"^[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+PLAIN_WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
+PLAIN = PLAIN_WHOLE + r"|^-?(0|[1-9][0-9]{0,4})\.[0-9]{0,9}[1-9]$"  # no two of these are one float
+OVER_17_DIGITS = r"^[-+0.]*[1-9](\.?[0-9]){16}[0-9.]*[1-9]"
+NOT_ZERO = r"^[-+0.]*[1-9]"
+
+
+class Fit(NamedTuple):
+    """What some texts can be read as."""
+
+    type: int = NO_VALUES  # by place in TEXT_TYPES
+    may_clash: bool = False  # whether they must still be searched for two spellings of one value
+
+    def joined(self, other: "Fit") -> "Fit":
+        return Fit(max(self.type, other.type), self.may_clash or other.may_clash)
+
+
+def as_numbers(texts: Any, type: str) -> Any:
+    import pyarrow.compute as pc
+
+    return pc.utf8_ltrim(texts, "+").cast(type)
+
+
+def _floats(texts: Any) -> Any:
+    return numbers_of(as_numbers(texts, "float64"), np.float64) + 0.0  # which makes one value of 0 and -0
+
+
+def fit_of(texts: Any) -> Fit:
+    import pyarrow.compute as pc
+
+    def count(pattern: str, among: Any) -> int:
+        return int(pc.match_substring_regex(among, pattern).true_count)
+
+    if not len(texts := texts.drop_null()):
+        return Fit()
+    for type, pattern in ((WHOLES, PLAIN_WHOLE), (DECIMALS, PLAIN)):
+        if count(pattern, texts) == len(texts):
+            return Fit(type)
+    if count(DECIMAL, texts) < len(texts) or count(OVER_17_DIGITS, texts):
+        return Fit(TEXTS)
+    sizes = abs(_floats(texts))
+    if count(NOT_ZERO, texts.filter(from_numbers((sizes < np.finfo(float).tiny) | np.isinf(sizes)))):
+        return Fit(TEXTS)
+    return Fit(WHOLES if count(WHOLE, texts) == len(texts) else DECIMALS, True)
+
+
+def _usual(texts: Any) -> Any:
+    """Spell each number in the one way that Arrow does."""
+    return from_numbers(_floats(texts)).cast(pa.large_string())
+
+
+def unusual_among(columns: Iterable[Any]) -> Any:
+    """Of two spellings of one value, at least one is among these."""
+    import pyarrow.compute as pc
+
+    present = (column.drop_null() for column in columns)
+    return joined_strings([texts.filter(pc.not_equal(texts, _usual(texts))).unique() for texts in present]).unique()
+
+
+def rivals_of(unusual: list[Any]) -> Any:
+    """Return the usual spellings of the same values, or None if two of these are one value already."""
+    rivals = _usual(joined_strings(unusual).unique())
+    return rivals if len(rivals.unique()) == len(rivals) else None
+
+
+def has_any(columns: Iterable[Any], spellings: Any) -> bool:
+    import pyarrow.compute as pc
+
+    return bool(pc.any(pc.is_in(pa.chunked_array(columns, pa.large_string()), spellings)).as_py())

@@ -1,0 +1,116 @@
+"""Read what the user gives beside the trees: a table of attributes, and the tips to mark."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bsp.base.files import would_replace
+from bsp.errors import InputError, UsageError
+from bsp.native.primitives import LANES
+from bsp.native.structs import Array
+from bsp.trees.fold.node_table import NodeTable
+from bsp.trees.fold.supply import Extras
+
+WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+def _from_file(path: str) -> Any:
+    from bsp.formats.sets import text_of_file
+    from bsp.trees.sheets import read_sheet
+
+    with open(path, "rb") as file:
+        head = file.read(4) if os.path.isfile(path) else b""
+    if head in WORKBOOKS:
+        raise InputError(path, "this is a workbook; save the sheet as CSV in UTF-8")
+    if head == b"PAR1":
+        import pyarrow.parquet as pq
+
+        return pq.ParquetFile(path).read()
+    return read_sheet(path, bytes(text_of_file(path)) + b"\n")
+
+
+def _spelled(column: Any) -> tuple[Array, Array]:
+    """Return a column's bounds and its text. What is missing is empty."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from bsp.outputs.arrays import joined_strings, scalar
+
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), pa.nulls(1, column.type)[0], column)
+    strings = joined_strings(pc.ascii_trim_whitespace(column.cast(pa.large_string()).fill_null(scalar(""))).chunks)
+    _, bounds, text = strings.buffers()
+    return np.frombuffer(bounds, np.int64)[: len(strings) + 1], np.frombuffer(text or b"", np.uint8)
+
+
+def _node_table(origin: str, table: Any) -> NodeTable:
+    kept = [index for index, name in enumerate(table.column_names) if index and name.strip()]
+    columns, padding = tuple(table.column_names[index].strip() for index in kept), np.zeros(LANES, np.uint8)
+    if not columns:
+        raise InputError(origin, "a table needs a header in its first line, with the nodes' names and one more column")
+    if repeated := next((name for name, count in Counter(columns).items() if count > 1), None):
+        raise InputError(origin, f"two columns are called {repeated!r}")
+    (names, text), *cells = (_spelled(table.column(index)) for index in (0, *kept))
+    bases = np.cumsum([0, *(len(text) for _, text in cells)])
+    bounds = np.stack([bounds + base for (bounds, _), base in zip(cells, bases, strict=False)])
+    is_named = names[:-1] < names[1:]
+    if len(nameless := np.flatnonzero(~is_named & np.diff(bounds).any(0))):
+        raise InputError(origin, f"row {nameless[0] + 1} below the header has values, and no name")
+    bounds = np.ascontiguousarray(bounds[:, np.append(is_named, True)])
+    spans = np.append(text, padding), names[:-1][is_named], names[1:][is_named]
+    nodes = NodeTable(origin, *spans, columns, bounds, np.concatenate([*(text for _, text in cells), padding]))
+    if len(repeats := np.flatnonzero(nodes.index.repeats)):
+        raise InputError(origin, f"the name {nodes.name(repeats[0])!r} has more than one row")
+    return nodes
+
+
+def _data_of(given: Any) -> NodeTable:
+    import pyarrow as pa
+
+    from bsp.inputs.sources import naming
+
+    is_path = isinstance(given, str | bytes | os.PathLike)
+    if not (is_path or hasattr(given, "__arrow_c_stream__")):
+        raise UsageError(f"data must be a file's name or an Arrow table, not {given!r}")
+    origin = os.fsdecode(given) if is_path else "the data"
+    try:
+        with naming(origin):
+            return _node_table(
+                origin, _from_file(origin) if is_path else pa.RecordBatchReader.from_stream(given).read_all()
+            )
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        cause = f"this table cannot be read, with its first line as the header: {str(error).splitlines()[0][:200]}"
+        raise InputError(origin, cause) from None
+
+
+def _tips_of(given: Any) -> NodeTable:
+    from bsp.formats.sets import values_of
+
+    text, begins, ends = values_of("tips", given)
+    return NodeTable(
+        os.fsdecode(given) if isinstance(given, str | bytes | os.PathLike) else "the tips", text, begins, ends
+    )
+
+
+def extras_of(data: Any, tips: Any, burnin: Any, outputs: Iterable[Any] = ()) -> Extras:
+    if not isinstance(burnin, Integral | None) or (burnin or 0) < 0:
+        raise UsageError(f"the burn-in is a number of trees, 0 or more, not {burnin!r}")
+    paths = [os.fsdecode(each) for each in (data, tips) if isinstance(each, str | bytes | os.PathLike)]
+    for output in (output for output in outputs if output and would_replace(output, paths)):
+        raise UsageError(f"{output} is an input, and would be overwritten")
+    return Extras(None if data is None else _data_of(data), None if tips is None else _tips_of(tips), int(burnin or 0))
+
+
+def values_in(table: NodeTable | None, column: str) -> list[str]:
+    """Return the different values of a column, if the table has it."""
+    if not table or column not in table.columns:
+        return []
+    from bsp.outputs.arrays import from_strings
+
+    return sorted(
+        filter(None, from_strings(table.bounds[table.columns.index(column)], table.cells).unique()[:1000].to_pylist())
+    )
