@@ -98,3 +98,8 @@ def engine(request):
     if request.param == "spark":
         request.getfixturevalue("spark_context")
     return request.param
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A gzip or a zip holds the time, and two workers that start a second apart must name their tests alike."""
+    return argname if isinstance(val, bytes) else None
