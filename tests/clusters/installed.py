@@ -44,7 +44,7 @@ def test_every_kernel_that_the_source_names():
 @pytest.mark.filterwarnings("ignore:every XML element")
 def test_each_built_in(name, tmp_path):
     bsp.generate_tree("deep", 50, npy := tmp_path / "a.npy")
-    (nexus := tmp_path / "a.nex").write_text("#NEXUS begin trees; translate 1 a; tree t=(1,b); end;")
+    (nexus := tmp_path / "a.nex").write_text("#NEXUS begin trees; translate 1 a; tree t=(1:1,b:2); end;")
     for path in (FIGURE_1, npy, nexus, *(EXAMPLES / name for name in ("apes.nwk", "books.xml", "shop.json"))):
         table = bsp.per_node(name, path, chunks=4)
         assert len(table) == bsp.reduce("size", path)
