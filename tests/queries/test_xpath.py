@@ -165,6 +165,24 @@ def test_a_million_levels(write):
     assert bsp.xpath("count(//a[contains(.,'xxy')][string-length() < 10])", path, chunks=3) == 7
 
 
+def test_the_overlapping_strings_of_nested_nodes(write):
+    rng = random.Random(23)
+
+    def element(depth):
+        parts = [
+            element(depth - 1) if depth and rng.random() < 0.5 else rng.choice(["x", "y", "é", "xy", "𝄞", ""])
+            for _ in range(rng.randrange(2, 6))
+        ]
+        return f"<a>{''.join(parts)}</a>"
+
+    text = f"<r>{''.join(element(5) for _ in range(20))}</r>"
+    path, tree = write("nested.xml", text), etree.fromstring(text)
+    tests = ["string-length() mod 3 = 1", "contains(., 'xyé')", "contains(., a[2])", "contains(., '')"]
+    tests += [f"string-length(substring-{side}(., 'éx')) mod 2 = 1" for side in ("before", "after")]
+    for query in (f"count(//a[{test}])" for test in tests):
+        assert [bsp.xpath(query, path, chunks=chunks) for chunks in (1, 7)] == [tree.xpath(query)] * 2 != [0, 0]
+
+
 def test_namespaces(write):
     path = write(
         "a.xml",

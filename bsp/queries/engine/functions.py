@@ -171,7 +171,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "boolean": lambda values: values.begins < values.ends if isinstance(values, Texts) else abs(values) > 0,
     "number": lambda values: values.numbers()[0] if isinstance(values, Texts) else values.astype(np.float64),
     "string": _string,
-    "string-length": lambda strings: strings.measured(texts.LENGTH).astype(np.float64),
+    "string-length": lambda strings: strings.lengths().astype(np.float64),
     "normalize-space": lambda strings: strings.transformed(texts.COLLAPSE),
     "local-part": lambda strings: strings.transformed(texts.LOCAL_NAME),
     "lower-case": lambda strings: strings.mapped(str.lower),

@@ -60,7 +60,7 @@ class Values:
         return ~np.isin(self.kinds, (NOTHING, NULL, ARRAY, OBJECT))
 
     def lengths(self) -> Array:
-        lengths = np.where(self.kinds == STRING, self.strings.measured(texts.LENGTH), np.nan)
+        lengths = np.where(self.kinds == STRING, self.strings.lengths(), np.nan)
         rows = np.flatnonzero(self.kinds | 32 == OBJECT)
         lengths[rows] = self.written[rows].measured(texts.MEMBERS)
         return lengths

@@ -119,6 +119,15 @@ class Texts(Struct):
         KERNELS[read_numbers](self)
         return self.floats, remainders
 
+    def lengths(self) -> Array:
+        """Count characters. The strings of nested nodes overlap, and then each byte is still read once."""
+        first, last = int(self.begins.min(initial=len(self.data))), int(self.ends.max(initial=0))
+        if self.length <= max(last - first, 0):
+            return self.measured(LENGTH)
+        continuations = first + np.flatnonzero(self.data[first:last] >> 6 == 2)
+        extra = np.searchsorted(continuations, self.ends) - np.searchsorted(continuations, self.begins)
+        return self.ends - self.begins - extra
+
     def measured(self, what: int, characters: Array | None = None) -> Array:
         """SKIP gives the place after so many characters."""
         self.results = np.empty(len(self), np.int64) if characters is None else characters.astype(np.int64)
@@ -230,13 +239,19 @@ def _order_of_integers(data: Array, begin: int, end: int, other: Array, start: i
 
 def compare(texts: Texts, others: Texts, what: int) -> int:
     data, other = texts.data, others.data
+    # The last search also answers for the strings that lie inside its own, as those of nested nodes do.
+    searched_from = searched_to = sought = sought_length = found = -1
     for index in range(len(texts.begins)):
         begin, end, start = texts.begins[index], texts.ends[index], others.begins[index]
         length = others.ends[index] - start
         if what == ORDER:
             result = _order_of_text(data, begin, end - begin, other, start, length)
         elif what == FIND:
-            result = _find(data, begin, end, other, start, length)
+            is_inside = searched_from <= begin and end <= searched_to and start == sought and length == sought_length
+            if not is_inside or 0 <= found < begin:
+                searched_from, searched_to, sought, sought_length = begin, end, start, length
+                found = _find(data, begin, end, other, start, length)
+            result = found if found + length <= end else -1
         elif what == ORDER_OF_INTEGERS:
             result = _order_of_integers(data, begin, end, other, start, start + length)
         else:
