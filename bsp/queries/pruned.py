@@ -100,6 +100,14 @@ def _push_tag(pruner: Pruner, index: int) -> None:
     append_bytes(pruner.starts, events.window, closing, events.end[index])
 
 
+@inline
+def _leave_event(pruner: Pruner, kind: int, end: int) -> None:
+    if kind == CLOSE or kind == LEAF:
+        _pop(pruner, end)
+    elif kind > TEXT:
+        pruner.section = 0 if kind == SECTION_END else kind
+
+
 def prune_xml(pruner: Pruner) -> int:
     events, text = pruner.events, pruner.events.start
     for index in range(events.count):
@@ -120,10 +128,7 @@ def prune_xml(pruner: Pruner) -> int:
                 _pass_places(pruner, end)
         elif pruner.selected or (kind == CLOSE and pruner.written == pruner.bounds.size):
             _decode(pruner, events.window, begin, end, events.origin, LITERALLY)
-        if kind == CLOSE or kind == LEAF:
-            _pop(pruner, end)
-        elif kind > TEXT:
-            pruner.section = 0 if kind == SECTION_END else kind
+        _leave_event(pruner, kind, end)
         text = end
     return 0
 
@@ -148,10 +153,7 @@ def omit_xml(pruner: Pruner) -> int:
                 _decode(pruner, pruner.starts.items, first, last, origin, IN_TAG)
         elif kind != TEXT and not pruner.selected:  # which may span the prolog of a later document
             _decode(pruner, events.window, begin, end, events.origin, LITERALLY)
-        if kind == CLOSE or kind == LEAF:
-            _pop(pruner, end)
-        elif kind > TEXT:
-            pruner.section = 0 if kind == SECTION_END else kind
+        _leave_event(pruner, kind, end)
         text = end
     return 0
 

@@ -22,7 +22,7 @@ TYPES = {
 LARGEST_TENTH = (2**63 - 1) // 10
 FLOAT_DIGITS, LONGEST = 17, 64
 TRUE, FALSE = (int.from_bytes(word, "little") for word in (b"true", b"false"))
-QUOTE, COLON, UPPER_T, UPPER_Z, LOWER_N, LOWER_T, LOWER_F, BRACE, BRACKET = b'":TZntf{['
+QUOTE, COLON, UPPER_T, UPPER_Z, LOWER_N, LOWER_T, BRACE, BRACKET = b'":TZnt{['
 
 
 def type_for(kinds: int, otherwise: str) -> str:
