@@ -6,9 +6,11 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, wraps
-from typing import Any, NamedTuple, ParamSpec
+from inspect import Parameter, Signature, signature
+from typing import Any, NamedTuple, ParamSpec, TypedDict, Unpack
 
 from bsp import supersteps
+from bsp.base.sizes import size_of
 from bsp.base.turns import running
 from bsp.driver.report import Outcome
 from bsp.driver.request import Inputs, Request, first_output, mode_of, paths_of
@@ -66,11 +68,48 @@ class Call(NamedTuple):
         return None
 
 
+class RowOptions(TypedDict, total=False):
+    """The keywords of every function that gives rows."""
+
+    output: str | os.PathLike[str] | None
+    to: str | None
+    compression: str | None
+    part_size: int | str | None
+    partition_by: str | Sequence[str] | None
+    append: bool
+    verbatim: bool
+    limit: int | None
+    sql: str | None
+
+
+def _destination(
+    stream: bool = False, *, output: Any = None, verbatim: bool = False, limit: Any = None, sql: Any = None, **form: Any
+) -> Destination:
+    if stream and output is not None:
+        raise UsageError("rows go to a stream or to an output, not to both")
+    if output is None and (given := [name for name, value in form.items() if value not in (None, False)]):
+        raise UsageError(f"`{given[0]}` needs an output")
+    destination = Destination.of(output, not verbatim, **form) if output is not None else Destination(kind="arrow")
+    return replace(destination, limit=limit, is_stream=bool(stream), sql=sql)
+
+
+def _spelled_out(function: Callable[..., Any]) -> Signature:
+    """Return a signature with the `RowOptions` by name, as `help` should show them."""
+    own = signature(function)
+    named = [each for each in own.parameters.values() if each.kind != each.VAR_KEYWORD]
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=False if type is bool else None, annotation=type)
+        for name, type in RowOptions.__annotations__.items()
+    ]
+    return own.replace(parameters=named + shared * (len(named) < len(own.parameters)))
+
+
 def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
     """Run the `Call` that a function describes."""
 
     @wraps(describe)
     def run(*arguments: P.args, **options: P.kwargs) -> Any:
+        spelled_out.bind(*arguments, **options)
         with running():
             call = describe(*arguments, **options)
         workers = 1 if call.workers is None and call.comm is not None else call.workers
@@ -79,14 +118,8 @@ def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
             return call.run(driver)
         return call.stream(driver) if call.destination.flows else call.run(driver).to_reader()
 
+    run.__signature__ = spelled_out = _spelled_out(describe)  # type: ignore[attr-defined]
     return run
-
-
-def _destination(output: Any, verbatim: bool, limit: int | None, stream: bool, sql: str | None) -> Destination:
-    if stream and output is not None:
-        raise UsageError("rows go to a stream or to an output, not to both")
-    destination = Destination.of(output, not verbatim) if output is not None else Destination(kind="arrow")
-    return replace(destination, limit=limit, is_stream=bool(stream), sql=sql)
 
 
 def _query_job(language: str, expression: Any, destination: Destination, given: Mapping[str, Any]) -> Job:
@@ -140,7 +173,7 @@ def reduce(
     The other options are those of the `hillfold` command. With `prune` or `clade`, `hom` is None, and the answer is
     Newick; or, with an `output`, the number of trees written there.
     """
-    destination = _destination(output, False, None, False, None)
+    destination = _destination(output=output)
     extras, options = (
         extras_of(data, tips, burnin, [destination.path]),
         (format, algorithm, chunks, mode_of(lenient, strict)),
@@ -163,11 +196,7 @@ def per_node(
     tips: Any = None,
     burnin: int = 0,
     check: bool = True,
-    output: str | os.PathLike[str] | None = None,
-    verbatim: bool = False,
-    limit: int | None = None,
     stream: bool = False,
-    sql: str | None = None,
     lenient: bool = False,
     strict: bool = False,
     format: str | None = None,
@@ -175,6 +204,7 @@ def per_node(
     chunks: int | None = None,
     workers: int | None = None,
     comm: Any = None,
+    **rows: Unpack[RowOptions],
 ) -> Any:
     """Return a `pyarrow.Table` with a row for each node, in preorder. Collective, as `reduce` is.
 
@@ -184,7 +214,7 @@ def per_node(
     if not isinstance(names, Iterable):
         raise UsageError(f"columns must be names or a dictionary, not {columns!r}")
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
-    destination = _destination(output, verbatim, limit, stream, sql).for_nodes()
+    destination = _destination(stream, **rows).for_nodes()
     job = PerNodeJob(named, nodes, value, check, destination, extras=extras_of(data, tips, burnin, [destination.path]))
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
@@ -202,11 +232,7 @@ def xpath(
     prune: bool = False,
     aggregate: str | None = None,
     namespaces: Mapping[str, str] | None = None,
-    output: str | os.PathLike[str] | None = None,
-    verbatim: bool = False,
-    limit: int | None = None,
     stream: bool = False,
-    sql: str | None = None,
     lenient: bool = False,
     strict: bool = False,
     format: str | None = None,
@@ -214,6 +240,7 @@ def xpath(
     chunks: int | None = None,
     workers: int | None = None,
     comm: Any = None,
+    **rows: Unpack[RowOptions],
 ) -> Any:
     """Answer an XPath query. Collective, as `reduce` is.
 
@@ -222,7 +249,7 @@ def xpath(
     With no expression, `all_columns` selects the records.
     With `stream`, return a `pyarrow.RecordBatchReader`; closing it stops the run.
     """
-    job = _query_job("xpath", expression, _destination(output, verbatim, limit, stream, sql), locals())
+    job = _query_job("xpath", expression, _destination(stream, **rows), locals())
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 
@@ -238,11 +265,7 @@ def jsonpath(
     sets: Mapping[str, Any] | None = None,
     prune: bool = False,
     aggregate: str | None = None,
-    output: str | os.PathLike[str] | None = None,
-    verbatim: bool = False,
-    limit: int | None = None,
     stream: bool = False,
-    sql: str | None = None,
     lenient: bool = False,
     strict: bool = False,
     format: str | None = None,
@@ -250,9 +273,10 @@ def jsonpath(
     chunks: int | None = None,
     workers: int | None = None,
     comm: Any = None,
+    **rows: Unpack[RowOptions],
 ) -> Any:
     """Answer a JSONPath query, as `xpath` does an XPath query."""
-    job = _query_job("jsonpath", expression, _destination(output, verbatim, limit, stream, sql), locals())
+    job = _query_job("jsonpath", expression, _destination(stream, **rows), locals())
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 
@@ -265,10 +289,6 @@ def tables(
     where: Mapping[str, str] | None = None,
     sets: Mapping[str, Any] | None = None,
     namespaces: Mapping[str, str] | None = None,
-    output: str | os.PathLike[str] | None = None,
-    verbatim: bool = False,
-    limit: int | None = None,
-    sql: str | None = None,
     lenient: bool = False,
     strict: bool = False,
     format: str | None = None,
@@ -276,6 +296,7 @@ def tables(
     chunks: int | None = None,
     workers: int | None = None,
     comm: Any = None,
+    **rows: Unpack[RowOptions],
 ) -> Any:
     """Make several tables in one pass, and return them by name. Collective, as `reduce` is.
 
@@ -284,7 +305,7 @@ def tables(
     With an `output` that holds `{}` for the name, write them and return how many rows each has.
     """
     given, types, where = mapping_of("tables", tables), mapping_of("types", types), texts_of("where", where)
-    destination = _destination(output, verbatim, limit, False, sql)
+    destination = _destination(**rows)
     if where.keys() - given.keys() or (tables is not None and (not given or types.keys() - given.keys())):
         raise UsageError("give one table or more, and `types` and `where` by the names of the tables")
     selections = {name: selection_of(name, each, types.get(name), where.get(name)) for name, each in given.items()}
@@ -301,10 +322,6 @@ def schema(
     inputs: Inputs,
     *,
     sample: int | str | None = None,
-    output: str | os.PathLike[str] | None = None,
-    verbatim: bool = False,
-    limit: int | None = None,
-    sql: str | None = None,
     lenient: bool = False,
     strict: bool = False,
     format: str | None = None,
@@ -312,14 +329,15 @@ def schema(
     chunks: int | None = None,
     workers: int | None = None,
     comm: Any = None,
+    **rows: Unpack[RowOptions],
 ) -> Any:
     """Return a `pyarrow.Table` with a row for each distinct path in XML or JSON. Collective, as `reduce` is.
 
     `sample` is how many bytes to read from the start, such as "50MB".
     """
-    from bsp.shred.schema import SchemaJob, size_of
+    from bsp.shred.schema import SchemaJob
 
-    job = SchemaJob(size_of(sample), _destination(output, verbatim, limit, False, sql))
+    job = SchemaJob(size_of(sample), _destination(**rows))
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 

@@ -79,6 +79,7 @@ def _as_rounds(function: Callable[..., Any]) -> Callable[..., Any]:
 
         if options.get("stream"):
             raise bsp.UsageError("a round ends before its rows can be read, so a stream needs the functions of bsp")
+        signature(function).bind(*arguments, **options)
         with running():
             call = unwrap(function)(*arguments, comm=comm, **options)
         return call.run(run)

@@ -15,9 +15,13 @@ from bsp.errors import Error, ReaderLeft, UsageError
 CONTROLS = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 
 
+#: Puts an output in place, and tells the stack how to take that back, if it can be.
+Publishing = Callable[[contextlib.ExitStack], None]
+
+
 class _Waiting(NamedTuple):
-    files: list[tuple[str, str]]  # each with the path that it is for
-    folders: list[tuple[str, str]]  # each with the extension of our files in it
+    steps: list[Publishing]
+    cleanup: contextlib.ExitStack
 
 
 _waiting: ContextVar[_Waiting | None] = ContextVar("waiting", default=None)
@@ -61,7 +65,7 @@ def would_replace(path: str, inputs: Iterable[str]) -> bool:
     return not is_special(path) and any(_is_same(path, other) for other in others)
 
 
-def _check_compression(path: str) -> None:
+def check_compression(path: str) -> None:
     stem, extension = packing.split_extension(path)
     if extension and stem.lower().endswith((".parquet", ".arrow", ".feather", ".npy")):
         raise UsageError(f"cannot write {path}: only text is compressed, as its readers expect; leave out {extension}")
@@ -73,11 +77,11 @@ def check_destination(path: str, inputs: Iterable[str]) -> None:
     """Refuse, before any work is done, a file that cannot or must not be written. Clear away killed runs' tries."""
     if not path:
         raise UsageError("the name of an output is empty")
-    _check_compression(path)
+    check_compression(path)
     if would_replace(path, inputs):
         raise UsageError(f"{path} is an input or another output, and would be overwritten")
     if os.path.isdir(path):
-        raise UsageError(f"cannot write {path}: it is a folder")
+        raise UsageError(f"cannot write {path}: it is a folder; for a dataset, end its name with /")
     if not os.path.isdir(os.path.dirname(path) or "."):
         raise Error(f"cannot write {path}: its folder does not exist")
     if not is_special(path):
@@ -123,14 +127,32 @@ def whole_file(path: str, is_output: bool = False) -> Iterator[BinaryIO]:
             with open(path if descriptor is None else os.dup(descriptor), "wb") as file:
                 yield file
             return
-        partial, waiting = _partial_beside(path), _waiting.get() if is_output else None
-        try:
-            with open(partial, "xb") as file:
-                yield file
-            _put_in_place(partial, path) if waiting is None else waiting.files.append((partial, path))
-        except BaseException:
-            _discard(partial)
-            raise
+        partial = _partial_beside(path)
+        with (
+            hold_back(lambda _: _put_in_place(partial, path), lambda: _discard(partial), is_output),
+            open(partial, "xb") as file,
+        ):
+            yield file
+
+
+@contextlib.contextmanager
+def hold_back(put_in_place: Publishing, discard: Callable[[], None], waits: bool = True) -> Iterator[None]:
+    """Publish what the block has written, at once or with the other outputs. `discard` is called last, in any case."""
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(discard)
+        yield
+        if waits and (waiting := _waiting.get()):
+            waiting.steps.append(put_in_place)
+            waiting.cleanup.push(cleanup.pop_all())
+        else:
+            _publish([put_in_place])
+
+
+def _publish(steps: list[Publishing]) -> None:
+    with contextlib.ExitStack() as undo:
+        for step in reversed(steps):  # the rows come last, so they appear only if all else did
+            step(undo)
+        undo.pop_all()
 
 
 @contextlib.contextmanager
@@ -139,39 +161,10 @@ def outputs_together() -> Iterator[Callable[[], None]]:
     if _waiting.get() is not None:
         yield lambda: None  # whoever holds them already will publish them
         return
-    waiting = _Waiting([], [])
-
-    def publish() -> None:
-        for partial, path in reversed(waiting.files):  # the rows come last, so they appear only if all else did
-            _put_in_place(partial, path)
-        for folder, extension in waiting.folders:
-            for path in {os.path.join(folder, name) for name in os.listdir(folder)} - {
-                path for _, path in waiting.files
-            }:
-                if packing.split_extension(path)[0].endswith(extension):
-                    _discard(path)
-
-    token = _waiting.set(waiting)
-    try:
-        yield publish
-    finally:
-        _waiting.reset(token)
-        for partial, _ in waiting.files:
-            _discard(partial)
-        for folder, _ in waiting.folders:
-            with contextlib.suppress(OSError):
-                os.rmdir(folder)
-
-
-def own_folder(folder: str, extension: str, is_needed: bool) -> None:
-    """Within `outputs_together`, take a folder. An earlier run's outputs go when these appear, and it goes if empty."""
-    waiting = _waiting.get()
-    assert waiting
-    if is_needed or os.path.isdir(folder):
-        with writing(folder):
-            os.makedirs(folder, exist_ok=True)
-        leftovers.sweep(folder)
-        waiting.folders.append((folder, extension))
+    with contextlib.ExitStack() as cleanup:
+        waiting = _Waiting([], cleanup)
+        cleanup.callback(_waiting.reset, _waiting.set(waiting))
+        yield lambda: _publish(waiting.steps)
 
 
 def copy_range(path: str, begin: int, end: int, output: BinaryIO) -> None:

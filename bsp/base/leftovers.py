@@ -24,8 +24,22 @@ def own_name() -> str:
     return f"{place()}-{os.getpid()}"
 
 
+def new_base_name() -> str:
+    return f".hillfold-{own_name()}-{os.urandom(6).hex()}"
+
+
 def new_name(folder: str, suffix: str = "") -> str:
-    return os.path.join(os.path.abspath(folder), f".hillfold-{own_name()}-{os.urandom(6).hex()}{suffix}")
+    return os.path.join(os.path.abspath(folder), new_base_name() + suffix)
+
+
+def folder_beside(output: str) -> str:
+    """Return a folder on an output's disk. It is outside a dataset, whose readers see all, unless it cannot be."""
+    is_dataset, path = output.endswith("/"), os.path.realpath(output) if output.endswith("/") else output
+    beside = os.path.dirname(os.path.abspath(path))
+    while not os.path.exists(beside):
+        beside = os.path.dirname(beside)
+    is_cut_off = is_dataset and os.path.isdir(path) and (os.path.ismount(path) or not os.access(beside, os.W_OK))
+    return path if is_cut_off else beside
 
 
 def remove(path: str) -> None:
@@ -75,6 +89,6 @@ def temporary_folder(parent: str) -> Iterator[str]:
 def remove_owned(owner: str, outputs: Iterable[str | None]) -> None:
     import tempfile
 
-    beside = [os.path.dirname(form(path)) for path in outputs if path for form in (os.path.abspath, os.path.realpath)]
+    beside = [folder_beside(each) for path in outputs if path for each in (path, os.path.realpath(path))]
     for folder in {*beside, os.environ.get("HILLFOLD_SCRATCH", "."), ".", tempfile.gettempdir()}:
         _remove_from(folder, lambda name: name["owner"] == owner)

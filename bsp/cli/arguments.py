@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from bsp.base.files import print_whole
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
+from bsp.outputs.destination import CODECS, FORMATS
 from bsp.queries.question import AGGREGATES
 from bsp.steps.schedule import ALGORITHMS
 
@@ -159,6 +160,7 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
     parser.set_defaults(output=None, report=None, limit=None, sql=None, prune=None, clade=None, verbatim=False)
+    parser.set_defaults(to=None, compression=None, part_size=None, partition_by=None, append=None)
     _group(parser, "output").add_argument(
         "--quiet", action="store_true", help="print only the answer, warnings and errors"
     )
@@ -174,10 +176,15 @@ def run_parser(command: str, description: str, has_sample: bool = True) -> Parse
     add = _group(parser, "output").add_argument
     add(
         "--output",
-        metavar="FILE",
-        help="write rows to .csv, .tsv, .jsonl, .parquet or .arrow, with {} for a table's name; "
-        "add .gz, .bz2, .xz or .zst to compress text (default: CSV to standard output)",
+        metavar="PATH",
+        help="a .csv, .tsv, .jsonl, .parquet or .arrow file, or FOLDER/ for a Parquet dataset, on disk or at a URL; "
+        "{} stands for a table's name; add .gz, .bz2, .xz or .zst to compress text (default: standard output)",
     )
+    add("--to", choices=FORMATS, help="the format of the rows, for standard output or any name")
+    add("--compression", choices=CODECS, help=f"Parquet's codec (default: {CODECS[0]})")
+    add("--part-size", metavar="SIZE", help="of each file of a dataset (default: 256MB)")
+    add("--partition-by", metavar="A,B", help="put a dataset's rows in folders by these columns, as Hive does")
+    add("--append", action="store_true", default=None, help="add parts to a dataset, whose schema they must fit")
     add("--limit", type=int, metavar="N", help="give the first N rows; a query stops reading once they are known")
     add("--sql", metavar="QUERY", help="run DuckDB over the table `rows`, or the named tables, and give its result")
     add(

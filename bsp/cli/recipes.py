@@ -5,6 +5,7 @@ import os
 from dataclasses import replace
 from functools import partial
 
+from bsp.base.sizes import size_of
 from bsp.driver.request import Request, first_output, mode_of
 from bsp.errors import UsageError
 from bsp.outputs.destination import Destination
@@ -15,7 +16,8 @@ from bsp.steps.job import Job
 JOBS = "hom xpath jsonpath schema table per_node"
 FOR_QUERIES = "column all_columns type where set aggregate ns prune"
 FOR_TREES = "value data tips burnin clade"
-FOR_ROWS = "output limit sql"
+OF_OUTPUT = "to compression part_size partition_by append"
+FOR_ROWS = "output to limit sql"
 
 
 def _assignments(words: list[str] | None, flag: str) -> dict[str, str]:
@@ -80,10 +82,10 @@ def _query_job(arguments: argparse.Namespace, destination: Destination) -> Job:
 def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Job:
     job = given_among(arguments, JOBS)
     if job == ["schema"]:
-        from bsp.shred.schema import SchemaJob, size_of
+        from bsp.shred.schema import SchemaJob
 
         _refuse(arguments, f"{FOR_QUERIES} {FOR_TREES} nodes", "--schema")
-        is_watched = destination.flows and os.isatty(1)
+        is_watched = destination.flows and not destination.kind and os.isatty(1)
         return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_watched else destination)
     writes_tree = arguments.clade or (arguments.prune and arguments.tips is not None)
     if given_among(arguments, "xpath jsonpath table") or (
@@ -115,7 +117,9 @@ def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tr
 
 
 def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:
-    destination = Destination.of(arguments.output, not arguments.verbatim) if keeps_rows else Destination(kind="none")
+    form = {name: getattr(arguments, name) for name in given_among(arguments, OF_OUTPUT)}
+    destination = Destination.of(arguments.output, not arguments.verbatim, **form)
+    destination = destination if keeps_rows else Destination(kind="none")
     recipe = recipe_of(arguments, replace(destination, limit=arguments.limit, sql=arguments.sql))
     return Request(
         recipe,

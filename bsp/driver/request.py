@@ -4,12 +4,12 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
+from bsp.base.files import STANDARD_INPUT, would_replace
 from bsp.driver.workers import ranks_for
 from bsp.errors import UsageError
 from bsp.formats.gathering import Gathering, holds_no_tree
@@ -19,6 +19,8 @@ from bsp.inputs.chunks import Chunk, Pace, cut, idle_notice
 from bsp.inputs.places import File, HeldName, Holder, ObjectName, Pipe
 from bsp.inputs.repairs import DEFAULT, LENIENT, STRICT, Repairs
 from bsp.inputs.sources import Source, is_pipe
+from bsp.outputs.destination import Destination
+from bsp.outputs.linked import check_not_inputs
 from bsp.outputs.outlet import Outlet
 from bsp.steps.job import Job, Pass
 from bsp.steps.schedule import ALGORITHMS
@@ -44,7 +46,7 @@ class Request:
     output: str | None = None
     report: str | None = None
     outlet: Outlet | None = None  # for rows that do not go to standard output
-    outputs: Sequence[str] = ()  # of the job that a pass belongs to
+    outputs: Sequence[Destination] = ()  # of the job that a pass belongs to
     known_sources: Sequence[Source] = ()  # from before an earlier pass
     skipped: Repairs | None = None  # inputs that are broken, once a lenient run has looked
 
@@ -65,9 +67,13 @@ class Request:
         return self.recipe.pace if isinstance(self.recipe, Pass) else Pace.AT_ONCE
 
     @property
-    def all_outputs(self) -> Sequence[str]:
-        outputs = self.recipe.outputs if isinstance(self.recipe, Job) else self.outputs
-        return outputs or [path for path in [self.output] if path is not None]
+    def all_outputs(self) -> Sequence[Destination]:
+        if not isinstance(self.recipe, Job):
+            return self.outputs
+        destination = getattr(self.recipe, "destination", Destination())
+        if destination.is_dataset or destination.path is None:  # a dataset is checked again once it has its name
+            return [destination] if destination.path else []
+        return [replace(destination, path=path).of_table("") for path in self.recipe.outputs or [destination.path]]
 
     def note(self, text: str) -> None:
         if self.shows_progress:
@@ -87,11 +93,11 @@ class Request:
         if self.known_sources:
             return list(self.known_sources)
         for output in (outputs := self.all_outputs):
-            check_destination(output, [*self.paths, *([self.report] if self.report else [])])
+            output.check([*self.paths, *([self.report] if self.report else [])])
         sources = list(self._gathered(gathering or Gathering(self.format, self.mode)))
-        for path in (path for path in (*outputs, self.report) if path and os.path.isfile(path)):
-            if would_replace(path, filter(None, (file_under(source.place) for source in sources))):
-                raise UsageError(f"{path} is an input, and would be overwritten")
+        outputs = [*outputs, Destination(self.report)]
+        check_not_inputs(outputs, (file_under(source.place) for source in sources))
+        for path in (each.path for each in outputs if each.path and os.path.isfile(each.path)):
             if would_replace(path, _dtds_of(sources)):
                 raise UsageError(f"{path} is the DTD of an input, and would be overwritten")
         return sources
@@ -146,7 +152,7 @@ def _dtds_of(sources: Sequence[Source]) -> Iterator[str]:
 
 def first_output(job: Job) -> str | None:
     """A table's name takes the place of `{}` in an output."""
-    return job.outputs[0] if job.outputs else job.destination.path
+    return job.outputs[0] if job.outputs else job.destination.of_table("").path
 
 
 def mode_of(lenient: bool, strict: bool) -> str:

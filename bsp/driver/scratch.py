@@ -4,8 +4,8 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 
-from bsp.base.files import is_special, writing
-from bsp.base.leftovers import own_name, remove_owned, temporary_folder
+from bsp.base.files import writing
+from bsp.base.leftovers import folder_beside, own_name, remove_owned, temporary_folder
 from bsp.errors import Error
 from bsp.steps.reduction import Reduction
 from bsp.team.team import Team
@@ -19,8 +19,8 @@ def scratch_folder(reduction: Reduction, is_spread: bool) -> Iterator[str]:
         return
     import tempfile
 
-    output = reduction.destination.path
-    beside = os.path.dirname(os.path.abspath(output)) if output and not is_special(output) else None
+    output = reduction.destination.local_path
+    beside = output and folder_beside(output)
     parent = os.environ.get("HILLFOLD_SCRATCH") or beside or ("." if is_spread else tempfile.gettempdir())
     with contextlib.ExitStack() as stack:
         with writing(f"temporary files in {parent}"):

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import NamedTuple
 
+from bsp.base import urls
 from bsp.base.packing import split_extension
 from bsp.errors import InputError
 from bsp.formats import file_names
 from bsp.formats.format import UTF8_MARK
 from bsp.formats.registry import by_extension, by_first_bytes, with_format
-from bsp.inputs import archives, disk, remote
+from bsp.inputs import archives, disk
 from bsp.inputs.folders import Kind, Store, files_below, is_folder, matches
 from bsp.inputs.members import Listed, Member
 from bsp.inputs.places import HeldName, ObjectName, Place
@@ -65,7 +66,7 @@ def _dtds_in(store: Store, folder: str) -> tuple[tuple[str, bytes], ...]:
 
 
 def _store_of(name: str) -> tuple[Store, str]:
-    if (path := disk.path_of(name)) is not None or not remote.is_url(name):
+    if (path := urls.path_of(name)) is not None or not urls.is_url(name):
         return disk.Disk(), path or name
     from bsp.inputs.servers import Server
 
@@ -143,10 +144,10 @@ class Gathering:
             yield Source(str(name), name.place, "newick")
         elif isinstance(name, ObjectName):
             yield from self._file(str(name), name.place, True)
-        elif remote.is_http(name):
+        elif urls.is_http(name):
             from bsp.inputs.web import WebFile
 
-            yield from self._file(remote.public_name(name), partial(WebFile.at, name), True)
+            yield from self._file(urls.public_name(name), partial(WebFile.at, name), True)
         else:
             store, path = _store_of(name)
             kind = store.kind(path)
@@ -185,14 +186,10 @@ class Gathering:
         for found in self._settled(self._named(path)):
             if isinstance(found, Source):
                 yield found
-            elif found.offset is None and found.path == _shown(path):  # a name that leads nowhere is no broken file
+            elif found.offset is None and found.path == urls.shown(path):  # a name that leads nowhere is no broken file
                 raise found
             else:
                 self.on_broken(found)
-
-
-def _shown(name: str) -> str:
-    return disk.path_of(name) or (remote.public_name(name) if remote.is_url(name) else name)
 
 
 def identify(path: str, format: str | None, mode: str = DEFAULT) -> Source:
@@ -203,4 +200,4 @@ def identify(path: str, format: str | None, mode: str = DEFAULT) -> Source:
 
 
 def holds_no_tree(path: str) -> InputError:
-    return InputError(_shown(path), "no file in this folder or archive is a tree")
+    return InputError(urls.shown(path), "no file in this folder or archive is a tree")

@@ -1,6 +1,5 @@
 """A file on a server, of whatever protocol. A library's error may quote the URL, so none of its text is passed on."""
 
-import re
 import time
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ T = TypeVar("T")
 
 RETRIES, FIRST_PAUSE = 4, 0.25  # seconds, doubled each time
 LARGEST_FETCH, BEHIND = 1 << 23, 1 << 14
-NO_ACCESS, NO_FILE = "the server refuses access", "there is no such file"
+NO_FILE = "there is no such file"
 
 
 class Setback(Exception):
@@ -21,20 +20,6 @@ class Setback(Exception):
 
     def __init__(self, cause: str, pause: float = 0) -> None:
         self.cause, self.pause = cause, pause
-
-
-def is_url(path: str) -> bool:
-    return bool(re.match(r"[a-zA-Z][\w+.-]*(::.*)?://", path))
-
-
-def is_http(url: str) -> bool:
-    return url.lower().startswith(("http://", "https://"))
-
-
-def public_name(url: str) -> str:
-    """Leave out the user, the password and the query, in which signatures travel. Outside HTTP, `?` may be a glob."""
-    url = re.sub(r"//([^/?]*|[^/@]*:(?!\d+[/?])[^@]*)@", "//", url)
-    return re.sub(r"(?s)[?#].*" if re.search("(?i)https?://", url) else r"(?s)\?[^/]*=.*", "", url)
 
 
 def _retried(attempt: Callable[[], Iterable[T]]) -> Generator[T, None, None]:

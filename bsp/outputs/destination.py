@@ -3,19 +3,38 @@
 import contextlib
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
 from typing import Any, BinaryIO
 
-from bsp.base.files import is_special, standard_output, whole_file, writing
+from bsp.base import urls
+from bsp.base.files import check_compression, check_destination, is_special, standard_output, writing
 from bsp.base.packing import packing, split_extension
+from bsp.base.sizes import size_of
 from bsp.base.spool import Spool
 from bsp.errors import UsageError
 from bsp.outputs.joining import Framing, Part, Spread, here, join
-from bsp.outputs.writer import NO_ROWS, TableWriter, Tally, TextWriter, Types, Writer, schema_of
+from bsp.outputs.stores import store_of
+from bsp.outputs.writer import (
+    ARRAY_COMMA,
+    ARRAY_END,
+    ARRAY_START,
+    NO_ROWS,
+    TableWriter,
+    Tally,
+    TextWriter,
+    Types,
+    Writer,
+    schema_of,
+)
 
+FORMATS = ("csv", "tsv", "jsonl", "json", "arrow", "parquet")
+CODECS = ("snappy", "zstd", "gzip", "brotli", "lz4", "none")
+PART_SIZE = 256_000_000
+ONLY_TABLE = "rows"  # the name of a table that was given none
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 TABLES |= {".arrow": "arrow", ".feather": "arrow"}
 ALL_NULL = (
@@ -37,7 +56,7 @@ class RowCount(int):
 
 @dataclass(frozen=True)
 class Destination:
-    """A file, or standard output if there is no path, or with no path and the kind "arrow" a table in memory."""
+    """A file or a dataset. With no path it is standard output, or with the kind "arrow" a table in memory."""
 
     path: str | None = None
     kind: str = ""  # csv, tsv, jsonl, parquet or arrow; lines, for one column with no quoting; tree; or none, to count
@@ -46,6 +65,12 @@ class Destination:
     limit: int | None = None
     is_stream: bool = False  # whether the Arrow table is read while the run goes on
     sql: str | None = None  # whose result goes there in place of the rows, which wait for it as Parquet
+    is_array: bool = False  # whether JSON's lines are the items of one array
+    codec: str = CODECS[0]
+    # For a dataset, whose path ends with a slash:
+    part_size: int = PART_SIZE
+    partition_by: tuple[str, ...] = ()
+    appends: bool = False
 
     def __post_init__(self) -> None:
         if self.limit is not None and (not isinstance(self.limit, Integral) or self.limit < 0):
@@ -56,11 +81,68 @@ class Destination:
             check_sql(self.sql)
 
     @classmethod
-    def of(cls, path: Any, guards_formulas: bool = True) -> "Destination":
-        if not isinstance(path, str | bytes | os.PathLike | None):
-            raise UsageError(f"an output must be the path of a file, not {path!r}")
-        path = path and os.fsdecode(path)
-        return cls(path, TABLES.get(os.path.splitext(split_extension(path or "")[0])[1].lower(), ""), guards_formulas)
+    def of(
+        cls,
+        path: Any,
+        guards_formulas: bool = True,
+        *,
+        to: str | None = None,
+        compression: str | None = None,
+        part_size: int | str | None = None,
+        partition_by: str | Sequence[str] | None = None,
+        append: bool | None = False,
+    ) -> "Destination":
+        """Check the options, and settle what they leave open."""
+        wants_dataset = bool(append) or part_size is not None or partition_by is not None
+        path = _path_of(path, wants_dataset)
+        if to not in (None, *FORMATS):
+            raise UsageError(f"unknown format {to!r} for the output; choose from {', '.join(FORMATS)}")
+        if compression not in (None, *CODECS):
+            raise UsageError(f"unknown compression {compression!r}; choose from {', '.join(CODECS)}")
+        is_dataset = (path or "").endswith("/")
+        kind = "jsonl" if to == "json" else to or ("parquet" if is_dataset else _kind_of(path or ""))
+        if wants_dataset and not is_dataset:
+            raise UsageError("--partition-by, --append and --part-size are for a dataset; give --output FOLDER/")
+        if is_dataset and kind != "parquet":
+            raise UsageError(f"a dataset is Parquet; for {to} name a file, such as 'FOLDER/{{}}.{to}'")
+        if compression and kind != "parquet":
+            raise UsageError("--compression is Parquet's codec; to compress text, end its name in .gz or .zst")
+        if to in ("parquet", "arrow") and path is None:
+            if os.isatty(1):
+                raise UsageError(f"{to} is not for a terminal; give --output, or redirect standard output")
+            path = "/dev/stdout"
+        if to in ("parquet", "arrow") and split_extension(path or "")[1]:
+            raise UsageError(f"only text is compressed by its name, so {to} cannot go to {urls.shown(path or '')}")
+        return cls(
+            path,
+            kind,
+            guards_formulas,
+            is_array=to == "json",
+            codec=compression or CODECS[0],
+            part_size=size_of(part_size, "a part's size") or PART_SIZE,
+            partition_by=_names_of(partition_by),
+            appends=bool(append),
+        )
+
+    @property
+    def shown(self) -> str:
+        """Its name in messages, without a URL's secrets."""
+        return urls.shown(self.path) if self.path else "standard output"
+
+    @property
+    def is_written(self) -> bool:
+        """Whether it goes to an output or to standard output, and not to the caller."""
+        return bool(self.path) or self.kind not in ("arrow", "none")
+
+    @property
+    def is_dataset(self) -> bool:
+        return (self.path or "").endswith("/")
+
+    @property
+    def local_path(self) -> str | None:
+        """The path, if it is that of a plain file or a folder on disk."""
+        is_local = self.path and not urls.is_url(self.path) and (self.is_dataset or not is_special(self.path))
+        return self.path if is_local else None
 
     @property
     def is_table(self) -> bool:
@@ -73,13 +155,14 @@ class Destination:
     @property
     def flows(self) -> bool:
         """Whether rows can leave before the run ends."""
-        return not self.sql and (self.is_stream or (self.path is None and self.kind not in ("arrow", "none")))
+        return not self.sql and (self.is_stream or (self.path is None and self.is_written))
 
     @property
     def needs_rows(self) -> str:
         """Name what was asked for that one value cannot give."""
         wishes = {
             "an output file": self.path,
+            "--to": self.kind and self.is_written,
             "a stream": self.is_stream,
             "a limit": self.limit is not None,
             "SQL": self.sql,
@@ -87,25 +170,87 @@ class Destination:
         return next((wish for wish, is_asked in wishes.items() if is_asked), "")
 
     def of_table(self, name: str) -> "Destination":
-        return self if self.sql or not self.path else replace(self, path=self.path.replace("{}", name))
+        """Put the name of a run's main table, or of its only one, in place of `{}`."""
+        name = ONLY_TABLE if self.sql or not name else name
+        return replace(self, path=self.path and self.path.replace("{}", name))
+
+    @property
+    def rest_folder(self) -> str | None:
+        """Where further tables go, unless there is `{}` for them or no room. Readers of datasets pass over its name."""
+        if not self.path or "{}" in self.path or not (self.local_path or urls.is_url(self.path)):
+            return None
+        folder, slash, name = self.path.rstrip("/").rpartition("/")
+        if self.local_path and name in (".", ".."):
+            folder, slash, name = os.path.abspath(self.path).rpartition("/")
+        return None if urls.is_url(self.path) and folder.endswith(":/") else f"{folder}{slash}_{name}.rest"
+
+    @property
+    def extension(self) -> str:
+        """What the name of a file in the rest folder has after its table's, and before any compression's."""
+        return os.path.splitext(split_extension(self.path or "")[0])[1] or f".{'json' if self.is_array else self.kind}"
+
+    @property
+    def has_room(self) -> bool:
+        """Whether further tables can go `beside` the main one."""
+        return bool(self.sql or self.kind == "none" or "{}" in (self.path or "") or self.rest_folder)
+
+    def beside(self, name: str) -> "Destination":
+        """Return the destination of a further table of the same run."""
+        if self.sql or not self.rest_folder:
+            return replace(self.of_table(name), partition_by=self.partition_by if self.sql else ())
+        ending = "/" if self.is_dataset else self.extension + split_extension(self.path or "")[1]
+        return replace(self, path=f"{self.rest_folder}/{name}{ending}", partition_by=())
+
+    def check(self, others: Sequence[str]) -> None:
+        """Refuse, before any work is done, an output that cannot or must not be written."""
+        assert self.path is not None
+        if not (self.is_dataset or urls.is_url(self.path)):
+            return check_destination(self.path, others)
+        if self.path in others:
+            raise UsageError(f"{self.shown} is an input or another output, and would be overwritten")
+        check_compression(self.shown)
+        store = store_of(self.path)
+        with store.writing():
+            if self.is_dataset and "{}" not in self.path:
+                self._dataset.check_room(self.rest_folder)
+            trial = store.staging_name(self.path.partition("{}")[0] + "x" * ("{}" in self.path))
+            try:
+                store.make_folder(trial)
+                store.open(f"{trial}/trial", "wb").close()
+            finally:
+                store.remove_staging(trial)
+
+    @property
+    def _dataset(self) -> Any:
+        from bsp.outputs.dataset import Dataset
+
+        return Dataset(self.path or "", self.partition_by, self.part_size, self.codec, self.appends)
 
     def for_table(self) -> "Destination":
         if self.path and not self.kind and not is_special(self.path):
-            raise UsageError(f"cannot tell what to write to {self.path}: use .csv, .tsv, .jsonl, .parquet or .arrow")
+            advice = "use .csv, .tsv, .jsonl, .parquet or .arrow, end a folder with /, or add --to"
+            raise UsageError(f"cannot tell what to write to {self.shown}: {advice}")
         return replace(self, kind=self.kind or "csv")
 
     def for_nodes(self) -> "Destination":
         return replace(self, may_be_null=("parent", "name"))
 
     def _writer(self, types: Types, file: BinaryIO) -> Writer:
+        if self.sql:
+            return TableWriter(types, file, "sql")
+        if self.is_dataset:
+            return self._dataset.writer(types, file)
         if not self.is_text:
-            return TableWriter(types, file, "sql" if self.sql else self.kind)
-        return Writer(types) if self.kind == "none" else TextWriter(types, file, self.kind, self.guards_formulas)
+            return TableWriter(types, file, self.kind, self.codec)
+        return Writer(types) if self.kind == "none" else self.text_writer(types, file)
+
+    def text_writer(self, types: Types, file: BinaryIO) -> TextWriter:
+        return TextWriter(types, file, self.kind, self.guards_formulas, self.is_array)
 
     @contextlib.contextmanager
     def part_writer(self, path: str, types: Types) -> Iterator[Writer]:
         with (
-            writing(self.path or os.path.dirname(path)),
+            writing(self.local_path or os.path.dirname(path)),
             open(path, "wb") as file,
             packing(file, None if self.sql else self.path) as packed,
             self._writer(types, packed) as writer,
@@ -120,6 +265,8 @@ class Destination:
 
     def part(self, path: str, writer: Writer) -> Part:
         """Describe one whose writer has closed."""
+        if self.is_dataset and not self.sql:
+            return Part(path, writer.tally, (0, 0), pieces=writer.pieces)  # type: ignore[attr-defined]
         return Part(path, writer.tally, self._framing(writer.types).body_of(path))
 
     def _framing(self, types: Types) -> Framing:
@@ -147,9 +294,14 @@ class Destination:
         if tally.guarded:
             yield GUARDED.format(tally.guarded)
 
+    def _packed(self, text: bytes) -> bytes:
+        with packing(file := io.BytesIO(), self.path) as packed:
+            packed.write(text)
+        return file.getvalue()
+
     def _header(self, types: Types) -> tuple[bytes, Tally]:
         with packing(header := io.BytesIO(), self.path) as packed:
-            writer = TextWriter(types, packed, self.kind, self.guards_formulas)
+            writer = self.text_writer(types, packed)
             writer.write_header()
             packed.write(b"")  # an archive of nothing still has one stream
         return header.getvalue(), writer.tally
@@ -157,8 +309,8 @@ class Destination:
     @contextlib.contextmanager
     def opened(self) -> Iterator[BinaryIO]:
         with (
-            writing(self.path or "standard output"),
-            whole_file(self.path, is_output=True) if self.path else standard_output() as output,
+            writing(self.shown),
+            store_of(self.path).whole_file(self.path) if self.path else standard_output() as output,
         ):
             yield output
 
@@ -170,10 +322,15 @@ class Destination:
 
             warnings.update(self.warnings_about(types, tally))
             return pa.Table.from_batches(_arrow_batches(parts), schema_of(types))
+        if self.is_dataset:
+            self._dataset.write(types, parts, warnings, spread)
+            return self._count(types, tally, warnings)
         framing = self._framing(types)
         if self.is_text:
             parts = [part for part in parts if part.tally.rows]
-            if self.kind in ("csv", "tsv") or not parts:
+            if self.is_array:
+                framing = Framing(*map(self._packed, (ARRAY_START, ARRAY_COMMA, ARRAY_END)))
+            elif self.kind in ("csv", "tsv") or not parts:
                 framing.head, header = self._header(types)
                 tally = tally.plus(header)
         with self.opened() as output:
@@ -182,9 +339,44 @@ class Destination:
             ):  # SQL's result may have dictionaries, which need their own blocks
                 _rewrite_arrow(parts, types, output)
             else:
-                join(framing, parts, output, self.path if self.path and not is_special(self.path) else None, spread)
+                join(framing, parts, output, self.local_path, spread)
+        return self._count(types, tally, warnings)
+
+    def _count(self, types: Types, tally: Tally, warnings: set[str]) -> RowCount:
         warnings.update(self.warnings_about(types, tally))
-        return RowCount(tally.rows)
+        return self.count(tally.rows)
+
+    def count(self, rows: int) -> RowCount:
+        count = RowCount(rows)
+        count.by_file = {self.shown: rows} if self.path else None
+        return count
+
+
+def _kind_of(path: str) -> str:
+    return TABLES.get(os.path.splitext(split_extension(path)[0])[1].lower(), "")
+
+
+def _path_of(given: Any, wants_dataset: bool) -> str | None:
+    if given is None:
+        return None
+    if not isinstance(given, str | bytes | os.PathLike):
+        raise UsageError(f"an output must be a path or a URL, not {given!r}")
+    path = urls.path_of(os.fsdecode(given)) or os.fsdecode(given)
+    if urls.is_http(path) or (urls.is_url(path) and re.search(r"\?[^/@]*=", path)):
+        raise UsageError(f"cannot write {urls.shown(path)}: an output's URL is not HTTP, and has no query")
+    if re.fullmatch(r"[\w+.-]+://[^/]*", path) or (wants_dataset and path and not _kind_of(path)):
+        return path.removesuffix("/") + "/"  # which a bucket needs not, and a `Path` cannot keep
+    return path
+
+
+def _names_of(given: Any) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    are_names = isinstance(names, Sequence) and all(name and isinstance(name, str) for name in names)
+    if not are_names or len(set(names)) < len(names):
+        raise UsageError(f"--partition-by takes the names of different columns, not {given!r}")
+    return tuple(names)
 
 
 def tally_of(parts: Sequence[Part]) -> Tally:

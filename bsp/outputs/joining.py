@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import Any, BinaryIO, NamedTuple
 
 from bsp.base.files import copy_range, writing
@@ -12,10 +12,22 @@ from bsp.outputs.writer import Tally
 Spread = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
 
+class Piece(NamedTuple):
+    """A Parquet file within a part of a dataset. It has rows of one partition."""
+
+    folder: str
+    rows: int
+    begin: int
+    footer: int
+    end: int
+
+
 class Part(NamedTuple):
     path: str
     tally: Tally
     body: tuple[int, int]  # the bytes that go into the output
+    end: int | None = None  # of its footer, if the file goes on
+    pieces: Sequence[Piece] = ()
 
     @property
     def name(self) -> str:
@@ -27,10 +39,10 @@ class Part(NamedTuple):
 
 
 class Framing:
-    """What a kind of file has around its parts. Text has at most a header."""
+    """What a kind of file has around its parts, and between them."""
 
-    def __init__(self, head: bytes = b"") -> None:
-        self.head = head
+    def __init__(self, head: bytes = b"", between: bytes = b"", end: bytes = b"") -> None:
+        self.head, self.between, self._end = head, between, end
 
     @staticmethod
     def body_of(path: str) -> tuple[int, int]:
@@ -40,7 +52,7 @@ class Framing:
         """Return what the tail must say of a part whose body is put at an offset."""
 
     def tail(self, parts: Sequence[Part], entries: Sequence[Any]) -> bytes:
-        return b""
+        return self._end
 
 
 class Placing(NamedTuple):
@@ -67,19 +79,24 @@ def here(function: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
 
 
 def join(framing: Framing, parts: Sequence[Part], file: BinaryIO, output: str | None, spread: Spread) -> None:
-    """`output` is None if the file is a pipe or a device, which the root alone can write."""
-    *offsets, end = accumulate((part.body[1] - part.body[0] for part in parts), initial=len(framing.head))
+    """`output` is None if only this process can write the file, as with a pipe, a device or an upload."""
+    sizes = (part.body[1] - part.body[0] + len(framing.between) for part in parts)
+    *offsets, end = accumulate(sizes, initial=len(framing.head))
+    leads = [framing.head, *[framing.between] * (len(parts) - 1)]
     if output is None:
-        file.write(framing.head)
-        for part in parts:
-            copy_range(part.path, *part.body, file)
+        for lead, part in zip_longest(leads, parts):
+            file.write(lead)
+            if part:
+                copy_range(part.path, part.body[0], part.body[1], file)
         entries = list(map(framing.entries, parts, offsets))
     else:
         # With its size set and none of it cached, an NFS client sends only the bytes that it has written.
-        file.truncate(end)
+        file.truncate(end := end - len(framing.between) * bool(parts))
         tasks = [Placing(part, framing, at, file.name, output) for part, at in zip(parts, offsets, strict=True)]
         placed = spread(_place, tasks)
         entries = [entry for task, done in zip(tasks, placed, strict=True) for entry in done or _place(task) or ()]
-        file.write(framing.head)
+        for lead, at in zip(leads, offsets or [end], strict=True):
+            file.seek(at - len(lead))
+            file.write(lead)
         file.seek(end)
     file.write(framing.tail(parts, entries))

@@ -8,7 +8,7 @@ from typing import Any
 from bsp.base.files import copy_range, standard_output, writing
 from bsp.outputs.destination import Destination, RowCount
 from bsp.outputs.joining import Part
-from bsp.outputs.writer import NO_ROWS, Tally, TextWriter, Types, Writer
+from bsp.outputs.writer import NO_ROWS, Tally, Types, Writer
 
 HELD_BYTES = 1 << 24
 
@@ -83,12 +83,14 @@ class StandardOutlet(Outlet):
         self._read = 0.0
 
     def _new_writer(self, types: Types) -> Writer:
-        writer = TextWriter(types, self._output, self._destination.kind, self._destination.guards_formulas)
-        writer.write_header()
-        return writer
+        self._text = self._destination.text_writer(types, self._output)
+        self._text.write_header()
+        return self._text
 
     def _copy(self, path: str) -> None:
-        copy_range(path, 0, os.path.getsize(path), self._output)
+        if size := os.path.getsize(path):
+            self._text.separate()
+            copy_range(path, 0, size, self._output)
 
     def advance(self, share: float) -> None:
         self._read += share
@@ -96,5 +98,6 @@ class StandardOutlet(Outlet):
             self._output.release()
 
     def close(self, warnings: set[str]) -> RowCount:
+        self._text.write_footer()
         self._output.release()
         return super().close(warnings)

@@ -19,9 +19,9 @@ def _text_columns(path: str, type: Any) -> Iterator[str]:
         yield path
 
 
-def parquet_writer(file: BinaryIO, schema: Any, has_statistics: bool = True) -> Any:
+def parquet_writer(file: BinaryIO, schema: Any, codec: str, has_statistics: bool = True) -> Any:
     # Dictionaries for text alone: trying them on numbers costs more than it saves.
     strings = [path for field in schema for path in _text_columns(field.name, field.type)]
     return pyarrow.parquet.ParquetWriter(
-        file, schema, store_schema=False, use_dictionary=strings, write_statistics=has_statistics
+        file, schema, compression=codec, store_schema=False, use_dictionary=strings, write_statistics=has_statistics
     )

@@ -109,7 +109,7 @@ def move_groups(footer: Footer, distance: int) -> int:
 
 
 def _footer(part: Part, distance: int) -> Footer:
-    data = np.fromfile(part.path, np.uint8, offset=part.body[1])
+    data = np.fromfile(part.path, np.uint8, part.end - part.body[1] if part.end else -1, offset=part.body[1])
     footer = Footer(data=data, frames=np.empty(64 * FRAME, np.int64), groups=np.empty(3 * len(data), np.uint8))
     kernel(move_groups)(footer, distance)
     return footer

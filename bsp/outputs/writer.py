@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 GROUP_BYTES, COLUMN_BYTES = 1 << 24, 1 << 18  # a wide group is up to 4 times as large, since each column has a cost
+ARRAY_START, ARRAY_COMMA, ARRAY_END = b"[\n", b",\n", b"\n]\n"
 #: Each column's Arrow type, or its alias. Text is spelled from the arrays alone, so it needs only the names.
 Types: TypeAlias = Mapping[str, Any]
 
@@ -25,6 +26,10 @@ class Tally(NamedTuple):
 
 
 NO_ROWS = Tally(0, 0, Counter())
+
+
+def group_bytes(columns: int) -> int:
+    return min(max(GROUP_BYTES, COLUMN_BYTES * columns), 4 * GROUP_BYTES)
 
 
 def schema_of(types: Types) -> Any:
@@ -53,8 +58,9 @@ class Writer(contextlib.AbstractContextManager["Writer"]):
 
 
 class TextWriter(Writer):
-    def __init__(self, types: Types, file: BinaryIO, kind: str, guards_formulas: bool) -> None:
+    def __init__(self, types: Types, file: BinaryIO, kind: str, guards_formulas: bool, is_array: bool) -> None:
         super().__init__(types)
+        self._is_array, self._has_items = is_array, False
         self._file, self._kind, self._guards_formulas = file, kind, guards_formulas
 
     def write_header(self) -> None:
@@ -62,6 +68,18 @@ class TextWriter(Writer):
 
         if self._kind in ("csv", "tsv"):
             self.tally = self.tally._replace(guarded=self._put([from_texts([name]) for name in self.types]))
+        elif self._is_array:
+            self._file.write(ARRAY_START)
+
+    def separate(self) -> None:
+        """Make way for more rows."""
+        if self._is_array and self._has_items:
+            self._file.write(ARRAY_COMMA)
+        self._has_items = True
+
+    def write_footer(self) -> None:
+        if self._is_array:
+            self._file.write(ARRAY_END)
 
     def _put(self, columns: Sequence[Any]) -> int:
         from bsp.outputs import text
@@ -71,21 +89,23 @@ class TextWriter(Writer):
             lines, guarded = text.delimited_rows(columns, self._kind, self._guards_formulas)
         else:
             lines = text.json_rows(columns, list(self.types)) if self._kind == "jsonl" else text.lines(columns[0])
-        self._file.write(lines)
+        if lines:
+            self.separate()
+        self._file.write(bytes(lines[:-1]).replace(b"\n", ARRAY_COMMA) if self._is_array else lines)
         return guarded
 
 
 class TableWriter(Writer):
     """Gathers batches into row groups of a useful size. The kind is arrow, parquet, or sql for DuckDB's input."""
 
-    def __init__(self, types: Types, file: BinaryIO, kind: str) -> None:
+    def __init__(self, types: Types, file: BinaryIO, kind: str, codec: str = "snappy") -> None:
         super().__init__(types)
         self._schema, self._held, self._held_bytes = schema_of(types), list[Any](), 0
         if kind != "arrow":
             from bsp.outputs.parquet import parquet_writer
 
             # Statistics leave NaN out, and DuckDB would skip or pass whole groups on their word.
-            self._writer: Any = parquet_writer(file, self._schema, has_statistics=kind != "sql")
+            self._writer: Any = parquet_writer(file, self._schema, codec, has_statistics=kind != "sql")
         else:
             import pyarrow.ipc
 
@@ -96,7 +116,7 @@ class TableWriter(Writer):
 
         self._held.append(pa.RecordBatch.from_arrays(columns, schema=self._schema))
         self._held_bytes += self._held[-1].nbytes
-        if self._held_bytes >= min(max(GROUP_BYTES, COLUMN_BYTES * len(columns)), 4 * GROUP_BYTES):
+        if self._held_bytes >= group_bytes(len(columns)):
             self._write_group()
         return 0
 

@@ -15,7 +15,7 @@ from bsp.steps.job import Course
 
 
 def _write(question: Question, inputs: Any, warnings: set[str]) -> RowCount | str:
-    destination, count, marked = question.destination, 0, []
+    destination, count, marked = question.destination.of_table(""), 0, []
     KERNELS[inputs[0][0].format].load()
     for source, (passed, *records) in inputs:
         kept = passed[: None if destination.limit is None else destination.limit - count]
@@ -28,7 +28,7 @@ def _write(question: Question, inputs: Any, warnings: set[str]) -> RowCount | st
     with destination.opened() as output, packing(output, destination.path) as packed:
         for piece in pieces:
             packed.write(piece)
-    return RowCount(count)
+    return destination.count(count)
 
 
 def prune(plan: QueryPlan, course: Course) -> RowCount | str:
@@ -37,7 +37,9 @@ def prune(plan: QueryPlan, course: Course) -> RowCount | str:
         raise UsageError(f"pruning reads its input twice, and {pipe.path} is a pipe; save it to a file")
     if format == "xml" and len(sources) > 1:
         raise UsageError("a pruned XML document has one root, so it takes one input")
-    if destination.path and destination.kind not in ("", "jsonl" * (format == "json")):
-        raise UsageError(f"pruning writes {format.upper()}, so it cannot write {destination.path}")
+    if destination.is_written and destination.kind not in ("", "jsonl" * (format == "json")):
+        raise UsageError(
+            f"pruning writes {format.upper()}, so it cannot write {destination.kind} to {destination.shown}"
+        )
     inputs = course.run(plan.reading("locate the selected nodes", plan.locating))
     return course.run_alone("copy what is kept, on the first rank", partial(_write, plan.question, inputs))

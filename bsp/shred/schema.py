@@ -1,9 +1,7 @@
 """`--schema` as a job."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,18 +18,6 @@ from bsp.shred.survey import Survey
 from bsp.steps.giving import give_rows
 from bsp.steps.job import Course, Job, Pass
 from bsp.steps.reduction import Reduction, Visit
-
-SIZE = re.compile(r"\s*([0-9]+(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
-
-
-def size_of(given: Any) -> int | None:
-    if isinstance(given, str) and (found := SIZE.fullmatch(given)):
-        given = (
-            round(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index((found[2] or " ").lower())) or given
-        )
-    if given is not None and not (isinstance(given, Integral) and int(given) > 0):
-        raise UsageError(f"a sample is a number of bytes above 0, such as 50MB, not {given!r}")
-    return None if given is None else int(given)
 
 
 def format_of(sources: Sequence[Source], job: str, language: str = "") -> str:

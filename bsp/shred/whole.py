@@ -1,20 +1,17 @@
 """Tables with no query: the whole input is shredded once, and the records are chosen afterwards."""
 
-import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bsp.base.files import is_special, outputs_together, own_folder, would_replace
-from bsp.base.packing import split_extension
 from bsp.errors import InputError, UsageError
 from bsp.formats.reader import Reader
 from bsp.inputs.archives import file_under
 from bsp.inputs.chunks import Chunk
 from bsp.outputs.casts import check_addresses
 from bsp.outputs.destination import Destination, RowCount
-from bsp.outputs.linked import join_tables
+from bsp.outputs.linked import check_not_inputs, join_tables
 from bsp.shred import fill
 from bsp.shred.census import Shredding
 from bsp.shred.delivery import Output, Task, deliver, task_count
@@ -92,24 +89,11 @@ class WholeInput(Shredding):
     def answer(self, forest: Forest) -> tuple[Outline, dict[str, Collection]]:
         return self.survey.tables()
 
-    def _rest_folder(self) -> str | None:
-        destination = self.destination
-        if not destination.path or destination.sql or "{}" in destination.path or is_special(destination.path):
-            return None
-        folder, name = os.path.split(destination.path)
-        return os.path.join(folder, f"_{name}.rest")
-
     def _destinations(self, names: Sequence[str]) -> dict[str, Destination]:
         """Those of the tables that there is room for."""
         destination, (main, *others) = self.destination, names
-        if destination.limit is None and (folder := self._rest_folder()):
-            stem, compression = split_extension(str(destination.path))
-            paths = {name: os.path.join(folder, name + os.path.splitext(stem)[1] + compression) for name in others}
-            return {main: destination} | {name: replace(destination, path=path) for name, path in paths.items()}
-        has_room = destination.sql or "{}" in (destination.path or "") or destination.kind == "none" or self._gives_all
-        return {
-            name: destination.of_table(name) for name in (names if has_room and destination.limit is None else [main])
-        }
+        has_room = (destination.has_room or self._gives_all) and destination.limit is None
+        return {main: destination.of_table(main)} | {name: destination.beside(name) for name in others if has_room}
 
     def _tables(
         self, outline: Outline, chosen: Mapping[str, Collection], destinations: Mapping[str, Destination]
@@ -129,13 +113,6 @@ class WholeInput(Shredding):
             check_addresses(given, {each for table in among for each in table.addresses}, among[0].fields.children)
         return tables
 
-    def _check_outputs(self, destinations: Sequence[Destination]) -> None:
-        paths, folder = [each.path for each in destinations if each.path], self._rest_folder()
-        paths += [os.path.join(folder, name) for name in os.listdir(folder)] if folder and os.path.isdir(folder) else []
-        for path in filter(os.path.exists, paths):
-            if would_replace(path, filter(None, (file_under(source.place) for source in self.survey.sources))):
-                raise UsageError(f"{path} is an input, and would be overwritten")
-
     def deliver(self, answer: tuple[Outline, dict[str, Collection]], visit: Visit) -> Any:
         (outline, chosen), reels, destination = answer, self.survey.reels, self.destination
         main, destinations = next(iter(chosen)), self._destinations(list(chosen))
@@ -143,7 +120,7 @@ class WholeInput(Shredding):
         self.occasion.note(records_note(chosen[main]))
         if len(destinations) < len(chosen) and destination.limit is None:
             self.warnings.add(left_out(chosen, self.occasion.paths))
-        self._check_outputs(list(destinations.values()))
+        check_not_inputs(list(destinations.values()), (file_under(source.place) for source in self.survey.sources))
         count = task_count(self, sum(reel.roll.size for reel in reels))
         outputs = {
             name: (Output(table.destination, table), [Task(stretch) for stretch in table.stretches(reels, count)])
@@ -157,11 +134,7 @@ class WholeInput(Shredding):
                 "rows": written[main],
                 **{name: each for name, each in written.items() if name.lower() != "rows"},
             }
-        with outputs_together() as publish:
-            if folder := self._rest_folder():
-                own_folder(folder, os.path.splitext(split_extension(str(destination.path))[0])[1], len(written) > 1)
-            joined = join_tables(written, self.scratch, self.warnings, spread_by(visit))
-            publish()
+        joined = join_tables(written, self.scratch, self.warnings, spread_by(visit))
         if destination.sql or self._gives_all or "{}" in (destination.path or ""):
             return joined
         if not isinstance(joined, RowCount):

@@ -276,8 +276,13 @@ class SubtreeJob(Job):
             raise UsageError(
                 f"{'a clade' if self.is_clade else 'pruning a tree'} needs its leaves; name them with --tips"
             )
-        if self.destination.path and self.destination.kind:
-            raise UsageError(f"a tree is written as Newick, so it cannot go to {self.destination.path}")
+        if self.destination.is_written and self.destination.kind:
+            where = f"{self.destination.shown} as {self.destination.kind}"
+            raise UsageError(f"a tree is written as Newick, so it cannot go to {where}")
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(filter(None, [self.destination.of_table("tree").path]))
 
     def run(self, course: Course) -> Any:
         return course.run(Pass("write the tree", self))
@@ -286,4 +291,4 @@ class SubtreeJob(Job):
         from bsp.trees.each_node.subtrees import Subtrees
 
         require_newick("writing a tree", sources)
-        return Subtrees(self.is_clade, self.extras, self.destination)
+        return Subtrees(self.is_clade, self.extras, self.destination.of_table("tree"))

@@ -17,6 +17,7 @@ import pytest
 from support import in_process, the_error
 
 import bsp
+from bsp.base import urls
 from bsp.inputs import remote, web
 
 LINES = "".join(f'{{"n": {n}, "s": "{n**9}"}}\n' for n in range(30_000)).encode()
@@ -143,7 +144,7 @@ def test_a_signed_url_is_sent_as_written(server):
     server.refusal = lambda name: name != "/c%2Fd" and (302, {"Location": second})
     assert total(f"http://ann:hunter2@127.0.0.1:{server.server_port}{first}") == 7
     assert set(server.asked) == {(first, PASSWORD), (second, PASSWORD)}
-    assert remote.public_name(f"http://127.0.0.1:80{first}") == "http://127.0.0.1:80/a%2Fb%7e.jsonl"
+    assert urls.public_name(f"http://127.0.0.1:80{first}") == "http://127.0.0.1:80/a%2Fb%7e.jsonl"
 
 
 def test_a_password_does_not_follow_a_redirect_to_another_host(server, monkeypatch):

@@ -17,7 +17,7 @@ from mapreduce_facade import run as rounds
 from mapreduce_facade.apps import __main__ as apps
 
 INPUT = "lenient strict format algorithm chunks workers comm"
-ROWS = f"output verbatim limit sql {INPUT}"
+ROWS = f"output to compression part_size partition_by append verbatim limit sql {INPUT}"
 QUERY = f"columns all_columns types where sets prune aggregate stream {ROWS}"
 ENGINE = "engine workers master workdir"
 #: Before the star come the arguments that may go by position, in order.
@@ -67,6 +67,7 @@ JOB_FLAGS = (
     "--lenient --strict --format --chunks --quiet --report --version"
 )
 RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --sql --prune --clade --output --verbatim --explain"
+RUN_FLAGS += " --to --compression --part-size --partition-by --append"
 ENGINE_FLAGS = "--engine --workers --master"
 FLAGS = {
     run: f"{RUN_FLAGS} --workers",

@@ -24,7 +24,7 @@ from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_texts
-from bsp.outputs.destination import Destination, RowCount
+from bsp.outputs.destination import Destination
 from bsp.steps.pairs import Pair, by_chunk
 from bsp.steps.reduction import ADD_MIDDLE, CLOSE_PAIR, MOVE_BITS, OPEN_PAIR, Folded, Forest, Share, Slope, Visit
 from bsp.trees.each_node.sifting import BRANCHING, END, LENGTH, SINGLE, START, UNDECIDED, Sifter, Tokens, sift
@@ -217,4 +217,4 @@ class Subtrees(Supplied):
             self._join(written, text := io.BytesIO())
             return text.getvalue().decode(errors="replace")
         with self._output.opened() as output, packing(output, self._output.path) as packed:
-            return RowCount(self._join(written, packed))
+            return self._output.count(self._join(written, packed))
