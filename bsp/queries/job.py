@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bsp.errors import Misguessed, UsageError
 from bsp.formats.registry import QUERIED
 from bsp.inputs.chunks import Pace
+from bsp.queries.nothing import Inquest
 from bsp.queries.question import Question
 from bsp.shred.job import TablesJob
 from bsp.steps.job import Course, Job
@@ -40,11 +41,13 @@ class QueryJob(Question, Job):
         if other := next((source for source in course.sources if source.format != wanted), None):
             raise UsageError(f"{self.language} queries are for {wanted}, and {other.path} is {other.format}")
         plan = course.look(partial(plan_for, self, course.sources))
+        inquest = Inquest(self, course)
         try:
-            return self._follow(plan, course)
+            answer = self._follow(plan, course)
         except Misguessed:
             course.explain("That proved wrong.")
-            return self._follow(replace(plan, floor=0, has_large_record=True, has_rows_left=True), course)
+            answer = self._follow(replace(plan, floor=0, has_large_record=True, has_rows_left=True), course)
+        return inquest.hold(answer)
 
     def _follow(self, plan: "QueryPlan", course: Course) -> Any:
         from bsp.queries.plan import in_words, with_kinds

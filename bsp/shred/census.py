@@ -65,11 +65,13 @@ class Census(Shredding):
         return self._use(self.survey, self.has_read_all)
 
 
-def survey_of_head(sources: Sequence[Source], format: str, size: int) -> tuple[Survey, bool]:
+def survey_of_head(
+    sources: Sequence[Source], format: str, size: int, opener: Callable[[Source], Any] = head_of
+) -> tuple[Survey, bool]:
     """Count the paths in the first bytes, which a pipe will give again. Tell too whether those were all."""
     shredder, survey, has_read_all = Shredder(format, keeps_values=False), Survey(Graft(format), ""), True
     for source in sources:
-        with head_of(source) as opened, shredder.writing_to("") as rolls:
+        with opener(source) as opened, shredder.writing_to("") as rolls:
             its_format = format_class(format)(opened, Wants(text=True))
             start = Boundary(its_format.body, its_format.first_state)
             reader = Reader(opened, its_format, start, its_format.body + size, 0)
