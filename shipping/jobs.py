@@ -8,7 +8,11 @@ import numpy as np
 
 import bsp
 import homs
+from bsp import supersteps
+from bsp.driver.request import Request
 from bsp.shred.graft import Graft
+from bsp.team.team import Team
+from bsp.trees.summary import SummaryJob
 from homs.catalog import BUILT_INS
 
 SAMPLES = {
@@ -51,6 +55,7 @@ def run_all(folder: Path) -> None:
     bsp.per_node("@n,tree,tree-name", [folder / "a.nex", newick], value="@n", chunks=3)
     bsp.reduce(None, newick, tips=["a", "b"], prune=True, chunks=3)
     bsp.reduce(None, newick, tips=["a", "b"], clade=True, chunks=3)
+    supersteps.run(Request(SummaryJob(), (str(newick), str(folder / "a.nex")), chunks=3), Team())
     bsp.per_node("size", bsp.Tree([-1, 0], [1, 2], ["a", "b"]))
     bsp.reduce("sum", bsp.Tree([-1, 0]))
 

@@ -11,6 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from bsp.base.controls import harmless
 from bsp.base.launchers import STOP_SIGNALS
 from bsp.cli.arguments import repeated_flags
 from bsp.driver.scratch import removed_on_abort
@@ -27,7 +28,7 @@ class Stopped(KeyboardInterrupt):
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(harmless(message), file=sys.stderr, flush=True)
 
 
 def _parse(parser: ArgumentParser, words: Sequence[str] | None, team: Team) -> Namespace:

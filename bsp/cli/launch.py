@@ -8,6 +8,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # both as in bsp.run
 gc.set_threshold(100_000)
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import NoReturn
 
 from bsp import supersteps
@@ -16,6 +17,8 @@ from bsp.cli import command
 from bsp.cli.arguments import add_workers, examples, run_parser
 from bsp.cli.present import run_and_present
 from bsp.cli.recipes import FOR_QUERIES, FOR_ROWS, FOR_TREES, JOBS, given_among
+from bsp.driver.report import Outcome
+from bsp.driver.request import Request
 from bsp.errors import UsageError
 from bsp.formats.gathering import Gathering, identify
 from bsp.team.team import Team
@@ -23,6 +26,7 @@ from bsp.team.team import Team
 PURPOSE = "Query or fold one huge XML, JSON or Newick file, on every core."
 USAGE = "hillfold INPUT ... [job] [options]"
 SHORT_HELP = f"usage: {USAGE}\n\n{PURPOSE}\n\n{examples('hillfold')}\n\nhillfold --help lists every job and option."
+OF_NUMBERS = ("tokens", "npy")  # the paper's trees, which keep the paper's job
 
 PARSER = run_parser("hillfold", PURPOSE, has_sample=False)
 add_workers(PARSER, default=None)
@@ -35,25 +39,35 @@ def _first_format(arguments: Namespace) -> str | None:
     return identify(arguments.inputs[0], arguments.format).format
 
 
-def _choose_job(arguments: Namespace, team: Team) -> None:
-    """For XML or JSON with no job, list what is in it; or give its records, if an option asks for rows."""
-    path = arguments.inputs[0]
-    if given_among(arguments, f"{JOBS} all_columns column prune aggregate {FOR_TREES}") or (
-        path == STANDARD_INPUT and team.size > 1
+def _choose_job(arguments: Namespace, team: Team) -> bool:
+    """With no job, say what is in the input; or give the records of XML or JSON, if an option asks for rows.
+
+    Return whether the job is the summary of some trees, which has no flag.
+    """
+    if given_among(arguments, f"{JOBS} all_columns column prune aggregate {FOR_TREES.replace('burnin', '')}") or (
+        arguments.inputs[0] == STANDARD_INPUT and team.size > 1
     ):
-        return
-    if team.on_root(lambda: _first_format(arguments)) not in ("xml", "json"):
-        return
+        return False
+    if (format := team.on_root(lambda: _first_format(arguments))) not in ("xml", "json") or arguments.burnin:
+        return format not in (None, "xml", "json", *OF_NUMBERS)
     if given_among(arguments, f"{FOR_QUERIES} {FOR_ROWS}") and arguments.sample is None:
         arguments.all_columns = True
     else:
         arguments.schema = True
+    return False
 
 
 def work(arguments: Namespace, team: Team) -> None:
+    def drive(request: Request) -> Outcome:
+        if summarises:
+            from bsp.trees.summary import SummaryJob
+
+            request = replace(request, recipe=SummaryJob(extras=request.recipe.extras))
+        return supersteps.run(request, team, arguments.workers)
+
     if arguments.inputs:
-        _choose_job(arguments, team)
-        run_and_present(arguments, team, lambda request: supersteps.run(request, team, arguments.workers))
+        summarises = _choose_job(arguments, team)
+        run_and_present(arguments, team, drive, is_brief=True)
     elif arguments == PARSER.parse_args([]):
         team.on_root(lambda: print_whole(SHORT_HELP))
     else:  # a script that asked for an answer must not take the help for one

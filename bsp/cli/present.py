@@ -5,14 +5,16 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from bsp.base.answers import spell
+from bsp.base.controls import harmless
 from bsp.base.files import check_destination, outputs_together, print_whole, whole_file
 from bsp.base.leftovers import temporary_folder
 from bsp.base.packing import packing
 from bsp.cli.command import say
 from bsp.cli.recipes import request_of
-from bsp.driver.report import Outcome, explanation, report_text, summary
+from bsp.driver.report import Outcome, brief_summary, explanation, report_text, summary
 from bsp.driver.request import Request
 from bsp.errors import ReaderLeft, UsageError
 from bsp.outputs.destination import RowCount
@@ -47,34 +49,57 @@ def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
         yield [team.on_root(generate)]
 
 
-def _present(outcome: Outcome, arguments: Namespace) -> None:
-    for warning in outcome.warnings:
-        say(f"warning: {warning}")
+def _brief_summary(outcome: Outcome, arguments: Namespace) -> str:
+    noun = "tree" if arguments.clade or (arguments.prune and arguments.tips) else "node" if arguments.prune else "row"
+    return brief_summary(outcome, noun, arguments.output or (None if os.isatty(1) else "standard output"))
+
+
+def _present(outcome: Outcome, arguments: Namespace, table: str, is_brief: bool) -> None:
     if arguments.report:
         with whole_file(arguments.report, is_output=True) as file, packing(file, arguments.report) as packed:
             packed.write(report_text(outcome))
+    if table:
+        print_whole(table, end="")
+    for warning in outcome.warnings:
+        say(f"warning: {warning}")
     if arguments.explain:
         say(explanation(outcome))
-    if not arguments.quiet:
-        say(summary(outcome))
     if not isinstance(outcome.answer, RowCount):
-        print_whole(spell(outcome.answer))
+        text = spell(outcome.answer)
+        print_whole(harmless(text).expandtabs(16) if os.isatty(1) else text)
+    if not arguments.quiet:
+        say(_brief_summary(outcome, arguments) if is_brief and not arguments.explain else summary(outcome))
 
 
-def _present_and_publish(outcome: Outcome, arguments: Namespace, publish: Callable[[], None]) -> None:
+def _present_and_publish(present: Callable[[], None], publish: Callable[[], None]) -> None:
     try:
-        _present(outcome, arguments)
+        present()
     except ReaderLeft:
         publish()
         raise
     publish()
 
 
-def run_and_present(arguments: Namespace, team: Team, driver: Callable[[Request], Outcome]) -> None:
+def _run_for_terminal(request: Request, driver: Callable[[Request], Outcome]) -> tuple[Outcome, Callable[[], str]]:
+    from bsp.cli.preview import Preview, gives_table
+
+    if not gives_table(request.recipe):
+        return driver(request), str
+    outcome = (preview := Preview(request.recipe.destination.limit)).run(request, driver)
+    return outcome, partial(preview.drawn, outcome.answer)
+
+
+def run_and_present(
+    arguments: Namespace, team: Team, driver: Callable[[Request], Outcome], is_brief: bool = False
+) -> None:
+    """`is_brief` leaves the algorithm out of the summary."""
     if arguments.report is not None:
         team.on_root(lambda: check_destination(arguments.report, [*arguments.inputs, arguments.output or ""]))
+    # Open MPI gives its ranks terminals even if its own output is a file. Only the supersteps take an outlet.
+    is_watched = os.isatty(1) and not team.is_launched and "engine" not in arguments
     with outputs_together() as publish:
         # What a user's function prints must not be taken for the answer.
         with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
-            outcome = driver(request_of(arguments, paths, arguments.algorithm))
-        team.on_root(lambda: _present_and_publish(outcome, arguments, publish))
+            request = request_of(arguments, paths, arguments.algorithm)
+            outcome, draw = _run_for_terminal(request, driver) if is_watched else (driver(request), str)
+        team.on_root(lambda: _present_and_publish(lambda: _present(outcome, arguments, draw(), is_brief), publish))

@@ -5,9 +5,10 @@ import inspect
 import re
 
 import pytest
-from support import ROOT
+from support import ROOT, python
 
 import bsp
+import hillfold
 import homs
 import mapreduce_facade
 from bsp import generate, run
@@ -120,3 +121,10 @@ def test_flags():
         name: set(f"{own} --output --verbatim --quiet --workdir {ENGINE_FLAGS}".split())
         for name, own in APP_FLAGS.items()
     }
+
+
+def test_hillfold_has_the_names_of_both():
+    both = {name: getattr(package, name) for package in (bsp, homs) for name in package.__all__}
+    assert {name: getattr(hillfold, name) for name in hillfold.__all__} == both
+    assert len(both) == len(hillfold.__all__) and set(both) <= set(dir(hillfold))
+    assert python("-c", "import sys, hillfold; print('numpy' in sys.modules)").stdout == "False\n"
