@@ -90,7 +90,7 @@ def test_every_job(watch, arguments, expected):
 @pytest.mark.parametrize("job", [["--all-columns"], ["--column", "n"], ["--sql", "from rows"]])
 def test_many_rows_are_counted_and_not_kept(watch, write, job):
     path = write("a.jsonl", as_lines({"n": n} for n in range(5000)))
-    lines = words(watch(path, *job, "--chunks", 200, "--workers", 2).stdout)
+    lines = words(watch(path, *job, "--chunks", 9, "--workers", 2).stdout)
     assert lines[2:42] == [[str(n)] for n in range(preview.USUAL_ROWS)]
     assert " ".join(lines[42]).startswith("4,960 more rows not shown; --output")
 
