@@ -17,7 +17,7 @@ from bsp.cli.recipes import request_of
 from bsp.driver.report import Outcome, brief_summary, explanation, report_text, summary
 from bsp.driver.request import Request
 from bsp.errors import ReaderLeft, UsageError
-from bsp.outputs.destination import RowCount
+from bsp.outputs.destination import Destination, RowCount
 from bsp.team.team import Team
 
 SAMPLE_NODES = 10_000_000
@@ -51,7 +51,8 @@ def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
 
 def _brief_summary(outcome: Outcome, arguments: Namespace) -> str:
     noun = "tree" if arguments.clade or (arguments.prune and arguments.tips) else "node" if arguments.prune else "row"
-    return brief_summary(outcome, noun, arguments.output or (None if os.isatty(1) else "standard output"))
+    is_on_screen = not arguments.output and os.isatty(1)
+    return brief_summary(outcome, noun, None if is_on_screen else Destination(arguments.output).shown)
 
 
 def _present(outcome: Outcome, arguments: Namespace, table: str, is_brief: bool) -> None:

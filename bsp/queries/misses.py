@@ -182,8 +182,8 @@ class Tracer:
         kind, name = step.tests[0] if step.tests else Test(Kind.ELEMENT)
         if self._format == "json":
             return "[index]" if kind == Kind.ITEM else "*" if name is None else name
-        axis = "" if step.axis == "child" else f"{step.axis}::"
-        return axis + "@" * (kind == Kind.ATTRIBUTE) + (name + "*" * name.endswith(":") if name else "*")
+        axis, name = "" if step.axis == "child" else f"{step.axis}::", (name or "").removeprefix(AS_WRITTEN)
+        return axis + "@" * (kind == Kind.ATTRIBUTE) + name + "*" * (not name or name.endswith(":"))
 
     def _nearest(self, miss: Miss) -> list[Spot]:
         """Prefer the same name to a like one, and what lies below the origins. With neither, list what is there."""

@@ -81,6 +81,7 @@ def test_a_real_terminal(write):
         ([BOOKS, "--column", "title", "--where", "year > 3000"], "title|string"),
         ([BOOKS, "--xpath", "//book[1]/year"], "<year>1859</year>"),
         ([BOOKS, "--aggregate", "count"], "3"),
+        ([BOOKS, "--column", "@id", "--column", "year", "--limit", 1, "--to", "csv"], "'@id,year|b1,1859"),
     ],
 )
 def test_every_job(watch, arguments, expected):
