@@ -23,6 +23,7 @@ SUITES = (
     "programmes",
     "tables",
     "real_tables",
+    "datasets",
     "scaling",
 )
 

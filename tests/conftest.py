@@ -7,6 +7,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, in 
 
 import pytest
 from hypothesis import HealthCheck, settings
+from servers import ftp, s3  # noqa: F401
 from support import plan_with
 
 from bsp.formats import reader

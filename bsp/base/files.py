@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, BinaryIO, NamedTuple
 
-from bsp.base import leftovers, packing
+from bsp.base import leftovers, packing, urls
 from bsp.errors import Error, ReaderLeft, UsageError
 
 CONTROLS = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
@@ -77,11 +77,13 @@ def check_destination(path: str, inputs: Iterable[str]) -> None:
     """Refuse, before any work is done, a file that cannot or must not be written. Clear away killed runs' tries."""
     if not path:
         raise UsageError("the name of an output is empty")
+    if urls.is_url(path):
+        raise UsageError(f"cannot write {urls.public_name(path)}: only --output can be a URL")
     check_compression(path)
     if would_replace(path, inputs):
         raise UsageError(f"{path} is an input or another output, and would be overwritten")
     if os.path.isdir(path):
-        raise UsageError(f"cannot write {path}: it is a folder; for a dataset, end its name with /")
+        raise UsageError(f"cannot write {path}: it is a folder")
     if not os.path.isdir(os.path.dirname(path) or "."):
         raise Error(f"cannot write {path}: its folder does not exist")
     if not is_special(path):

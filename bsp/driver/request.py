@@ -9,6 +9,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+from bsp.base import urls
 from bsp.base.files import STANDARD_INPUT, would_replace
 from bsp.driver.workers import ranks_for
 from bsp.errors import UsageError
@@ -95,6 +96,10 @@ class Request:
         for output in (outputs := self.all_outputs):
             output.check([*self.paths, *([self.report] if self.report else [])])
         sources = list(self._gathered(gathering or Gathering(self.format, self.mode)))
+        for output in (each for each in outputs if urls.is_url(each.path or "")):
+            rest = f"{urls.shown(output.rest_folder)}/" if output.rest_folder else ()
+            for name in (each.path for each in sources if each.path == output.shown or each.path.startswith(rest)):
+                raise UsageError(f"{name} is an input, and would be overwritten")
         outputs = [*outputs, Destination(self.report)]
         check_not_inputs(outputs, (file_under(source.place) for source in sources))
         for path in (each.path for each in outputs if each.path and os.path.isfile(each.path)):

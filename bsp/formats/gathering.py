@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -23,6 +24,7 @@ from bsp.inputs.sources import HEAD, Source, examined, is_packed, naming
 
 NESTING = 3  # of archives
 SURE_PATTERNS = 5  # the later ones would take a numbered list for a tree
+TOO_DEEP = f"archives are nested past the limit of {NESTING}"
 OUT_OF_SERIES = "it is named like the trees beside it, but does not start like one; is it damaged?"
 
 
@@ -73,6 +75,26 @@ def _store_of(name: str) -> tuple[Store, str]:
     return (server := Server(name)), server.start
 
 
+def _found(store: Store, path: str) -> list[tuple[str, Kind]]:
+    return [(path, kind)] if (kind := store.kind(path)) else matches(store, path)
+
+
+def _archives_on(store: Store, path: str) -> Iterator[tuple[str, Callable[[], Iterable[tuple[str, Listed]]], str]]:
+    """Yield the archives that a path passes through: each one's name, what lists it, and the path's rest.
+
+    A glob enters them only by a part such as `*.zip`, so that `*/a.xml` is about folders alone.
+    """
+    for slash in re.finditer(r"(?<=[^/*])/+", path):
+        outer, inner = path[: slash.start()], path[slash.end() :]
+        for name, kind in _found(store, outer):
+            if kind == Kind.FILE:
+                with naming(shown := store.shown(name)):
+                    place = store.place(name)
+                    source, head = examined(shown, place) if place.is_rereadable else (None, b"")
+                if source and (packing := archives.kind_of(head)):
+                    yield shown, partial(archives.members, packing, place, is_packed(source)), inner
+
+
 @dataclass
 class Gathering:
     """`on_broken` hears of an input that cannot be read, and may let the rest go on."""
@@ -103,7 +125,7 @@ class Gathering:
         if not (kind := archives.kind_of(head)):
             yield self._judged(source._replace(mode=self.mode), head, is_named)
         elif depth == NESTING:
-            raise InputError(path, f"archives are nested past the limit of {NESTING}")
+            raise InputError(path, TOO_DEEP)
         else:
             yield from self._in_archive(path, archives.members(kind, place, is_packed(source)), depth + 1)
 
@@ -150,11 +172,32 @@ class Gathering:
             yield from self._file(urls.public_name(name), partial(WebFile.at, name), True)
         else:
             store, path = _store_of(name)
-            kind = store.kind(path)
-            found = [(path, kind)] if kind else matches(store, path) or [(path, Kind.FILE)]
-            for is_many, group in itertools.groupby(found, lambda match: is_folder(match[1])):
-                paths = (each for path, _ in group for each in (files_below(store, path) if is_many else [path]))
-                yield from self._files(store, paths, not is_many, 0, {})
+            findings = self._matched(store, path, 0)
+            first = next(findings, None)
+            yield from itertools.chain([first], findings) if first else self._missing(store, path)
+
+    def _missing(self, store: Store, path: str) -> Iterator[Finding]:
+        """Word why a name gives nothing, unless it is that of an empty folder."""
+        if any(_archives_on(store, path)):
+            yield InputError(store.shown(path), "the archive has no such member")
+        elif not _found(store, path):
+            yield from self._files(store, [path], True, 0, {})
+
+    def _matched(self, store: Store, path: str, depth: int) -> Iterator[Finding]:
+        """Yield what a path or a glob names. It may go on into an archive, as into a folder."""
+        found = _found(store, path)
+        for is_many, group in itertools.groupby(found, lambda match: is_folder(match[1])):
+            paths = (each for path, _ in group for each in (files_below(store, path) if is_many else [path]))
+            yield from self._files(store, store.in_order(paths), not is_many, depth, {})
+        for name, members, inner in () if found else _archives_on(store, path):
+            try:
+                if depth == NESTING:
+                    raise InputError(name, TOO_DEEP)
+                with naming(name):
+                    archive = archives.Archive(name, members())
+                yield from self._matched(archive, inner, depth + 1)
+            except InputError as error:
+                yield error
 
     def _settled(self, findings: Iterable[Finding]) -> Iterator[Source | InputError]:
         """Decide on the files whose fate depends on those beside them."""

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
 
@@ -20,7 +21,7 @@ from bsp.base.files import hold_back
 from bsp.errors import Error, UsageError
 from bsp.outputs.joining import Part, Spread, here, join
 from bsp.outputs.parquet_footer import MAGIC, ParquetFraming
-from bsp.outputs.pieces import PARTITION_TYPES, PieceWriter, check_count, type_name
+from bsp.outputs.pieces import NULL, PARTITION_TYPES, PieceWriter, check_count, type_name
 from bsp.outputs.stores import Disk, store_of
 from bsp.outputs.writer import Tally, Types
 
@@ -70,6 +71,8 @@ class Dataset(NamedTuple):
     def check_room(self, rest_folder: str | None = None) -> list[str]:
         """Return the parts that are there, if new ones may go beside them."""
         store, shown = store_of(self.path), urls.shown(self.path)
+        if os.path.isfile(self.path.rstrip("/")):
+            raise UsageError(f"cannot write the dataset {shown}: it is a file")
         names = store.files(self.path)
         if self.appends:
             names = [name for name in names if not re.search(r"(^|/)[_.][^/=]*(/|$)", name)]  # as readers do
@@ -115,7 +118,7 @@ class Dataset(NamedTuple):
 
     def _warnings(self, model: PieceWriter, folders: set[str]) -> Iterator[str]:
         for level, type in enumerate(model.partition_types.values()):
-            names = sorted({folder.split("/")[level] for folder in folders if "__HIVE" not in folder.split("/")[level]})
+            names = sorted({name for folder in folders if not (name := folder.split("/")[level]).endswith(f"={NULL}")})
             yield from (EMPTY_VALUE.format(name) for name in names if name.endswith("="))
             if type == "string" and all(re.search(r"=-?[0-9.]+$", name) for name in names):
                 yield from [PADDED.format(name) for name in names if re.search(r"=-?0[0-9]|\.[0-9]*0$", name)][:1]
@@ -161,7 +164,9 @@ class Dataset(NamedTuple):
             sources, path = [f"{staging}/{number}" for number in range(len(names))], self.path.rstrip("/")
             if not urls.is_url(path) and not os.path.lexists(path):  # a new folder on disk appears in one step
                 sources = move(whole := f"{staging}/whole/", sources)
-                store.make_folder(os.path.dirname(path) or ".")
+                for parent in (each for each in reversed(Path(path).parents) if not each.exists()):
+                    undo.callback(store.remove_if_empty, str(parent))
+                    store.make_folder(str(parent))
                 with contextlib.suppress(OSError):  # another run may have come first
                     os.rename(whole, path)
                     undo.callback(os.rename, path, whole)

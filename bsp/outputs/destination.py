@@ -145,6 +145,10 @@ class Destination:
         return self.path if is_local else None
 
     @property
+    def _is_stored(self) -> bool:
+        return bool(self.local_path) or urls.is_url(self.path or "")
+
+    @property
     def is_table(self) -> bool:
         return bool(self.kind)
 
@@ -177,7 +181,7 @@ class Destination:
     @property
     def rest_folder(self) -> str | None:
         """Where further tables go, unless there is `{}` for them or no room. Readers of datasets pass over its name."""
-        if not self.path or "{}" in self.path or not (self.local_path or urls.is_url(self.path)):
+        if not self.path or "{}" in self.path or not self._is_stored:
             return None
         folder, slash, name = self.path.rstrip("/").rpartition("/")
         if self.local_path and name in (".", ".."):
@@ -192,28 +196,33 @@ class Destination:
     @property
     def has_room(self) -> bool:
         """Whether further tables can go `beside` the main one."""
-        return bool(self.sql or self.kind == "none" or "{}" in (self.path or "") or self.rest_folder)
+        return bool(self.sql or self.kind == "none" or "{}" in (self.path or "") or self._is_stored)
 
     def beside(self, name: str) -> "Destination":
         """Return the destination of a further table of the same run."""
-        if self.sql or not self.rest_folder:
-            return replace(self.of_table(name), partition_by=self.partition_by if self.sql else ())
+        if self.sql:
+            return self
+        if "{}" in (self.path or "") or not self._is_stored:
+            return replace(self.of_table(name), partition_by=())
+        if not self.rest_folder:
+            raise UsageError(f"the table {name!r} has no room beside {self.shown}; give --output '{self.shown}{{}}/'")
         ending = "/" if self.is_dataset else self.extension + split_extension(self.path or "")[1]
         return replace(self, path=f"{self.rest_folder}/{name}{ending}", partition_by=())
 
     def check(self, others: Sequence[str]) -> None:
         """Refuse, before any work is done, an output that cannot or must not be written."""
         assert self.path is not None
+        store = store_of(self.path)
+        with store.writing():
+            if not self.is_dataset and store.is_folder(self.path):
+                raise UsageError(f"cannot write {self.shown}: it is a folder; for a dataset, end its name with /")
         if not (self.is_dataset or urls.is_url(self.path)):
             return check_destination(self.path, others)
-        if self.path in others:
-            raise UsageError(f"{self.shown} is an input or another output, and would be overwritten")
         check_compression(self.shown)
-        store = store_of(self.path)
         with store.writing():
             if self.is_dataset and "{}" not in self.path:
                 self._dataset.check_room(self.rest_folder)
-            trial = store.staging_name(self.path.partition("{}")[0] + "x" * ("{}" in self.path))
+            trial = store.staging_name(re.sub(r"{}.*", ONLY_TABLE, self.path))
             try:
                 store.make_folder(trial)
                 store.open(f"{trial}/trial", "wb").close()
@@ -364,8 +373,8 @@ def _path_of(given: Any, wants_dataset: bool) -> str | None:
     path = urls.path_of(os.fsdecode(given)) or os.fsdecode(given)
     if urls.is_http(path) or (urls.is_url(path) and re.search(r"\?[^/@]*=", path)):
         raise UsageError(f"cannot write {urls.shown(path)}: an output's URL is not HTTP, and has no query")
-    if re.fullmatch(r"[\w+.-]+://[^/]*", path) or (wants_dataset and path and not _kind_of(path)):
-        return path.removesuffix("/") + "/"  # which a bucket needs not, and a `Path` cannot keep
+    if path and not _kind_of(path) and (wants_dataset or re.fullmatch(r"[\w+.-]+://[^/]*", path)):
+        return path.removesuffix("/") + "/"  # a `Path` cannot keep its slash, and a bucket needs none
     return path
 
 

@@ -23,20 +23,23 @@ from bsp.outputs.writer import GROUP_BYTES, Types, Writer, group_bytes, schema_o
 MOST_PARTITIONS = 10_000
 LONGEST_NAME = 255  # bytes, of a folder
 HELD_BYTES = 1 << 27  # of all partitions together
-ARRAY_BYTES = 512  # what Arrow needs for an array beside its values
+BUFFER_BYTES = 256  # what Arrow needs for each buffer of an array, beside its values
 NULL = "__HIVE_DEFAULT_PARTITION__"
 PARTITION_TYPES = "hillfold.partitions"  # a key of each file's metadata
-#: Spark does not decode UTF-8, so only ASCII is escaped. An escaped word is not taken for null.
-UNSAFE = re.compile(rf"[^-\w.@\x80-\U0010ffff]|^(?=(?i:null|{NULL})\Z).")
+#: Spark does not decode UTF-8, so only ASCII is escaped. DuckDB takes a plain NULL for null.
+IN_VALUE = re.compile(r"[^-\w.@\x80-\U0010ffff]|^[nN](?=(?i:ull)\Z)")
+#: Not every reader decodes a column's name. pyarrow would pass over a folder that starts like a hidden one.
+IN_COLUMN = re.compile(r"[\0-\x1f/\\=%:*?]|^[_.]")
 
 
-def _escaped(text: str) -> str:
-    return UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", text)
+def _escape(found: re.Match[str]) -> str:
+    return f"%{ord(found[0]):02X}"
 
 
 def _folder_name(column: str, value: str | None) -> str:
-    key = re.sub(r"^[_.]", lambda found: f"%{ord(found[0]):02X}", _escaped(column))  # or readers take it for hidden
-    name = f"{key}={NULL if value is None else _escaped(value)}"
+    if value == NULL:
+        raise Error(f"cannot partition by {column!r}: it has the text {NULL}, which readers would take for null")
+    name = f"{IN_COLUMN.sub(_escape, column)}={NULL if value is None else IN_VALUE.sub(_escape, value)}"
     if len(os.fsencode(name)) > LONGEST_NAME:
         limit = f"a folder's name has at most {LONGEST_NAME} bytes"
         raise Error(f"cannot partition by {column!r}: its value {(value or '')[:40]!r}... is too long; {limit}")
@@ -80,6 +83,8 @@ class PieceWriter(Writer):
         self._group_bytes = min(group_bytes(len(types)), part_size // 2 + 1)
         self._unsorted, self._unsorted_bytes = list[Any](), 0
         self._held, self._sizes = defaultdict[str, list[Any]](list), Counter[str]()
+        self._overhead = BUFFER_BYTES * sum(len(pa.nulls(0, type).buffers()) for type in self._stored.types)
+        self._held_bytes = 0
         self._folders, self.pieces = set[str](), list[Piece]()
 
     def _put(self, columns: Sequence[Any]) -> int:
@@ -110,18 +115,18 @@ class PieceWriter(Writer):
         self._unsorted, self._unsorted_bytes = [], 0
         for folder, rows in self._partitions(table) if len(table) else ():
             self._folders.add(folder)
+            check_count(len(self._folders), self._columns)
             self._held[folder].append(rows)
-            self._sizes[folder] += rows.get_total_buffer_size() + ARRAY_BYTES * rows.num_columns
-        check_count(len(self._folders), self._columns)
-        held = self._sizes.total()
-        for folder, size in self._sizes.most_common():
-            if size < self._group_bytes and held <= HELD_BYTES:
-                break
-            self._flush(folder)
-            held -= size
+            self._sizes[folder] += (size := rows.get_total_buffer_size() + self._overhead)
+            self._held_bytes += size
+            if self._sizes[folder] >= self._group_bytes:
+                self._flush(folder)
+            elif self._held_bytes > HELD_BYTES:
+                for largest, _ in self._sizes.most_common(len(self._sizes) // 16 + 1):
+                    self._flush(largest)
 
     def _flush(self, folder: str) -> None:
-        del self._sizes[folder]
+        self._held_bytes -= self._sizes.pop(folder)
         table = pa.concat_tables(self._held.pop(folder))
         step = -(-len(table) // max(table.nbytes // self._group_bytes, 1))
         for first in range(0, len(table), step):

@@ -10,7 +10,7 @@ from bsp.base import leftovers, urls
 from bsp.base.files import hold_back, whole_file, writing
 from bsp.errors import Error
 
-MOVES_AT_ONCE = 16
+CALLS_AT_ONCE = 16
 
 
 class Disk:
@@ -21,14 +21,17 @@ class Disk:
         """Word the errors of all the other methods."""
         return writing(self._output)
 
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(path)
+
     def files(self, folder: str) -> list[str]:
         """Return the paths below a folder, from there on. One that is missing has none."""
 
-        def unless_missing(error: OSError) -> None:
-            if not isinstance(error, FileNotFoundError):
+        def unless_gone(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError):  # another run's hidden folder may go at any time
                 raise error
 
-        walk = os.walk(folder, onerror=unless_missing)
+        walk = os.walk(folder, onerror=unless_gone) if self.is_folder(folder) else ()
         return sorted(os.path.relpath(os.path.join(at, name), folder) for at, _, names in walk for name in names)
 
     def open(self, path: str, mode: str) -> BinaryIO:
@@ -91,9 +94,12 @@ class Server(Disk):
             cause = causes.get(type(error)) or (os.strerror(number) if number else type(error).__name__)
             raise Error(f"cannot write {urls.shown(self._output)}: {cause}") from None
 
+    def is_folder(self, path: str) -> bool:
+        return self._files.isdir(self._path(path).rstrip("/") or "/")
+
     def files(self, folder: str) -> list[str]:
         start = self._path(folder).rstrip("/") + "/"
-        found = self._files.find(start) if self._files.isdir(start[:-1] or start) else []
+        found = self._files.find(start) if self.is_folder(folder) else []
         return sorted(path.removeprefix(start) for path in found if not path.endswith("/"))  # which marks a folder
 
     def open(self, path: str, mode: str) -> BinaryIO:
@@ -101,7 +107,7 @@ class Server(Disk):
 
     @contextlib.contextmanager
     def whole_file(self, path: str) -> Iterator[BinaryIO]:
-        staged = f"{os.path.dirname(path)}/{leftovers.new_base_name()}.partial"
+        staged = f"{self.staging_name(path)}.partial"
 
         def put_in_place(_: contextlib.ExitStack) -> None:
             with self.writing():
@@ -112,16 +118,16 @@ class Server(Disk):
 
     def staging_name(self, output: str) -> str:
         is_top = "/" not in self._path(output).rstrip("/")
-        return f"{output.rstrip('/') if is_top else os.path.dirname(output.rstrip('/'))}/{leftovers.new_base_name()}"
+        return f"{output.rstrip('/') if is_top else output.rstrip('/').rpartition('/')[0]}/{leftovers.new_base_name()}"
 
     def make_folder(self, folder: str) -> None:
-        if self._has_folders(folder) and not self._files.isdir(self._path(folder)):
+        if self._has_folders(folder) and not self.is_folder(folder):
             self._files.makedirs(self._path(folder), exist_ok=True)
 
     def _each(self, call: Callable[..., Any], tasks: Sequence[Sequence[str]]) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(MOVES_AT_ONCE if self._files.async_impl else 1) as pool:  # FTP has one line
+        with ThreadPoolExecutor(CALLS_AT_ONCE if self._files.async_impl else 1) as pool:  # FTP has one line
             list(pool.map(lambda paths: call(*paths), tasks))
 
     def move(self, moves: Sequence[tuple[str, str]]) -> None:

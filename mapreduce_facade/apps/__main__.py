@@ -7,7 +7,6 @@ if __name__ == "__main__":
 
 from argparse import Namespace
 
-from bsp.base.files import check_destination
 from bsp.cli import command
 from bsp.cli.arguments import VERBATIM, Parser
 from bsp.outputs.destination import Destination
@@ -32,11 +31,12 @@ def work(arguments: Namespace, team: Team) -> None:
     engine = engine_of(arguments, team)
 
     def driver() -> None:
+        destination = Destination.of(arguments.output, not arguments.verbatim).of_table("")
         if arguments.output is not None:
             others = filter(None, (getattr(arguments, name, None) for name in ("words", "start")))
-            check_destination(arguments.output, [*arguments.files, *others])
+            destination.check([*arguments.files, *others])
         result, warnings = compute(arguments, engine), set[str]()
-        results.write(result, Destination.of(arguments.output, not arguments.verbatim), warnings)
+        results.write(result, destination, warnings)
         for warning in sorted(warnings):
             command.say(f"warning: {warning}")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bsp.base.answers import spell
-from bsp.base.files import print_whole, whole_file
+from bsp.base.files import print_whole
 from bsp.base.leftovers import temporary_folder
 from bsp.base.packing import packing
 from bsp.errors import UsageError
@@ -41,9 +41,9 @@ def write(result: Any, destination: Destination, warnings: set[str]) -> None:
             destination.join(types, [part], warnings)
     elif destination.path.lower().endswith(".npy"):
         if not isinstance(result, np.ndarray):
-            raise UsageError(f"this job gives keys and values, not a matrix, so it cannot write {destination.path}")
-        with whole_file(destination.path) as file:
+            raise UsageError(f"this job gives keys and values, not a matrix, so it cannot write {destination.shown}")
+        with destination.opened() as file:
             np.save(file, result)
     else:
-        with whole_file(destination.path) as file, packing(file, destination.path) as packed:
+        with destination.opened() as file, packing(file, destination.path) as packed:
             packed.write(_lines(result).encode())

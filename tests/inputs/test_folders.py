@@ -1,18 +1,13 @@
 """The same files give the same rows, wherever they lie."""
 
-import contextlib
 import glob
 import gzip
 import io
 import itertools
 import os
 import random
-import socket
 import stat
-import subprocess
-import sys
 import tarfile
-import time
 import zipfile
 from pathlib import Path
 
@@ -28,14 +23,6 @@ TREES = ["1.xml", "2.xml", "a.xml", "a b.xml", "[1].xml", "c?.xml", "x.xml.gz", 
 OTHERS = {".h.xml": b"<p>0</p>", "_SUCCESS": b"", "empty.xml": b"", "README.md": b"# A", "logo.svg": b"<p>0</p>"}
 GLOBS = ["*/*.xml", "b?", "b[12]/*.xml*", "**/[12].xml", "**", "[ab]*"]
 SEEDS = range(int(os.environ.get("HILLFOLD_EXAMPLES", 8)))
-FTP_SERVER = """
-import socket, sys
-from pyftpdlib import authorizers, handlers, servers
-handlers.FTPHandler.authorizer = authorizers.DummyAuthorizer()
-handlers.FTPHandler.authorizer.add_user("ann", "hunter2", sys.argv[1])
-handlers.FTPHandler.auth_failed_timeout = 0
-servers.FTPServer(socket.socket(fileno=int(sys.argv[2])), handlers.FTPHandler).serve_forever()
-"""
 
 
 def random_files(seed):
@@ -105,7 +92,33 @@ def test_on_disk_and_in_archives(tmp_path, seed):
     for name in (folder, f"file://{folder}", folder.as_uri()):
         check_folder_and_globs(name, folder, folder, values)
     for kind in ("zip", "tar", "tgz"):
-        assert rows(stored(tmp_path, kind, files), workers=2) == list(values.items())
+        check_folder_and_globs(archive := stored(tmp_path, kind, files), archive, folder, values)
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "tgz"])
+def test_members_by_name(tmp_path, kind):
+    inner = stored(tmp_path, "tar", {"c.xml": b"<p>3</p>", "d.xml": b"<p>4</p>"}).read_bytes()
+    files = {"a/b.xml": b"<p>1</p>", "a/[1].xml": b"<p>2</p>", "a/bad.xml": b"<p>", "in.tar": inner}
+    one, _ = in_archive(tmp_path / f"1.{kind}", files), in_archive(tmp_path / f"2.{kind}", {"a/b.xml": b"<p>5</p>"})
+    for name, value in [("a/b.xml", "1"), ("a/[1].xml", "2"), ("in.tar/d.xml", "4")]:
+        assert rows(f"{one}/{name}", one) == [(name, value)]
+    assert [value for _, value in rows(f"{tmp_path}/*.{kind}/a/b.xml")] == ["1", "5"]
+    with pytest.raises(bsp.InputError) as whole:
+        rows(one)
+    with pytest.raises(bsp.InputError) as alone:
+        rows(whole.value.path)
+    assert str(alone.value) == str(whole.value)
+    for name in ("a/c.xml", "*.json", "../1.xml", "in.tar/e.xml"):
+        with pytest.raises(bsp.InputError, match="the archive has no such member"):
+            rows(f"{one}/{name}", lenient=True)
+    with pytest.raises(bsp.InputError, match="No such file"):
+        rows(f"{tmp_path}/*/a/b.xml")
+
+
+def test_a_member_on_ftp(ftp):
+    top, host = ftp
+    in_archive(top / "m.zip", {"a/b.xml": b"<p>1</p>", "c.xml": b"<p>2</p>"})
+    assert rows(f"ftp://ann:hunter2@{host}/m.zip/a/*.xml", f"ftp://{host}") == [("m.zip/a/b.xml", "1")]
 
 
 def test_a_large_compressed_tar_keeps_its_own_order(tmp_path, monkeypatch):
@@ -132,16 +145,6 @@ def test_a_hard_link_in_a_tar(tmp_path):
     assert rows(tmp_path / "a.tgz") == rows(folder) == [("a.xml", "1"), ("b.xml", "1")]
 
 
-@pytest.fixture(scope="module")
-def ftp(tmp_path_factory):
-    top = tmp_path_factory.mktemp("ftp")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        command = sys.executable, "-c", FTP_SERVER, top, str(listener.fileno())
-        with subprocess.Popen(command, pass_fds=[listener.fileno()], stderr=subprocess.DEVNULL) as server:
-            yield top, f"127.0.0.1:{listener.getsockname()[1]}"
-            server.kill()
-
-
 @pytest.mark.parametrize("seed", SEEDS[:3])
 def test_on_ftp(ftp, seed):
     (top, host), (files, values) = ftp, random_files(seed)
@@ -158,30 +161,6 @@ def test_ranges_and_failures_on_ftp(ftp, monkeypatch):
         with pytest.raises(bsp.InputError, match=cause) as caught:
             bsp.reduce("size", f"ftp://{url}")
         assert "hunter" not in str(caught.value)
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    import s3fs
-
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = probe.getsockname()
-    endpoint = "{}:{}".format(*address)
-    settings = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "password", "AWS_DEFAULT_REGION": "us-east-1"}
-    settings |= {"AWS_ENDPOINT_URL": f"http://{endpoint}", "AWS_EC2_METADATA_DISABLED": "true", "MINIO_UPDATE": "off"}
-    settings |= {"MINIO_ROOT_USER": "tester", "MINIO_ROOT_PASSWORD": "password", "MINIO_BROWSER": "off"}
-    command = os.environ["HILLFOLD_MINIO"], "server", "--quiet", "--address", endpoint, tmp_path_factory.mktemp("s3")
-    with pytest.MonkeyPatch.context() as patch, contextlib.ExitStack() as stack:
-        for name, value in settings.items():
-            patch.setenv(name, value)
-        stack.callback(stack.enter_context(subprocess.Popen(command)).kill)
-        for _ in range(300):
-            with contextlib.suppress(OSError), socket.create_connection(address):
-                break
-            time.sleep(0.1)
-        files = s3fs.S3FileSystem()
-        files.mkdir("dumps")
-        yield files
 
 
 @pytest.mark.s3
