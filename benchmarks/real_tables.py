@@ -104,6 +104,16 @@ def uniprot(bench: Bench) -> Iterator[Row]:
     yield from _beside_checkout(bench, "UniProt", real_inputs.uniprot, 1)
 
 
+def saved_schema(bench: Bench) -> Iterator[Row]:
+    for name, make in {"JSON of about 200 fields": real_inputs.wide, "PubMed": real_inputs.pubmed}.items():
+        path = make(bench.size(SIZE))
+        with TemporaryDirectory(dir=DATA) as folder:
+            schema, output = Path(folder, "schema.json"), Path(folder, "table.parquet")
+            run_once(_to_parquet(path, output, "--save-schema", schema, workers=2))
+            pinned, plain = bench.race(_to_parquet(path, output, "--use-schema", schema), _to_parquet(path, output))
+        yield at_most(f"`--use-schema`, {name}", pinned.user / plain.user, 1, "times the user time without it")
+
+
 def bzip2(bench: Bench) -> Iterator[Row]:
     path = inputs.in_bzip2(real_inputs.dblp(bench.size(SIZE)))
     with TemporaryDirectory(dir=DATA) as folder:
@@ -154,5 +164,5 @@ def memory(bench: Bench) -> Iterator[Row]:
 
 MEASUREMENTS = [
     *(performances, wide, rings, openstreetmap, pubmed, posts, wikidata, dblp, uniprot),
-    *(bzip2, small_files, surprises, sparse_keys, memory),
+    *(saved_schema, bzip2, small_files, surprises, sparse_keys, memory),
 ]

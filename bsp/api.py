@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, wraps
 from inspect import Parameter, Signature, signature
-from typing import Any, NamedTuple, ParamSpec, TypedDict, Unpack
+from typing import Any, NamedTuple, ParamSpec, TypedDict, Unpack, cast, get_args
 
 from bsp import supersteps
 from bsp.base.sizes import size_of
@@ -21,6 +21,7 @@ from bsp.outputs.destination import Destination, RowCount
 from bsp.queries.job import QueryJob, simplest
 from bsp.queries.selection import columns_of, mapping_of, selection_of, sets_of, text_of, texts_of, types_of
 from bsp.shred.job import TablesJob
+from bsp.shred.load import Load
 from bsp.steps.job import Job
 from bsp.team.launch import joined
 from bsp.team.team import Team
@@ -82,6 +83,24 @@ class RowOptions(TypedDict, total=False):
     sql: str | None
 
 
+class TableOptions(RowOptions, total=False):
+    """Those of the functions that make tables of XML and JSON."""
+
+    save_schema: str | os.PathLike[str] | None
+    use_schema: str | os.PathLike[str] | None
+    rest: str | None
+    exclude: str | Sequence[str] | None
+    flatten: bool
+
+
+def _load(options: Any) -> Load:
+    """Take its keywords out of a call's."""
+    own = options.keys() - RowOptions.__annotations__.keys()
+    load = Load.of(**{name: options.pop(name) for name in own})
+    options["output"] = load.output_for(options.get("output"), options.get("to"))
+    return load
+
+
 def _destination(
     stream: bool = False, *, output: Any = None, verbatim: bool = False, limit: Any = None, sql: Any = None, **form: Any
 ) -> Destination:
@@ -94,14 +113,16 @@ def _destination(
 
 
 def _spelled_out(function: Callable[..., Any]) -> Signature:
-    """Return a signature with the `RowOptions` by name, as `help` should show them."""
+    """Return a signature with the shared keywords by name, as `help` should show them."""
     own = signature(function)
     named = [each for each in own.parameters.values() if each.kind != each.VAR_KEYWORD]
     shared = [
         Parameter(name, Parameter.KEYWORD_ONLY, default=False if type is bool else None, annotation=type)
-        for name, type in RowOptions.__annotations__.items()
+        for rest in own.parameters.values()
+        if rest.kind == rest.VAR_KEYWORD
+        for name, type in get_args(rest.annotation)[0].__annotations__.items()
     ]
-    return own.replace(parameters=named + shared * (len(named) < len(own.parameters)))
+    return own.replace(parameters=named + shared)
 
 
 def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
@@ -122,20 +143,22 @@ def _in_supersteps(describe: Callable[P, Any]) -> Callable[P, Any]:
     return run
 
 
-def _query_job(language: str, expression: Any, destination: Destination, given: Mapping[str, Any]) -> Job:
+def _query_job(language: str, expression: Any, given: Mapping[str, Any]) -> Job:
     """`given` has the caller's arguments, by name."""
+    load = _load(given["rows"])
     job = QueryJob(
         language,
         text_of("a query", expression),
         columns_of(given["columns"]),
         given["aggregate"],
         texts_of("namespaces", given.get("namespaces")),
-        destination,
-        bool(given["all_columns"]),
+        _destination(given["stream"], **given["rows"]),
+        bool(given["all_columns"] or (load and not given["columns"])),
         types_of(given["types"]),
         text_of("where", given["where"]),
         sets_of(given["sets"]),
         prunes=bool(given["prune"]),
+        load=load,
     )
     return simplest(job)
 
@@ -240,7 +263,7 @@ def xpath(
     chunks: int | None = None,
     workers: int | None = None,
     comm: Any = None,
-    **rows: Unpack[RowOptions],
+    **rows: Unpack[TableOptions],
 ) -> Any:
     """Answer an XPath query. Collective, as `reduce` is.
 
@@ -249,7 +272,7 @@ def xpath(
     With no expression, `all_columns` selects the records.
     With `stream`, return a `pyarrow.RecordBatchReader`; closing it stops the run.
     """
-    job = _query_job("xpath", expression, _destination(stream, **rows), locals())
+    job = _query_job("xpath", expression, locals())
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 
@@ -273,10 +296,10 @@ def jsonpath(
     chunks: int | None = None,
     workers: int | None = None,
     comm: Any = None,
-    **rows: Unpack[RowOptions],
+    **rows: Unpack[TableOptions],
 ) -> Any:
     """Answer a JSONPath query, as `xpath` does an XPath query."""
-    job = _query_job("jsonpath", expression, _destination(stream, **rows), locals())
+    job = _query_job("jsonpath", expression, locals())
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 
@@ -296,7 +319,7 @@ def tables(
     chunks: int | None = None,
     workers: int | None = None,
     comm: Any = None,
-    **rows: Unpack[RowOptions],
+    **rows: Unpack[TableOptions],
 ) -> Any:
     """Make several tables in one pass, and return them by name. Collective, as `reduce` is.
 
@@ -305,14 +328,19 @@ def tables(
     With an `output` that holds `{}` for the name, write them and return how many rows each has.
     """
     given, types, where = mapping_of("tables", tables), mapping_of("types", types), texts_of("where", where)
-    destination = _destination(**rows)
+    load = _load(rows)
+    destination = _destination(**cast(RowOptions, rows))
+    if tables is None and load.schema and load.schema.has_queries:
+        tables = given = {name: table.query for name, table in load.schema.tables.items()}
     if where.keys() - given.keys() or (tables is not None and (not given or types.keys() - given.keys())):
         raise UsageError("give one table or more, and `types` and `where` by the names of the tables")
     selections = {name: selection_of(name, each, types.get(name), where.get(name)) for name, each in given.items()}
     job = (
-        TablesJob("", destination, {name: types_of(each) for name, each in types.items()}, gives_all=True)
+        TablesJob("", destination, {name: types_of(each) for name, each in types.items()}, True, load)
         if tables is None
-        else QueryJob.of_tables(selections, texts_of("namespaces", namespaces), sets_of(sets), destination)
+        else simplest(
+            QueryJob.of_tables(selections, texts_of("namespaces", namespaces), sets_of(sets), destination, load)
+        )
     )
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 

@@ -141,8 +141,15 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
         help="a column for each field; with no query, of the records",
     )
     detail(
-        "--type", action=OfTable, metavar="NAME=TYPE", help="int64, float64, string, date, timestamp, ...; repeatable"
+        "--type",
+        action=OfTable,
+        metavar="NAME=TYPE",
+        help="string, int64, decimal(18,2), timestamp(FORMAT), json, list<T>, ...; *=string infers nothing; repeatable",
     )
+    detail("--exclude", action="append", metavar="NAME", help="leave out a column or a struct's field; repeatable")
+    detail("--use-schema", metavar="FILE", help="give exactly the tables, columns and types that were saved")
+    detail("--rest", metavar="NAME", help="with --use-schema, keep what does not fit in a JSON column")
+    detail("--flatten", action="store_true", default=None, help="make structs into columns, and lists into tables")
     detail("--where", action=OfTable, metavar="CONDITION", help="keep the selected nodes for which it holds")
     detail(
         "--set",
@@ -160,7 +167,7 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
     parser.set_defaults(output=None, report=None, limit=None, sql=None, prune=None, clade=None, verbatim=False)
-    parser.set_defaults(to=None, compression=None, part_size=None, partition_by=None, append=None)
+    parser.set_defaults(to=None, compression=None, part_size=None, partition_by=None, append=None, save_schema=None)
     _group(parser, "output").add_argument(
         "--quiet", action="store_true", help="print only the answer, warnings and errors"
     )
@@ -185,6 +192,7 @@ def run_parser(command: str, description: str, has_sample: bool = True) -> Parse
     add("--part-size", metavar="SIZE", help="of each file of a dataset (default: 256MB)")
     add("--partition-by", metavar="A,B", help="put a dataset's rows in folders by these columns, as Hive does")
     add("--append", action="store_true", default=None, help="add parts to a dataset, whose schema they must fit")
+    add("--save-schema", metavar="FILE", help="write the tables, columns and types as JSON, for --use-schema")
     add("--limit", type=int, metavar="N", help="give the first N rows; a query stops reading once they are known")
     add("--sql", metavar="QUERY", help="run DuckDB over the table `rows`, or the named tables, and give its result")
     add(

@@ -11,10 +11,12 @@ from bsp.errors import UsageError
 from bsp.outputs.destination import Destination
 from bsp.queries.job import QueryJob, simplest
 from bsp.queries.selection import Selection, sets_of
+from bsp.shred.load import Load
 from bsp.steps.job import Job
 
 JOBS = "hom xpath jsonpath schema table per_node"
-FOR_QUERIES = "column all_columns type where set aggregate ns prune"
+FOR_LOADS = "use_schema save_schema rest exclude flatten"
+FOR_QUERIES = f"column all_columns type where set aggregate ns prune {FOR_LOADS}"
 FOR_TREES = "value data tips burnin clade"
 OF_OUTPUT = "to compression part_size partition_by append"
 FOR_ROWS = "output to limit sql"
@@ -59,7 +61,7 @@ def _selection(expression: str | None, flags: argparse.Namespace, all_columns: b
     return Selection(expression, columns, all_columns, types, flags.where)
 
 
-def _query_job(arguments: argparse.Namespace, destination: Destination) -> Job:
+def _query_job(arguments: argparse.Namespace, destination: Destination, load: Load) -> Job:
     namespaces, sets = _assignments(arguments.ns, "--ns"), sets_of(_assignments(arguments.set, "--set"))
     if arguments.table:
         _refuse(arguments, f"{FOR_TREES} nodes sample aggregate prune", "--table")
@@ -70,16 +72,18 @@ def _query_job(arguments: argparse.Namespace, destination: Destination) -> Job:
             name: _selection(query, flags, bool(arguments.all_columns) or not flags.column)
             for (name, query), flags in zip(queries, arguments.table, strict=True)
         }
-        return QueryJob.of_tables(tables, namespaces, sets, destination)
+        return simplest(QueryJob.of_tables(tables, namespaces, sets, destination, load))
     [language] = given_among(arguments, "xpath jsonpath") or [""]
     _refuse(arguments, f"{FOR_TREES} nodes sample" + " ns" * (language == "jsonpath"), f"--{language or 'all-columns'}")
-    one = _selection(getattr(arguments, language, None), arguments, bool(arguments.all_columns))
+    one = _selection(
+        getattr(arguments, language, None), arguments, bool(arguments.all_columns or (load and not arguments.column))
+    )
     options = one.all_columns, one.types, one.where, sets
     job = language, one.expression, one.columns, arguments.aggregate, namespaces, destination
-    return simplest(QueryJob(*job, *options, prunes=bool(arguments.prune)))
+    return simplest(QueryJob(*job, *options, prunes=bool(arguments.prune), load=load))
 
 
-def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Job:
+def recipe_of(arguments: argparse.Namespace, destination: Destination, load: Load) -> Job:
     job = given_among(arguments, JOBS)
     if job == ["schema"]:
         from bsp.shred.schema import SchemaJob
@@ -89,9 +93,9 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination) -> Job:
         return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_watched else destination)
     writes_tree = arguments.clade or (arguments.prune and arguments.tips is not None)
     if given_among(arguments, "xpath jsonpath table") or (
-        not (job or writes_tree) and given_among(arguments, "all_columns column prune aggregate")
+        not (job or writes_tree) and given_among(arguments, f"all_columns column prune aggregate {FOR_LOADS}")
     ):
-        return _query_job(arguments, destination)
+        return _query_job(arguments, destination, load)
     return _tree_job(arguments, destination, bool(writes_tree))
 
 
@@ -118,9 +122,10 @@ def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tr
 
 def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:
     form = {name: getattr(arguments, name) for name in given_among(arguments, OF_OUTPUT)}
-    destination = Destination.of(arguments.output, not arguments.verbatim, **form)
+    load = Load.of(**{name: getattr(arguments, name) for name in FOR_LOADS.split()})
+    destination = Destination.of(load.output_for(arguments.output, arguments.to), not arguments.verbatim, **form)
     destination = destination if keeps_rows else Destination(kind="none")
-    recipe = recipe_of(arguments, replace(destination, limit=arguments.limit, sql=arguments.sql))
+    recipe = recipe_of(arguments, replace(destination, limit=arguments.limit, sql=arguments.sql), load)
     return Request(
         recipe,
         tuple(paths),

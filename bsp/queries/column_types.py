@@ -10,6 +10,7 @@ import numpy as np
 
 from bsp.native.primitives import LANES
 from bsp.outputs import casts
+from bsp.outputs.casts import EXACTLY
 from bsp.outputs.destination import Destination, Types
 from bsp.queries.cells import NUMERIC, numbers_in
 from bsp.queries.json import types as json_cells
@@ -72,7 +73,7 @@ def _retyped(type: str, texts: Any) -> Any:
     import pyarrow as pa
 
     if type == "json" or not len(texts):
-        return texts if len(texts) else pa.nulls(0, casts.arrow_type(type))
+        return texts if len(texts) else pa.nulls(0, casts.arrow_type(EXACTLY + type))
     from bsp.outputs.arrays import scalar
     from bsp.outputs.text import lines
 
@@ -81,11 +82,17 @@ def _retyped(type: str, texts: Any) -> Any:
     return json_cells.typed(json_cells.Spans(data, np.append(0, ends[:-1] + 1), ends), type, set())[0]
 
 
+def _takes_json(type: str) -> bool:
+    return type.removeprefix(EXACTLY) == "json" or bool(casts.item_of(type))
+
+
 class ColumnTypes:
     """Finishes cells in the types that `kinds` call for, and adds to `kinds` what it meets.
 
     Once that changes a type, what it has finished is void. With `is_late`, a column that is not nested is kept as JSON.
     """
+
+    notes_kinds = False  # even for a text file, which needs no types
 
     def __init__(
         self, query: Query, destination: Destination, kinds: Kinds, warnings: set[str], is_late: bool = False
@@ -103,14 +110,14 @@ class ColumnTypes:
     def late_types(self, kinds: Kinds) -> dict[str, Callable[[Any], Any]]:
         """Return what gives each column that was kept as JSON the type for these kinds."""
         return {
-            name: partial(_retyped, self._inferred_type(self._columns[name], kinds.get(name, 0))) for name in self._late
+            name: partial(_retyped, self.inferred_type(self._columns[name], kinds.get(name, 0))) for name in self._late
         }
 
     def _type_of(self, address: str, column: Column, all_kinds: Kinds) -> str:
-        return "json" if address in self._late else self._inferred_type(column, all_kinds.get(address, 0))
+        return "json" if address in self._late else self.inferred_type(column, all_kinds.get(address, 0))
 
     @staticmethod
-    def _inferred_type(column: Column, kinds: int) -> str:
+    def inferred_type(column: Column, kinds: int) -> str:
         if column.kind == "node" or (column.kind in NUMERIC and kinds & LARGE_INTEGER):
             return type_for(kinds, "json")
         if column.kind in INTEGERS:
@@ -123,7 +130,7 @@ class ColumnTypes:
         import pyarrow as pa
 
         if column.kind not in NESTED:
-            return casts.arrow_type(column.type or self._type_of(address, column, self._assumed))
+            return casts.arrow_type(column.type or EXACTLY + self._type_of(address, column, self._assumed))
         types = [(name, self.arrow_type(field_address(address, column, name), field)) for name, field in column.fields]
         if column.kind == "struct":
             return pa.struct(types)
@@ -143,7 +150,7 @@ class ColumnTypes:
 
     def warn_of_json_text(self, kinds: Kinds) -> None:
         for address, column in self.inferred.items():
-            if self._inferred_type(column, kinds.get(address, 0)) == "json" and kinds[address] & ~CONTAINER:
+            if self.inferred_type(column, kinds.get(address, 0)) == "json" and kinds[address] & ~CONTAINER:
                 self.warnings.add(NO_ONE_TYPE.format(address))
 
     def _meet(self, address: str, kinds: int) -> None:
@@ -172,8 +179,11 @@ class ColumnTypes:
         if column.kind == "join":
             return json_cells.spelled(spans, json_cells.JOINED, self.warnings, column.separator)[0]
         if column.kind == "name" or column.type:
-            return json_cells.spelled(spans, json_cells.UNQUOTED, self.warnings)[0]
+            how = json_cells.AS_WRITTEN if column.kind == "node" and _takes_json(column.type) else json_cells.UNQUOTED
+            return json_cells.spelled(spans, how, self.warnings)[0]
         if self._destination.is_text:
+            if self.notes_kinds:
+                self._meet(address, json_cells.typed(spans, "json", self.warnings)[1])
             is_bare = self._destination.kind in ("csv", "tsv") and not is_nested
             cells, _ = json_cells.spelled(
                 spans, json_cells.UNQUOTED if is_bare else json_cells.AS_WRITTEN, self.warnings
@@ -185,11 +195,20 @@ class ColumnTypes:
 
     def finished(self, address: str, column: Column, cells: Any, is_nested: bool = False) -> Any:
         """It may raise `casts.Misfit`."""
+        if column.type == EXACTLY + "json" and self._destination.is_text:
+            column = replace(column, type="")
         if column.kind in NUMERIC:
             cells = self._totals(address, column, cells)
         elif self._is_json and column.kind in ("node", "name", "join"):
             cells = self._from_json(address, column, json_cells.Spans.of(cells), is_nested)
         if not column.type:
             return cells
+        if _takes_json(column.type) and column.kind != "node":
+            from bsp.outputs.text import as_json
+
+            is_spelled = column.kind in NUMERIC and cells.type == "large_string"
+            cells = cells if is_spelled else as_json(cells)
+        if casts.item_of(column.type):
+            return casts.declared_from_json(cells, column.type)
         is_text = self._destination.is_text and "binary" in column.type
         return casts.declared(cells, "large_string" if is_text else column.type)

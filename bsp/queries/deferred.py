@@ -44,8 +44,7 @@ class Survey(Selected):
 
 
 def _survey(plan: QueryPlan, sources: Sequence[Source]) -> Survey:
-    question = plan.question
-    return Survey(plan.setting(), question.destinations, plan.kinds, question.shredded, keeps_values=False)
+    return Survey(plan.setting(), plan.question, plan.kinds, keeps_values=False)
 
 
 @dataclass(frozen=True)

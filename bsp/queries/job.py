@@ -11,6 +11,7 @@ from bsp.inputs.chunks import Pace
 from bsp.queries.nothing import Inquest
 from bsp.queries.question import Question
 from bsp.shred.job import TablesJob
+from bsp.shred.load import locating_misfits
 from bsp.steps.job import Course, Job
 
 if TYPE_CHECKING:  # it is imported when a query runs, so that other jobs need not wait for it
@@ -25,6 +26,10 @@ class QueryJob(Question, Job):
         return list(dict.fromkeys(filter(None, (self.destination.of_table(name).path for name in names))))
 
     def run(self, course: Course) -> Any:
+        has_types = any(each.types and each.all_columns for each in self.selections.values())
+        return locating_misfits(self, course, has_types, lambda job: job._run(course))
+
+    def _run(self, course: Course) -> Any:
         if self.expression is not None or self.tables:
             return self._answer(course)
         from bsp.queries.records import OtherRecords, find_records, with_records
@@ -82,6 +87,12 @@ class QueryJob(Question, Job):
 
 def simplest(job: QueryJob) -> QueryJob | TablesJob:
     """A job that wants all the columns of all the records needs no query to be found."""
-    if job.expression is not None or not job.all_columns or job.columns or job.where is not None:
-        return job
-    return TablesJob(job.language, job.destination, {"": job.types})
+    schema = job.load.schema
+    has_query = job.expression is not None or job.tables or (schema and schema.has_queries)
+    if not (has_query or not job.all_columns or job.columns or job.where is not None):
+        return TablesJob(job.language, job.destination, {"": job.types}, load=job.load)
+    if schema:
+        from bsp.queries.loads import pinned
+
+        return pinned(job, schema)
+    return job

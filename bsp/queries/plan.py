@@ -140,12 +140,10 @@ class QueryPlan:
     def rows(self, sources: Sequence[Source], is_survey: bool = False) -> Rows:
         question = self.question
         types_late = self.infers_types and not (self.can_reread or question.flows)
-        if question.shredded or types_late:
+        if question.shredded or types_late or question.load:
             from bsp.queries.selected import Selected
 
-            rows: Rows = Selected(
-                self.setting(), question.destinations, self.kinds, question.shredded, types_late=types_late
-            )
+            rows: Rows = Selected(self.setting(), question, self.kinds, types_late=types_late)
         else:
             rows = Rows(self.setting(), question.destinations, self.kinds)
         rows.can_reread, rows.is_survey = self.can_reread, is_survey

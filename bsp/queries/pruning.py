@@ -15,7 +15,7 @@ from bsp.steps.job import Course
 
 
 def _write(question: Question, inputs: Any, warnings: set[str]) -> RowCount | str:
-    destination, count, marked = question.destination.of_table(""), 0, []
+    destination, count, marked = question.destination.of_table(question.name), 0, []
     KERNELS[inputs[0][0].format].load()
     for source, (passed, *records) in inputs:
         kept = passed[: None if destination.limit is None else destination.limit - count]

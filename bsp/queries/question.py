@@ -10,6 +10,7 @@ from bsp.outputs.destination import Destination
 from bsp.outputs.sql import check_table_names
 from bsp.queries.language.form import COPY, Query
 from bsp.queries.selection import Selection, language_of
+from bsp.shred.load import Load
 
 AGGREGATES = ("count", "sum", "min", "max")
 
@@ -30,6 +31,9 @@ class Question:
     sets: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, Selection] = field(default_factory=dict)
     prunes: bool = False
+    load: Load = field(default_factory=Load)
+    excluded: tuple[str, ...] = ()  # by a schema
+    name: str = ""  # of the one table, if it has one
     # If it had no query, and its records have been found:
     keeps_rest: bool = False  # whether pruning takes out only the records that fail
     has_keys: bool = False  # whether they are a map's members
@@ -40,7 +44,8 @@ class Question:
     def __post_init__(self) -> None:
         if self.aggregate not in (None, *AGGREGATES):
             raise UsageError(f"unknown aggregate {self.aggregate!r}; choose from {', '.join(AGGREGATES)}")
-        has_columns = self.columns or self.all_columns or self.types or self.tables
+        has_columns = self.columns or self.all_columns or self.types or self.tables or self.load
+        self.load.check(self.destination, bool(self.tables))
         if self.aggregate and (has_columns or self.prunes):
             raise UsageError("an aggregate gives one number, so it takes no columns, and prunes nothing")
         if self.prunes and (has_columns or self.destination.sql or self.destination.is_stream):
@@ -57,17 +62,23 @@ class Question:
             check_tables(self.tables, self.destination)
 
     @classmethod
-    def of_tables(cls, tables: Mapping[str, Selection], namespaces: Any, sets: Any, destination: Destination) -> Self:
+    def of_tables(
+        cls, tables: Mapping[str, Selection], namespaces: Any, sets: Any, destination: Destination, load: Load
+    ) -> Self:
         languages = {language_of(str(each.expression)) for each in tables.values()}
         if len(languages) > 1:
             raise UsageError("the tables' queries must all be XPath, or all JSONPath")
         if destination.sql:
             check_table_names(tables)
-        return cls(languages.pop(), None, namespaces=namespaces, destination=destination, sets=sets, tables=tables)
+        return cls(languages.pop(), None, {}, None, namespaces, destination, sets=sets, tables=tables, load=load)
 
     @property
     def selections(self) -> Mapping[str, Selection]:
-        return self.tables or {"": Selection(self.expression, self.columns, self.all_columns, self.types, self.where)}
+        one = Selection(self.expression, self.columns, self.all_columns, self.types, self.where, self.excluded)
+        return {
+            name: replace(each, excluded=(*each.excluded, *self.load.excluded))
+            for name, each in (self.tables or {"": one}).items()
+        }
 
     @cached_property
     def queries(self) -> dict[str, Query]:
@@ -87,7 +98,7 @@ class Question:
         """A column that nobody named may well be empty."""
         destinations = {}
         for name, selection in self.selections.items():
-            each = self.destination.of_table(name) if name else self.destination
+            each = self.destination.of_table(name or self.name)
             unnamed = tuple(column for column in self.queries[name].columns if column not in selection.columns)
             each, is_json = replace(each, may_be_null=unnamed), self.language == "jsonpath"
             is_bare = not (selection.columns or selection.all_columns or selection.types or each.sql)
@@ -96,11 +107,11 @@ class Question:
         return destinations
 
     @property
-    def shredded(self) -> dict[str, Mapping[str, str]]:
-        """The tables of every field, with their declared types."""
-        return {name: self.selections[name].types for name, query in self.queries.items() if COPY in query.columns}
+    def shredded(self) -> list[str]:
+        """The tables of every field."""
+        return [name for name, query in self.queries.items() if COPY in query.columns]
 
     @property
     def flows(self) -> bool:
         """Whether rows leave while the input is read."""
-        return self.destination.flows and not (self.prunes or self.shredded)
+        return self.destination.flows and not (self.prunes or self.shredded or self.load)

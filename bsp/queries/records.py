@@ -14,6 +14,7 @@ from bsp.formats.registry import QUERIED
 from bsp.inputs.sources import Source
 from bsp.queries.question import Question
 from bsp.shred.census import Census, survey_of_head, witness
+from bsp.shred.load import Load
 from bsp.shred.records import Collection
 from bsp.shred.schema import format_of
 from bsp.shred.survey import Survey
@@ -36,18 +37,18 @@ class OtherRecords(Error):
     """Its argument is the true records, which are not those that were guessed."""
 
 
-def _of_survey(survey: Survey, has_read_all: bool) -> Records:
-    return Records(survey.graft.format, survey.tables()[1], not has_read_all)
+def _of_survey(load: Load, survey: Survey, has_read_all: bool) -> Records:
+    return Records(survey.graft.format, survey.tables(load.schema)[1], not has_read_all)
 
 
-def _in_head(sources: Sequence[Source], format: str, size: int) -> Records:
+def _in_head(load: Load, sources: Sequence[Source], format: str, size: int) -> Records:
     survey, has_read_all = survey_of_head(sources, format, size)
-    return _of_survey(survey, has_read_all or (len(sources) == 1 and all(survey.lines)))
+    return _of_survey(load, survey, has_read_all or (len(sources) == 1 and all(survey.lines)))
 
 
-def _census(format: str, needs_scratch: bool, sources: Sequence[Source]) -> Census:
-    census = Census(format, _of_survey)
-    census.identity, census.needs_scratch = "the records", needs_scratch
+def _census(format: str, question: Question, sources: Sequence[Source]) -> Census:
+    census = Census(format, partial(_of_survey, question.load))
+    census.identity, census.needs_scratch = ("the records", repr(question.load)), question.has_scratch
     return census
 
 
@@ -56,15 +57,15 @@ def find_records(question: Question, course: Course) -> Records:
     if question.prunes and not question.language and sources[0].format in ("newick", "nexus"):
         raise UsageError("pruning a tree needs its leaves; name them with --tips")
     format = format_of(sources, "a table without a query", question.language)
-    if format == "json" and all(source.is_lines for source in sources):
+    if format == "json" and not question.load.schema and all(source.is_lines for source in sources):
         return Records(format, {"records": Collection.of("$", (), [])})
     if question.destination.limit is not None or not all(source.is_rereadable for source in sources):
-        return course.look(partial(_in_head, sources, format, GUESSING_HEAD))
+        return course.look(partial(_in_head, question.load, sources, format, GUESSING_HEAD))
     if format == "json" and len(sources) == 1:
-        records = course.look(partial(_in_head, sources, format, LINES_HEAD))
+        records = course.look(partial(_in_head, question.load, sources, format, LINES_HEAD))
         if not records.is_guess:
             return records
-    return course.run(Pass("find the records", partial(_census, format, question.has_scratch)))
+    return course.run(Pass("find the records", partial(_census, format, question)))
 
 
 def _left_out(question: Question, records: Records, paths: Sequence[str]) -> str:
@@ -82,19 +83,19 @@ def with_records(question: Q, records: Records, course: Course) -> Q:
         question,
         language=next(language for language, format in QUERIED.items() if format == records.format),
         expression=main.query,
-        has_keys=main.are_members,
+        has_keys=main.are_members and not question.load.schema,
         is_guessed=records.is_guess,
         keeps_rest=question.prunes and main.query != "$",  # which has no rest
-        destination=question.destination.of_table(name),
+        name=name,
         left_out=_left_out(question, records, course.paths),
     )
 
 
 def check_beside(reduction: Reduction, question: Question) -> None:
     def check(survey: Survey) -> None:
-        records = _of_survey(survey, True)
+        records = _of_survey(question.load, survey, True)
         main, outlet = next(iter(records.tables.values())), reduction.outlet
-        if (main.query, main.are_members) == (question.expression, question.has_keys):
+        if main.query == question.expression and (main.are_members == question.has_keys or question.load.schema):
             reduction.warnings.update(filter(None, [_left_out(question, records, reduction.occasion.paths)]))
         elif all(source.is_rereadable for source in survey.sources) and not (outlet and outlet.tally.rows):
             raise OtherRecords(records)

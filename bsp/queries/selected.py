@@ -14,24 +14,26 @@ from bsp.formats.reader import FAR, Boundary, Reader
 from bsp.inputs.chunks import Chunk
 from bsp.inputs.sources import InMemory
 from bsp.native.cache import kernel
-from bsp.outputs.casts import check_addresses
-from bsp.outputs.destination import Destination
-from bsp.outputs.linked import join_tables
+from bsp.outputs.destination import ONLY_TABLE
+from bsp.queries import loads
 from bsp.queries.column_types import Kinds
 from bsp.queries.engine.chunks import Note, Setting
 from bsp.queries.engine.columns import Copies
 from bsp.queries.engine.rows import Rows, Surveyed, Written
 from bsp.queries.language.columns import addresses_of
 from bsp.queries.language.form import COPY
+from bsp.queries.question import Question
 from bsp.shred import fill
-from bsp.shred.delivery import Output, Task, deliver, task_count
+from bsp.shred.arrays import Files
+from bsp.shred.delivery import Delivery, Output, Task, task_count
 from bsp.shred.graft import Graft, graft_roll
-from bsp.shred.outline import Outline
-from bsp.shred.records import Collection
+from bsp.shred.inference import check_names, typed
+from bsp.shred.outline import Outline, Path
+from bsp.shred.schema_file import SavedTable, Schema
 from bsp.shred.shredder import Roll, Shredder, files_of
 from bsp.shred.survey import Shredded, Survey
 from bsp.shred.table import Stretch, Table, evenly
-from bsp.steps.giving import spread_by
+from bsp.shred.types import Retyping, Type
 from bsp.steps.reduction import Folded, Forest, Visit
 
 
@@ -44,7 +46,7 @@ class Kept(NamedTuple):
 
 
 class Selected(Rows):
-    """`types` has those that are declared for each table of every field. `grafts` may hold what a survey found.
+    """`grafts` may hold what a survey found.
 
     With `types_late`, as for a pipe, JSON's named columns wait as text until all their values have been seen.
     """
@@ -52,22 +54,20 @@ class Selected(Rows):
     def __init__(
         self,
         setting: Setting,
-        destinations: Mapping[str, Destination],
+        question: Question,
         kinds: Mapping[str, Kinds],
-        types: Mapping[str, Mapping[str, str]],
         keeps_values: bool = True,
         types_late: bool = False,
     ) -> None:
-        self.types_late = types_late
-        super().__init__(setting, destinations, kinds)
-        self._types, self._keeps_values, self.grafts = types, keeps_values, dict[str, Graft]()
-        self._shredders = {name: Shredder(self.plan.format, keeps_values, bool(each)) for name, each in types.items()}
+        self.types_late, self._question, self._load = types_late, question, question.load
+        super().__init__(setting, question.destinations, kinds)
+        self._keeps_values, self.grafts, locates = keeps_values, dict[str, Graft](), question.load.locates
+        self._shredders = {name: Shredder(self.plan.format, keeps_values, locates) for name in question.shredded}
         for output in self.outputs.values():
             output.rows_left = 1 if output.rows_left == 0 else output.rows_left  # one row shows the columns
-        self.manner = self.manner._replace(
-            notes_spaces=any(types.values())
-        )  # for the place of a value that does not fit
-        if types:
+        self._known: list[tuple[Type, set[str]]] = []
+        self.manner = self.manner._replace(notes_spaces=locates)
+        if self._shredders:
             fill.KERNELS.load()
             kernel(graft_roll)
 
@@ -96,6 +96,8 @@ class Selected(Rows):
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         typings = self.new_typings(warnings := set[str]())
+        for typing in typings.values():
+            typing.notes_kinds = bool(self._load.save_as)
         spools = {name: Spool.new(self.scratch) for name in typings if self._keeps_values and self._named(name)}
         with contextlib.ExitStack() as stack:
             rolls = {name: stack.enter_context(each.writing_to(self.scratch)) for name, each in self._shredders.items()}
@@ -120,20 +122,45 @@ class Selected(Rows):
     def pour(self, shapes: Sequence[Any]) -> bool:
         return not self.has_enough
 
+    def _saved(self, name: str) -> Type | None:
+        schema = self._load.schema
+        return schema and (schema.tables.get(name) or next(iter(schema.tables.values()))).type
+
+    def _fields(self, name: str, is_text: bool) -> tuple[Outline, Path, Type, set[str]]:
+        """Return a table's paths, its records, their type, and the addresses of all its columns."""
+        outline, selection = Outline(self.grafts[name]), self._question.selections[name]
+        record = outline.record([member for path in outline.top().children.values() for member in path.members])
+        named = loads.named_columns(self._question, name)
+        declared = {
+            address: type for address, type in selection.types.items() if address.partition(".")[0] not in named
+        }
+        retyping = Retyping(declared, self._load.excluded, self.plan.format == "xml")
+        type, known = typed(outline, record, self._saved(name), {}, retyping, is_text, may_be_void=bool(named))
+        known |= addresses_of(named)
+        if record.count:  # with no rows, nothing is known of their fields
+            check_names(selection.types, (), [(type, known)])
+        return outline, record, type, known if record.count else {*self._load.excluded}
+
     def output(self, name: str) -> Output:
         """Lay out a table from its graft."""
         destination, named = self.outputs[name].destination, self._named(name)
         late = self._typings[name].late_types(self.found_kinds()[name]) if self.types_late else {}
-        if name not in self._types:
+        if name not in self._shredders:
+            self._known.append((Type("struct"), addresses_of(loads.named_columns(self._question, name))))
             return Output(destination, None, named, late)
-        outline = Outline(self.grafts[name])
-        rows = Collection.of(None, (), list(outline.top().children.values()))
-        types = {address: type for address, type in self._types[name].items() if address.partition(".")[0] not in named}
-        table = Table.of(outline, rows, types, destination, False)
-        known = addresses_of(self.plan.queries[name].columns)
-        if rows.count:  # with no rows, nothing is known of their fields
-            check_addresses(self._types[name], known | table.addresses, [*table.fields.children, *named])
-        return Output(destination, table, named, late)
+        outline, record, type, known = self._fields(name, destination.is_text)
+        self._known.append((type, known))
+        table = Table.of(outline, record, type, destination, self._load, Files())
+        order = [each.name for each in type.kept if each.name in named or each.name in table.fields.children]
+        return Output(destination, table, named, late, order if self._load.schema else ())
+
+    def _schema(self) -> Schema:
+        question, tables = self._question, {}
+        for name, selection in question.selections.items():
+            fields = self._fields(name, False)[2] if name in self._shredders else None
+            type = loads.described(question, name, fields, self.found_kinds()[name])
+            tables[name or question.name or ONLY_TABLE] = SavedTable(type, query=selection.expression)
+        return Schema(self.plan.format, tables, question.namespaces)
 
     def tasks(self, name: str) -> list[Task]:
         """Graft a table's rolls. Each task has whole chunks, whose rows are whole too."""
@@ -154,10 +181,13 @@ class Selected(Rows):
         if isinstance(surveyed := super().answer(forest), Surveyed):
             return surveyed
         tasks = {name: self.tasks(name) for name in self.outputs}
-        return {name: (self.output(name), each) for name, each in tasks.items()}
+        outputs = {name: (self.output(name), each) for name, each in tasks.items()}
+        check_names((), self._load.excluded * (not self._load.schema), self._known)
+        return outputs
 
     def write_out(self, answer: Any, visit: Visit) -> Any:
-        written = deliver(self, answer, [chunk.source for chunk in self.chunks], visit)
-        if self.outlet:
-            return written
-        return join_tables(written, self.scratch, self.warnings, spread_by(visit))
+        question, load = self._question, self._load
+        if has_main := "" in answer and load.flattens:
+            answer = {question.name or ONLY_TABLE: answer[""]}
+        delivery = Delivery(self, load, question.destination, [chunk.source for chunk in self.chunks], visit)
+        return delivery.give(answer, self._schema() if load.save_as else None, has_main)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bsp.errors import UsageError
-from bsp.queries.language.columns import addresses_of, with_types
+from bsp.queries.language.columns import addresses_of, with_types, without
 from bsp.queries.language.form import COPY, HERE, Column, Kind, Query, QueryError
 
 READERS = {
@@ -50,6 +50,7 @@ class Selection:
     all_columns: bool = False
     types: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
+    excluded: tuple[str, ...] = ()
 
     def query(self, language: str, aggregate: str | None = None, has_keys: bool = False) -> Query:
         """For all the columns, it has a copy of each node, and then those that were named."""
@@ -67,7 +68,12 @@ class Selection:
                 from bsp.outputs.casts import check_addresses
 
                 check_addresses(self.types, addresses_of(columns), columns)
-            return replace(query, columns=with_types(columns, self.types, query.format))
+            if self.types:
+                named = {name: column for name, column in columns.items() if name != COPY}
+                columns = {**columns, **with_types(named, self.types, query.format)}
+            if self.excluded and not (columns := without(columns, self.excluded)):
+                raise QueryError("every column is excluded")
+            return replace(query, columns=columns)
         except QueryError as error:
             raise UsageError(str(error)) from None
         except RecursionError:

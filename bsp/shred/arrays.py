@@ -1,26 +1,34 @@
 """Filled columns as Arrow arrays. One with an entry in every slot is not copied."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from bsp.native.structs import Array
 from bsp.outputs import casts
-from bsp.outputs.arrays import scalar
+from bsp.outputs.arrays import from_numbers, from_texts, scalar
 from bsp.shred.columns import COLUMN, Columns, Spread
-from bsp.shred.fields import TEXT, Field
-from bsp.shred.fill import KERNELS, ROWS, spread
+from bsp.shred.fields import Field
+from bsp.shred.fill import KERNELS, spread
 
 EMPTY_NAME = "#empty"
 STRINGS = {"large_string": pa.large_string(), "moment": pa.large_string(), "written": pa.large_binary()}
+STRINGS |= {"words": pa.large_string()}  # which are null if they are blank
 
 
-class Misplaced(Exception):
-    """Its arguments are the place of a value that does not fit its declared type, and the cause."""
+class Files(NamedTuple):
+    names: Sequence[str] = ()
+    first_documents: Sequence[int] = ()
+
+
+class Manner(NamedTuple):
+    is_xml: bool
+    finds_all: bool  # of the values that do not fit, and not only the first
+    files: Files = Files()
 
 
 def distinct_names(names: Collection[str], renamed: dict[str, str]) -> list[str]:
@@ -39,13 +47,14 @@ def distinct_names(names: Collection[str], renamed: dict[str, str]) -> list[str]
 
 
 class Arrays:
-    """`renamed` gets the names that had to change, or is None for a text file. `misfits` gets faults."""
+    """`renamed` gets the names that had to change, or is None for a text file."""
 
-    def __init__(self, columns: Columns, levels: Array, renamed: dict[str, str] | None) -> None:
+    def __init__(self, columns: Columns, levels: Array, renamed: dict[str, str] | None, manner: Manner) -> None:
         self._columns, self._table, self._levels = columns, columns.by_column.tolist(), levels.tolist()
-        self._renamed, self._dense, self.misfits = renamed, Spread(), list[Misplaced]()
+        self._renamed, self._manner, self._dense = renamed, manner, Spread()
+        self._converted: dict[int, tuple[Any, Any, Array]] = {}
 
-    def _spread(self, column: int, length: int, end: int = 0) -> tuple[Array, Any, int]:
+    def entries(self, column: int, length: int, end: int = 0) -> tuple[Array, Any, int]:
         """Return a value for each slot and then `end`, the bits of the slots that have one, and the others' count."""
         size, _, first, *_ = self._table[column]
         values = self._columns.values[first : first + size + 1]
@@ -60,28 +69,50 @@ class Arrays:
         KERNELS[spread](self._columns, COLUMN * column, dense)
         return dense.values, pa.py_buffer(dense.bits), length - size
 
-    def _strings(self, field: Field, length: int) -> Any:
+    def has_entries(self, column: int, length: int) -> Array:
+        bits = self.entries(column, length)[1]
+        return (
+            np.ones(length, bool)
+            if bits is None
+            else np.unpackbits(np.frombuffer(bits, np.uint8), count=length, bitorder="little") != 0
+        )
+
+    def bounds(self, field: Field, length: int) -> tuple[Array, int]:
+        """Return where each slot's items begin, and how many there are in all."""
+        return self.entries(field.column, length, count := self._levels[field.items])[0], count
+
+    def marked_as_json(self, texts: Any) -> Any:
+        if self._renamed is None:
+            return texts.view(pa.large_binary())
+        return pa.ExtensionArray.from_storage(pa.json_(pa.large_string()), texts)
+
+    def strings(self, field: Field, length: int) -> Any:
         _, _, _, _, first, size, *_ = self._table[field.column]
-        bounds, bits, nulls = self._spread(field.column, length, size)
+        bounds, bits, nulls = self.entries(field.column, length, size)
         if field.type in ("written", "moment") and (is_empty := bounds[1:] == bounds[:-1]).any():
             bits, nulls = pa.py_buffer(np.packbits(~is_empty, bitorder="little")), -1
-        type = STRINGS.get(field.type) or (pa.large_binary() if self._renamed is None else pa.large_string())
         buffers = [bits, pa.py_buffer(bounds), self._columns.buffer.slice(first, size)]
-        strings = pa.Array.from_buffers(type, length, buffers, nulls)
-        is_marked = field.type == "json" and self._renamed is not None
-        return pa.ExtensionArray.from_storage(pa.json_(type), strings) if is_marked else strings
+        strings = pa.Array.from_buffers(STRINGS.get(field.type, pa.large_string()), length, buffers, nulls)
+        if field.type == "words":
+            import pyarrow.compute as pc
 
-    def _declared(self, strings: Any, address: str, type: str, places: int) -> Any:
-        type = "large_string" if self._renamed is None and "binary" in type else type
-        try:
-            return casts.declared(strings, type) if len(strings) else pa.nulls(0, casts.arrow_type(type))
-        except casts.Misfit as misfit:
-            place = int(self._spread(places, len(strings))[0][misfit.args[0]])
-            self.misfits.append(Misplaced(place, misfit.cause(type, address)))
-            return pa.nulls(len(strings), casts.arrow_type(type))
+            return casts.null_where(~casts.as_mask(pc.match_substring_regex(strings, r"\S")), strings)
+        return self.marked_as_json(strings) if field.type == "json" else strings
+
+    def converted(self, field: Field, length: int) -> tuple[Any, Any, Array]:
+        """Return a field's texts, its values in the type that was given, and a mask of those that do not fit."""
+        if field.column not in self._converted:
+            type = "large_string" if self._renamed is None and "binary" in field.wanted else field.wanted
+            texts = self.strings(field, length)
+            self._converted[field.column] = texts, *casts.fitted(texts, type, *self._manner[:2])
+        return self._converted[field.column]
+
+    def _file_names(self, field: Field, length: int) -> Any:
+        documents, (names, firsts) = self.entries(field.column, length)[0][:length], self._manner.files
+        return from_texts(names).take(from_numbers(np.searchsorted(firsts, documents, "right") - 1))
 
     def _numbers(self, field: Field, length: int) -> Any:
-        values, bits, nulls = self._spread(field.column, length)
+        values, bits, nulls = self.entries(field.column, length)
         if field.type == "bool":
             values = np.packbits(values != 0, bitorder="little")
         data = pa.py_buffer(values.astype(np.int32) if field.type == "date" else values)
@@ -90,7 +121,9 @@ class Arrays:
     def _list(self, field: Field, length: int) -> Any:
         count = self._levels[field.items]
         parts = [self.array(child, count) for child in field.children.values()]
-        bounds, bits, nulls = self._spread(field.column, length, count)
+        bounds, bits, nulls = self.entries(field.column, length, count)
+        if field.is_bare:
+            return parts[0].take(from_numbers(bounds[:-1], np.diff(bounds) != 1))
         buffers = [None if field.is_gathered else bits, pa.py_buffer(bounds.astype(np.int32))]
         type = pa.list_(parts[0].type) if field.type == "list" else pa.map_(parts[0].type, parts[1].type)
         items = parts[0] if field.type == "list" else pa.StructArray.from_arrays(parts, fields=list(type.field(0).type))
@@ -104,22 +137,23 @@ class Arrays:
         import pyarrow.compute as pc
 
         is_nil = self._numbers(field.nil, length).fill_null(scalar(False))
-        if (text := members.get(TEXT)) is not None and text.type == pa.large_string():
-            is_void = pc.and_(is_nil, pc.invert(pc.binary_length(text).cast(pa.bool_())))
-            members[TEXT] = pc.if_else(is_void, pa.nulls(1, text.type)[0], text)
+        texts = (name for name, child in field.children.items() if child.is_own_text)
+        for name in (name for name in texts if members[name].type == pa.large_string()):
+            is_void = pc.and_(is_nil, pc.invert(pc.binary_length(members[name]).cast(pa.bool_())))
+            members[name] = pc.if_else(is_void, pa.nulls(1, pa.large_string())[0], members[name])
         are_absent = (
-            pc.invert(array.value_lengths().cast(pa.bool_())) if field.children[name].is_gathered else array.is_null()
-            for name, array in members.items()
+            pc.invert(array.value_lengths().cast(pa.bool_())) if pa.types.is_list(array.type) else array.is_null()
+            for array in members.values()
         )
         return members, reduce(pc.and_, are_absent, is_nil)
 
     def _struct(self, field: Field, length: int) -> Any:
         members, is_nil = self.members(field, length)
-        if field.nil and list(members) == [TEXT]:
-            return members[TEXT]
+        if field.is_bare:
+            return next(iter(members.values()))
         names = list(members) if self._renamed is None else distinct_names(members, self._renamed)
         type = pa.struct([(name, array.type) for name, array in zip(names, members.values(), strict=True)])
-        _, bits, nulls = (None, None, 0) if field.is_full else self._spread(field.column, length)
+        _, bits, nulls = (None, None, 0) if field.is_full else self.entries(field.column, length)
         struct = pa.Array.from_buffers(type, length, [bits], nulls, children=list(members.values()))
         if is_nil is None:
             return struct
@@ -130,13 +164,11 @@ class Arrays:
     def array(self, field: Field, length: int) -> Any:
         if field.type in ("struct", "list", "map"):
             return (self._struct if field.type == "struct" else self._list)(field, length)
-        if field.type not in (*STRINGS, "json"):
-            return self._numbers(field, length)
-        strings = self._strings(field, length)
-        return self._declared(strings, *field.declared) if field.declared else strings
+        if field.type == "spelled":
+            from bsp.shred.leftovers import Leftovers
 
-    def table(self, table: Field) -> dict[str, Any]:
-        members, _ = self.members(table, self._levels[ROWS])
-        if self.misfits:
-            raise min(self.misfits, key=lambda misfit: misfit.args[0])
-        return members
+            texts = Leftovers(self).of(field.children[""], length, is_whole=True)
+            return self.marked_as_json(pa.nulls(length, pa.large_string()) if texts is None else texts)
+        if field.type not in (*STRINGS, "json"):
+            return (self._file_names if field.type == "file" else self._numbers)(field, length)
+        return self.converted(field, length)[1] if field.wanted else self.strings(field, length)

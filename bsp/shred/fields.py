@@ -1,79 +1,90 @@
-"""Lay out a table: a field for each path below its records, and the moves that fill the fields."""
+"""Lay out a table of a given type over some paths: its fields, and the moves that fill them.
+
+What the type has no room for gets fields too, so that it can be reported or kept.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from bsp.errors import Error
-from bsp.shred import fill, nodes
+from bsp.outputs.casts import EVERY, EXACTLY
+from bsp.shred import fill, nodes, types
 from bsp.shred.fill import ROWS
-from bsp.shred.listing import PATH_LIMIT
-from bsp.shred.outline import ITEMS, STAR, Key, Outline, Path
-from bsp.shred.paths import ANY_KEY, ATTRIBUTE, DEPTH, INCOMPLETE, LATE_KEY, MIXED, PARENT, SORT
+from bsp.shred.inference import Inference, names_of, nil_of
+from bsp.shred.outline import ALONE, ITEMS, STAR, Key, Outline, Path
+from bsp.shred.paths import ANY_KEY, ATTRIBUTE, BLANK, DEPTH, INCOMPLETE, LATE_KEY, MIXED, PARENT, SORT
 from bsp.shred.program import Move, Program
-from bsp.shred.records import Collection
-from bsp.shred.values import without_rules
-from bsp.text.kinds import ARRAY, BOOLEAN, OBJECT, SMALL_INTEGER, type_for
+from bsp.shred.types import EXCLUDED, JSON, OWN_TEXT, TEXT, Member, Retyping, Type, address_of
+from bsp.text.kinds import ARRAY, CONTAINER, OBJECT, STRING, TYPES
 
-LEVELS = 32  # below a record; what lies deeper is kept as its XML or JSON
-NESTING = 60  # of Arrow's types, whose own formats stop at 64
-TEXT, NAME, KEY, DOCUMENT, FILE = "#text", "#name", "#key", "#document", "#file"
-NILS = Key(ATTRIBUTE, "nil", "http://www.w3.org/2001/XMLSchema-instance"), Key(ATTRIBUTE, "xsi:nil")
 READERS = {"bool": fill.TRUTH, "int64": fill.INTEGER, "float64": fill.FLOAT, "date": fill.DATE}
 READERS |= {"timestamp": fill.TIME, "utc": fill.TIME}
 SCALARS = nodes.TRUTH, nodes.WHOLE, nodes.DECIMAL, nodes.NUMBER, nodes.QUOTED
+VALUES = *SCALARS, nodes.BRACES, nodes.BRACKETS
 TEXTS = nodes.CONTENT, nodes.WORDS, nodes.SPACE
+TOO_WIDE = "{!r} has too many different fields, or too deep ones, to be a {}; give it the type {} in the schema"
 
 
 @dataclass(slots=True)
 class Field:
-    """Its type is `struct`, `list`, `map`, `json`, `written` for a number in a text file, or a scalar's."""
+    """Its type is `struct`, `list`, `map`, `json`, `written` for a number in a text file, `file`, or a scalar's.
+
+    The type `spelled` is the JSON of its one child.
+    """
 
     type: str
     column: int
+    address: str = ""
     children: dict[str, "Field"] = field(default_factory=dict)
     items: int = 0  # the level of a list's
     is_gathered: bool = False  # a list of repeated nodes, which is never null
     is_full: bool = False  # a struct that is never null, and so has no entries
-    nil: "Field | None" = None  # with which a struct that has only text is that text
-    declared: tuple[str, str, int] | None = None  # its address, its type, and the column of its places
+    is_bare: bool = False  # a list that stands for its one item, or a struct that stands for its text
+    is_own_text: bool = False
+    nil: "Field | None" = None
+    # For what does not fit:
+    wanted: str = ""  # the type that was given. A scalar's text is converted to it
+    strays: dict[str, "Field"] = field(default_factory=dict)  # the members that a struct's type lacks
+    step: str = ""  # to one of those
+    others: "Field | None" = None  # the JSON values of another form
+    places: int | None = None  # a column
+    quoted: int | None = None  # a column with an entry for each JSON string
 
     @property
-    def width(self) -> int:
-        return 1 + sum(child.width for child in self.children.values())
+    def may_misfit(self) -> bool:
+        is_narrow = self.wanted or self.strays or self.others or (self.is_bare and self.is_gathered)
+        return bool(is_narrow) or any(child.may_misfit for child in self.children.values())
 
 
 @dataclass(frozen=True, slots=True)
 class Site:
     """Where a field lies."""
 
-    address: str = ""
+    address: str | None = None
     level: int = ROWS
-    depth: int = 0
     nesting: int = 0
     strings: tuple[int, ...] = ()  # the columns of the mixed content around it
 
     def within(self, name: str, strings: tuple[int, ...]) -> "Site":
-        address = f"{self.address}.{name}" if self.depth else name
-        return Site(address, self.level, self.depth + 1, self.nesting + 1, strings)
+        return Site(address_of(name, self.address), self.level, self.nesting + 1, strings)
 
-    def among(self, level: int, depth: int = 1, nesting: int = 1) -> "Site":
-        return Site(self.address, level, self.depth + depth, self.nesting + nesting, self.strings)
+    def among(self, level: int) -> "Site":
+        return Site(self.address, level, self.nesting + 1, self.strings)
 
 
 class Planner:
     """`kind` is that of a text file, which gets values as they were written, or empty."""
 
-    def __init__(self, outline: Outline, types: Mapping[str, str], kind: str, levels: int) -> None:
-        self._outline, self._types, self._kind, self._levels = outline, types, kind, levels
-        self._format, self._is_xml = outline.format, outline.format == "xml"
-        self.program, self.addresses, self.deepest = Program(), set[str](), 0
+    def __init__(self, outline: Outline, kind: str, excluded: Collection[str], has_places: bool) -> None:
+        self._outline, self._kind, self._excluded, self._has_places = outline, kind, excluded, has_places
+        self._is_xml, self.program = outline.format == "xml", Program()
 
     def _forms(self, member: int, kinds: int) -> Iterable[int]:
         if self._is_xml:
             return [nodes.ASSIGNED if self._outline.keys[member].sort == ATTRIBUTE else nodes.ELEMENT]
         containers = [nodes.BRACES] * bool(kinds & OBJECT) + [nodes.BRACKETS] * bool(kinds & ARRAY)
-        return [nodes.NULL, *SCALARS * bool(kinds & ~(OBJECT | ARRAY)), *containers]
+        return [*[nodes.NULL] * (not kinds & ALONE), *SCALARS * bool(kinds & ~(CONTAINER | ALONE)), *containers]
 
     def _on_nodes(self, path: Path, move: Move, among: Sequence[int] | None = None) -> None:
         for member, kinds in path.members.items():
@@ -81,29 +92,40 @@ class Planner:
                 [member], (form for form in self._forms(member, kinds) if among is None or form in among), move
             )
 
-    def _on_keys(self, path: Path, first: Move, level: int) -> Field:
-        """Begin each of a map's entries with a move, and then give it its key."""
+    def _new(self, type: str, path: Path, site: Site, size: int = 0) -> Field:
+        return Field(type, self.program.column(site.level, path.count, size), site.address or "")
+
+    def _placed(self, field: Field, path: Path, site: Site) -> Field:
+        if self._has_places and field.places is None:
+            field.places = self.program.column(site.level, path.count)
+            self._on_nodes(path, Move(fill.PLACE, field.places, site.level))
+        return field
+
+    def _on_keys(self, path: Path, level: int, first: Move | None = None) -> Field:
+        """Give each of a map's entries its key, after a move that begins it."""
         key = Field("large_string", self.program.column(level, path.count, 16 * path.count))
         for member, kinds in path.members.items():
             sort, label = self._outline.rows[member][SORT], self._outline.written[member]
             forms = [nodes.KEY] if sort == ANY_KEY else self._forms(member, kinds)
             act = {ANY_KEY: fill.STRING, LATE_KEY: fill.OWN_NAME}.get(sort, fill.LABEL)
-            self.program.add([member], forms, first)
-            self.program.add([member], forms, Move(act, key.column, level, label=label))
+            for move in filter(None, (first, Move(act, key.column, level, label=label))):
+                self.program.add([member], forms, move)
         return key
 
-    def _scalar(self, path: Path, site: Site, type: str, addresses: Sequence[str]) -> tuple[Field, int]:
-        """Return a field, and the act that reads its text."""
-        address = next((address for address in addresses if address in self._types), None)
-        if address is not None or type == "null" or (self._kind and type in ("date", "timestamp", "utc")):
-            type = "large_string" if address is not None or type == "null" else "moment"
-        elif self._kind and type in READERS:
-            type = "written"
-        scalar = Field(type, self.program.column(site.level, path.count, path.own_size * (type not in READERS)))
-        if address is not None:
-            scalar.declared = address, self._types[address], self.program.column(site.level, path.count)
-            self._on_nodes(path, Move(fill.PLACE, scalar.declared[2], site.level))
-        return scalar, READERS.get(type, fill.STRING)
+    def _scalar(self, path: Path, type: Type, site: Site) -> tuple[Field, int]:
+        """Return a field, and the act that reads its text. Values that surely fit are read in place."""
+        kinds = path.text_kinds | STRING * bool(path.kinds & BLANK) if self._is_xml else path.kinds & ~CONTAINER
+        name = "utc" if type.name == "timestamp(utc)" else type.name
+        if type.converts or not (name == "large_string" or (name in READERS and not kinds & ~TYPES[name])):
+            scalar = self._placed(self._new("large_string", path, site, path.own_size), path, site)
+            scalar.wanted = EXACTLY * (not type.converts) + type.name
+            if not self._is_xml:
+                scalar.quoted = self.program.column(site.level, path.count)
+                self._on_nodes(path, Move(fill.STRUCT, scalar.quoted, site.level), [nodes.QUOTED])
+            return scalar, fill.STRING
+        if self._kind and name in READERS:
+            name = "moment" if name in ("date", "timestamp", "utc") else "written"
+        return self._new(name, path, site, path.own_size * (name not in READERS)), READERS.get(name, fill.STRING)
 
     def _pass_text_up(self, path: Path, strings: Sequence[int], is_deep: bool = False) -> None:
         for column in strings:
@@ -111,11 +133,10 @@ class Planner:
         for child in path.children.values() if is_deep and strings else ():
             self._pass_text_up(child, strings, True)
 
-    def _text(self, path: Path, site: Site, addresses: Sequence[str], is_whole: bool) -> Field:
+    def _text(self, path: Path, type: Type, site: Site, is_whole: bool, has_elements: bool) -> Field:
         """Return the field of an attribute's value, or of an element's own text or its whole string."""
-        type = type_for(path.text_kinds, "large_string") if path.text_kinds else "null"
-        text, act = self._scalar(path, site, type, addresses)
-        if is_whole or (text.type == "large_string" and not path.has_elements):
+        text, act = self._scalar(path, type, site)
+        if is_whole or (text.type == "large_string" and not has_elements):
             self.program.add(path.members, [nodes.ELEMENT], Move(fill.NEW_TEXT, text.column, site.level))
             self.program.add(path.members, [nodes.CONTENT] * (not is_whole), Move(fill.MORE_TEXT, text.column))
             self.program.add(path.members, [nodes.ASSIGNED], Move(act, text.column, site.level))
@@ -123,19 +144,15 @@ class Planner:
             self.program.add(path.members, [nodes.CONTENT, nodes.ASSIGNED], Move(act, text.column, site.level))
         return text
 
-    def _spelled(self, path: Path, site: Site, type: str) -> Field:
-        """Keep values as their XML or JSON. A string goes without quote marks, unless it must be JSON."""
-        is_bare = site.address in self._types or (self._kind in ("csv", "tsv") and site.nesting <= 1)
-        is_plain = is_bare or self._is_xml or (type == "large_string" and not self._kind)
-        spelled, _ = self._scalar(path, site, "large_string" if is_plain else "json", [site.address])
+    def _spell(self, spelled: Field, path: Path, site: Site, forms: Sequence[int]) -> Field:
+        """Keep values as their XML or JSON. A string goes without quote marks, unless the field is JSON."""
         self._pass_text_up(path, site.strings, is_deep=True)
         for member, kinds in path.members.items():
             label = self._inherited(member) if self._is_xml else ""
             for form in self._forms(member, kinds):
-                act = fill.STRING if is_plain and form in SCALARS else fill.SPELL
-                self.program.add(
-                    [member], [form] * (form != nodes.NULL), Move(act, spelled.column, site.level, label=label)
-                )
+                is_plain = form == nodes.ASSIGNED or (spelled.type != "json" and form in SCALARS)
+                move = Move(fill.STRING if is_plain else fill.SPELL, spelled.column, site.level, label=label)
+                self.program.add([member], [form] * (self._is_xml or form in forms), move)
         return spelled
 
     def _inherited(self, member: int) -> str:
@@ -144,146 +161,184 @@ class Planner:
         inherited = (item for item in above.items() if item[0] not in self._outline.declared.get(member, ()))
         return "".join(f" xmlns{':' * bool(prefix)}{prefix}={uri}" for prefix, uri in inherited)
 
-    def _names(self, path: Path) -> Iterator[tuple[str, Path]]:
-        """An attribute has an `@` only if a child has its name. A name's second namespace keeps its prefix or URI."""
-        elements, names = (
-            {child.name for key, child in path.children.items() if key.sort != ATTRIBUTE},
-            dict[Key, str](),
-        )
-        taken = set[str]()
-        for key in sorted(path.children, key=lambda key: bool(key.uri)):
-            child = path.children[key]
-            mark = "@" * (key.sort == ATTRIBUTE and child.name in elements)
-            spellings = (
-                child.name,
-                *(self._outline.written[member] for member in child.members),
-                f"{{{key.uri}}}{key.name}",
-            )
-            names[key] = next(mark + name for name in spellings if mark + name not in taken)
-            taken.add(names[key])
-        return ((names[key], child) for key, child in path.children.items())
+    def _gathered(self, path: Path, site: Site) -> tuple[Field, Site]:
+        gathered = replace(self._new("list", path, site), items=self.program.level(path.count), is_gathered=True)
+        self._on_nodes(path, Move(fill.GATHER, gathered.column, site.level, items=gathered.items))
+        self._on_nodes(path, Move(fill.NOTHING, level=gathered.items, step=1))
+        return gathered, site.among(gathered.items)
 
-    def _member(self, path: Path, site: Site) -> Field:
-        if path.most <= 1:
-            return self._value(path, site)
-        items = self.program.level(path.count)
-        gathered = Field("list", self.program.column(site.level, path.count), items=items, is_gathered=True)
-        self._on_nodes(path, Move(fill.GATHER, gathered.column, site.level, items=items))
-        self._on_nodes(path, Move(fill.NOTHING, level=items, step=1))
-        gathered.children[""] = self._value(path, site.among(items, depth=0))
+    def _as_strings(self, path: Path, is_member: bool) -> Type:
+        """Return a type for some XML that keeps all its text as it is."""
+        inference = Inference(self._outline, {}, False)
+        found = (inference.member if is_member else inference.value)(path, "", 1, 1)
+        return Retyping({EVERY: "string"}, (), True).applied(found, "")
+
+    def _member(self, path: Path, type: Type, site: Site) -> Field:
+        if self._is_xml and type == JSON:
+            return Field("spelled", 0, children={"": self._member(path, self._as_strings(path, True), site)})
+        if path.most <= 1 and not type.repeats:
+            return self._value(path, type, site)
+        gathered, inner = self._gathered(path, site)
+        gathered.is_bare = not type.repeats
+        item = gathered.children[""] = self._value(path, type.item if type.repeats and type.item else type, inner)
+        if gathered.is_bare:
+            self._placed(item, path, inner)
         return gathered
 
-    def _struct(self, path: Path, site: Site) -> Field:
-        struct, strings = Field("struct", self.program.column(site.level, path.count)), site.strings
-        struct.is_full = path.count == self.program.level_counts[site.level] and not path.has_null
-        if site.depth and not struct.is_full:
+    def _stray(self, path: Path, site: Site) -> Field:
+        gathered, inner = self._gathered(path, site) if path.most > 1 else (None, site)
+        if self._is_xml:
+            stray = self._value(path, self._as_strings(path, False), inner)
+        else:
+            stray = self._spell(self._new("json", path, inner, path.size), path, inner, (nodes.NULL, *VALUES))
+        self._placed(stray, path, inner)
+        return replace(gathered, children={"": stray}) if gathered else stray
+
+    def _stray_text(self, path: Path, site: Site) -> Field:
+        text = self._placed(self._new("words", path, site, path.own_size), path, site)
+        self.program.add(path.members, [nodes.ELEMENT], Move(fill.NEW_TEXT, text.column, site.level))
+        self.program.add(path.members, [nodes.CONTENT, nodes.WORDS], Move(fill.MORE_TEXT, text.column))
+        return text
+
+    def _with_others(self, field: Field, path: Path, site: Site, name: str, wanted: int) -> Field:
+        """`wanted` has the kinds of JSON value that a field takes."""
+        if not self._is_xml and (kinds := path.kinds & ~wanted):
+            forms = [nodes.BRACES] * bool(kinds & OBJECT) + [nodes.BRACKETS] * bool(kinds & ARRAY)
+            others = replace(self._new("json", path, site), wanted=name)
+            forms += SCALARS * bool(kinds & ~CONTAINER)
+            field.others = self._spell(self._placed(others, path, site), path, site, forms)
+        return field
+
+    def _opened(self, path: Path, site: Site, name: str) -> Path:
+        """Return a path with the children that a struct or a map needs."""
+        if not self._is_xml and name != "list":
+            path = self._outline.regrouped(path, is_map=name == "map")
+        if path.below or path.kinds & INCOMPLETE or (name == "struct" and STAR in path.children):
+            raise Error(TOO_WIDE.format(site.address or "a record", name, self._outline.format))
+        return path
+
+    def _struct(self, path: Path, members: Sequence[Member], site: Site, takes_all: bool = False) -> Field:
+        """With `takes_all`, its text stands for all the elements within it."""
+        path = path if takes_all else self._opened(path, site, "struct")
+        struct, strings, keys = self._new("struct", path, site), site.strings, {member.key for member in members}
+        self._with_others(struct, path, site, "struct", OBJECT)
+        struct.is_full = path.count == self.program.level_counts[site.level] and not (path.has_null or struct.others)
+        if site.address is not None and not struct.is_full:
             self._on_nodes(path, Move(fill.STRUCT, struct.column, site.level), (nodes.ELEMENT, nodes.BRACES))
-        nil = next((each for each in map(path.children.get, NILS) if each and each.most == 1), None)
-        if nil and not without_rules(nil.kinds) & ~(BOOLEAN | SMALL_INTEGER):
-            struct.nil = Field("bool", self.program.column(site.level, nil.count))
-            self._on_nodes(nil, Move(fill.TRUTH, struct.nil.column, site.level))
-        named = [(name, child) for name, child in self._names(path) if not (struct.nil and child is nil)]
-        is_declared = site.depth and site.address in self._types
-        text = None
-        if self._is_xml and (path.text_kinds or is_declared or (struct.nil and not named)):
-            own, is_whole = site.within(TEXT, strings), bool(path.kinds & MIXED or (is_declared and path.has_elements))
-            self.addresses.add(own.address)
-            text = self._text(path, own, [own.address, *[site.address] * bool(site.depth)], is_whole)
-            strings += (text.column,) * is_whole
+        if (nil := nil_of(path)) and nil not in keys:
+            struct.nil = self._new("bool", path.children[nil], site)
+            self._on_nodes(path.children[nil], Move(fill.TRUTH, struct.nil.column, site.level))
+            keys.add(nil)
+        has_elements = path.has_elements or any(key.sort not in (ATTRIBUTE, types.OWN) for key in keys)
+        own = {}
+        for name, _, type in (member for member in members if member.key == OWN_TEXT and member.type != EXCLUDED):
+            is_whole = bool(path.kinds & MIXED or (type.converts and path.has_elements))
+            at = site.within(name, strings) if len(members) > 1 or site.address is None else site
+            own[name] = replace(self._text(path, type, at, is_whole, has_elements), is_own_text=True)
+            strings += (own[name].column,) * is_whole
         self._pass_text_up(path, strings)
-        struct.children = {name: self._member(child, site.within(name, strings)) for name, child in named}
-        struct.children |= {TEXT: text} if text else {}
+        for name, key, type in members:
+            child = path.children.get(key) or Path()
+            if type == EXCLUDED:
+                self._pass_text_up(child, strings, is_deep=True)
+            else:
+                struct.children[name] = own.get(name) or self._member(child, type, site.within(name, strings))
+        self._add_strays(struct, path, keys, replace(site, strings=strings), takes_all)
         return struct
 
-    def _container(self, path: Path, site: Site, type: str) -> Field:
-        inner = path.children.get(STAR if type == "map" else ITEMS, Path())
-        container = Field(type, self.program.column(site.level, path.count), items=self.program.level(inner.count))
-        self._on_nodes(
-            path, Move(fill.LIST, container.column, site.level, items=container.items), (nodes.BRACES, nodes.BRACKETS)
-        )
+    def _add_strays(self, struct: Field, path: Path, keys: set[Key], site: Site, takes_all: bool) -> None:
+        for name, key in names_of(self._outline, path) if path.children.keys() - keys - {ITEMS} else ():
+            if key in keys or key == ITEMS:
+                continue
+            child, at = path.children[key], site.within(name, site.strings)
+            if at.address in self._excluded or (takes_all and key.sort != ATTRIBUTE):
+                self._pass_text_up(child, site.strings, is_deep=True)
+                continue
+            while name in struct.children or name in struct.strays:
+                name += "_"
+            struct.strays[name] = replace(self._stray(child, at), step=types.spelled_key(key, self._is_xml))
+        at = site.within(TEXT, site.strings)
+        if self._is_xml and path.text_kinds and OWN_TEXT not in keys and at.address not in self._excluded:
+            struct.strays[TEXT] = replace(self._stray_text(path, at), step=OWN_TEXT.name)
+
+    def _container(self, path: Path, type: Type, site: Site) -> Field:
+        path, is_map = self._opened(path, site, type.name), type.name == "map"
+        inner = path.children.get(STAR, Path()) if is_map else self._outline.items_of(path)
+        container = replace(self._new(type.name, path, site), items=self.program.level(inner.count))
+        begin = Move(fill.LIST, container.column, site.level, items=container.items)
+        self._on_nodes(path, begin, [nodes.BRACES] if is_map else VALUES)
         step = Move(fill.NOTHING, level=container.items, step=1)
-        if type == "map":
-            container.children["key"] = self._on_keys(inner, step, container.items)
+        if is_map:
+            container.children["key"] = self._on_keys(inner, container.items, step)
+            self._with_others(container, path, site, "map", OBJECT)
         else:
             self._on_nodes(inner, step)
-        container.children[""] = self._value(inner, site.among(container.items, nesting=len(container.children) + 1))
+        container.children[""] = self._value(inner, type.item or JSON, site.among(container.items))
         return container
 
-    def _value(self, path: Path, site: Site) -> Field:
-        type, is_declared = path.type(self._format), site.address in self._types
-        self.addresses.add(site.address)
-        is_deep = site.depth > self._levels or site.nesting > NESTING or path.below or path.kinds & INCOMPLETE
-        if type == "mixed" or (type in ("struct", "list", "map") and is_deep):
-            return self._spelled(path, site, type)
-        if type in ("struct", "list", "map"):
-            self.deepest = max(self.deepest, site.depth)
+    def _value(self, path: Path, type: Type, site: Site) -> Field:
+        if type.name == "struct":
+            return self._struct(path, type.members, site)
+        if type.name == self._outline.format:
+            is_plain = self._is_xml or (self._kind in ("csv", "tsv") and site.nesting <= 1)
+            spelled = self._new("large_string" if is_plain else "json", path, site, path.own_size)
+            return self._spell(spelled, path, site, VALUES)
         if self._is_xml:
-            if type == "struct" and not (is_declared and all(key.sort != ATTRIBUTE for key in path.children)):
-                return self._struct(path, site)
-            text = self._text(path, site, [site.address], path.has_elements)
-            self._pass_text_up(path, site.strings + (text.column,) * path.has_elements, is_deep=True)
-            return text
-        if type in ("list", "map"):
-            return self._container(path, site, type)
-        if type == "struct" and path.children and not is_declared:
-            return self._struct(path, site)
-        if type == "struct" or (type == "large_string" and self._kind and type_for(path.kinds, "") != type):
-            return self._spelled(path, site, type)
-        scalar, act = self._scalar(path, site, type, [site.address])
+            if type == JSON:
+                return Field("spelled", 0, children={"": self._value(path, self._as_strings(path, False), site)})
+            if type.item:  # a record that is to be a list
+                return self._member(path, type, site)
+            if path.children or path.has_elements:
+                return replace(self._struct(path, [Member(TEXT, OWN_TEXT, type)], site, type.converts), is_bare=True)
+            self._pass_text_up(path, site.strings)
+            return self._text(path, type, site, False, False)
+        if type.item:
+            return self._container(path, type, site)
+        scalar, act = self._scalar(path, type, site)
+        if type.converts:
+            return self._spell(scalar, path, site, VALUES)
         self._on_nodes(path, Move(act, scalar.column, site.level), SCALARS)
-        return scalar
+        return self._with_others(scalar, path, site, type.name, ~CONTAINER)
 
-    def _first_fields(self, record: Path, collection: Collection, numbers_documents: bool) -> dict[str, Field]:
-        program, outline, start = self.program, self._outline, Move(fill.START_ROW, step=1)
-        fields = {KEY: self._on_keys(record, start, ROWS)} if collection.are_members else {}
-        if not collection.are_members:
-            self._on_nodes(record, start)
-        by_name: dict[Key, list[int]] = defaultdict(list)
-        for member in record.members if self._is_xml else ():
-            by_name[outline.keys[member]].append(member)
-        if len(by_name) > 1:
-            fields[NAME] = Field("large_string", program.column(ROWS, record.count, 8 * record.count))
-            names = self._names(
-                Path(
-                    children={
-                        key: Path(dict.fromkeys(each, 0), outline.spelling(each)) for key, each in by_name.items()
-                    }
-                )
-            )
-            for name, named in names:
-                program.add(named.members, [nodes.ELEMENT], Move(fill.LABEL, fields[NAME].column, label=name))
-        if numbers_documents:
+    def _names(self, record: Path) -> Field:
+        outline, field = self._outline, Field("large_string", self.program.column(ROWS, record.count, 8 * record.count))
+        by_key: dict[Key, list[int]] = defaultdict(list)
+        for member in record.members:
+            by_key[outline.keys[member]].append(member)
+        named = Path(
+            children={key: Path(dict.fromkeys(each, 0), outline.spelling(each)) for key, each in by_key.items()}
+        )
+        for name, key in names_of(outline, named):
+            self.program.add(by_key[key], [nodes.ELEMENT], Move(fill.LABEL, field.column, label=name))
+        return field
+
+    def _start_rows(self, record: Path, table: Type) -> dict[str, Field]:
+        """Return the fields that say where a record lies."""
+        program, outline, fields = self.program, self._outline, {}
+        for member, kinds in record.members.items():
+            forms = [nodes.KEY] if outline.rows[member][SORT] == ANY_KEY else self._forms(member, kinds)
+            program.add([member], forms, Move(fill.START_ROW, step=1))
+        if {types.OWN_DOCUMENT, types.OWN_FILE} & {member.key for member in table.kept}:
             documents = [member for member in outline.keys if outline.rows[member][DEPTH] == 1]
             program.add(documents, range(nodes.CONTENT), Move(fill.COUNT_DOCUMENT))
-            fields = {DOCUMENT: Field("int64", program.column(ROWS, record.count)), **fields}
-            self._on_nodes(record, Move(fill.DOCUMENT, fields[DOCUMENT].column))
+        for name, key, _ in table.kept:
+            if key == types.OWN_NAME:
+                fields[name] = self._names(record) if self._is_xml else self._on_keys(record, ROWS)
+            elif key in (types.OWN_DOCUMENT, types.OWN_FILE):
+                fields[name] = self._new("file" if key == types.OWN_FILE else "int64", record, Site())
+                self._on_nodes(record, Move(fill.DOCUMENT, fields[name].column))
         return fields
 
-    def table(self, record: Path, collection: Collection, numbers_documents: bool) -> Field:
+    def table(self, record: Path, table: Type) -> Field:
         self.program.level(record.count)
-        first = self._first_fields(record, collection, numbers_documents)
-        is_struct = record.type(self._format) == "struct" and record.children
-        if not (record.below or record.kinds & INCOMPLETE) and (is_struct or (self._is_xml and record.text_kinds)):
-            table = self._struct(record, Site())
+        fields = self._start_rows(record, table)
+        members = [each for each in table.members if each.key.sort >= 0 or each.key == OWN_TEXT]
+        if whole := next((member for member in table.members if member.key == types.ITSELF), None):
+            struct = Field("struct", 0)
+            if whole.type != EXCLUDED:
+                fields[whole.name] = self._value(record, whole.type, Site(whole.name, nesting=1))
         else:
-            has_value = NAME not in first or record.has_elements
-            table = Field("struct", 0, {"value": self._value(record, Site("value", nesting=1))} if has_value else {})
-        for name in first:  # the input's own keys keep their names
-            while name in table.children:
-                first[name := "#" + name] = first.pop(name[1:])
-        table.children = first | table.children
-        return table
-
-
-def lay_out(
-    outline: Outline, collection: Collection, types: Mapping[str, str], kind: str, numbers_documents: bool
-) -> tuple[Field, Planner]:
-    """Where there are too many paths, fewer levels get fields."""
-    record = outline.record(collection.members, collection.without)
-    levels = LEVELS
-    while levels >= 0:
-        planner = Planner(outline, types, kind, levels)
-        if (table := planner.table(record, collection, numbers_documents)).width <= PATH_LIMIT + 1:
-            return table, planner
-        levels = planner.deepest - 1
-    raise Error(f"these records have more than the limit of {PATH_LIMIT:,} different fields; name the columns to keep")
+            struct = self._struct(record, members, Site())
+        fields |= struct.children
+        struct.children = {member.name: fields[member.name] for member in table.kept if member.name in fields}
+        return struct

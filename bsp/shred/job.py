@@ -1,12 +1,13 @@
 """Tables with no query, as a job of one pass."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bsp.inputs.chunks import Pace
 from bsp.inputs.sources import Source
 from bsp.outputs.destination import Destination
+from bsp.shred.load import Load, locating_misfits
 from bsp.steps.job import Course, Job, Pass
 from bsp.steps.reduction import Reduction
 
@@ -19,9 +20,10 @@ class TablesJob(Job):
     destination: Destination
     types: Mapping[str, Mapping[str, str]]
     gives_all: bool = False
+    load: Load = field(default_factory=Load)
 
     def __post_init__(self) -> None:
-        self.destination.for_table()
+        self.load.check(self.destination.for_table(), self.gives_all)
         for item in (item for each in self.types.values() for item in each.items()):
             from bsp.outputs.casts import check_type
 
@@ -32,7 +34,8 @@ class TablesJob(Job):
             "Each rank shreds its chunks to temporary files. The first then chooses the tables, and all fill them."
         )
         pace = Pace.AT_ONCE if self.destination.limit is None else Pace.IN_TURN
-        return course.run(Pass("give every field", self, pace))
+        has_types = any(self.types.values())
+        return locating_misfits(self, course, has_types, lambda job: course.run(Pass("give every field", job, pace)))
 
     @property
     def outputs(self) -> list[str]:
@@ -43,6 +46,7 @@ class TablesJob(Job):
         from bsp.shred.whole import WholeInput
 
         format = format_of(sources, "a table without a query", self.language)
-        reduction = WholeInput(format, self.destination.for_table(), self.types, self.gives_all)
+        self.load.check_format(sources)
+        reduction = WholeInput(format, self.destination.for_table(), self.types, self.load, self.gives_all)
         reduction.identity = repr(self)
         return reduction

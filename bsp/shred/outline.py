@@ -4,7 +4,7 @@ import html
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bsp.shred import paths as words
@@ -29,6 +29,7 @@ from bsp.shred.values import RULES, without_rules
 from bsp.text.kinds import ARRAY, CONTAINER, OBJECT, STRING, type_for
 
 DECLARATION = re.compile(r""" xmlns:?([^\s=]*)\s*=\s*("[^"]*"|'[^']*')""")
+ALONE = 1 << 60  # among a member's kinds: its values are lists of one, so its nulls are no items
 WIDEST_RECORD = 4096  # keys that records may have and still not be taken for a map
 
 
@@ -55,6 +56,7 @@ class Path:
     size: int = 0  # with all that lies below
     below: int = 0  # descendants that lie too deep to have paths
     children: dict[Key, "Path"] = field(default_factory=dict)  # in the order of first appearance
+    without: Collection[int] = ()  # the graft's paths that were left out below it
 
     @property
     def has_elements(self) -> bool:
@@ -155,6 +157,38 @@ class Outline:
             )
         return kinds
 
+    def _paths(self, groups: dict[Key, list[int]], is_map: bool, without: Collection[int]) -> dict[Key, Path]:
+        joined: dict[Key, list[int]] = defaultdict(list)
+        for key, group in groups.items():
+            joined[STAR if is_map and key != ITEMS else key] += group
+        paths = {key: self.path(group, without) for key, group in joined.items()}
+        for key, path in paths.items():
+            path.name = self.spelling(joined[key])
+        return paths
+
+    def regrouped(self, path: Path, is_map: bool) -> Path:
+        """Take some objects for a map or for a struct, whatever their keys suggest."""
+        if (STAR in path.children) == is_map:
+            return path
+        return replace(path, children=self._paths(self._groups(path.members, path.without), is_map, path.without))
+
+    def has_singles(self, member: int) -> bool:
+        return bool(self._kinds(member, ()) & ~ARRAY)
+
+    def items_of(self, path: Path) -> Path:
+        """Return the items of a path's arrays, together with its other values, each of which is a list of one."""
+        items = path.children.get(ITEMS, Path())
+        singles = {member: kinds & ~ARRAY | ALONE for member, kinds in path.members.items() if kinds & ~(ARRAY | ALONE)}
+        if not singles:
+            return items
+        both = self.record([*singles, *items.members], {*path.without, *items.members})
+        return replace(both, members=both.members | singles, kinds=items.kinds | path.kinds & ~ARRAY)
+
+    def children(self, members: Iterable[int], step: Key) -> list[int]:
+        """`STAR` takes all the elements, or all an object's members."""
+        found = (child for member in members for child in self._children.get(member, ()))
+        return [each for each in found if self.keys[each] == step or (step == STAR and self.keys[each].sort == NAMED)]
+
     def path(self, members: Sequence[int], without: Collection[int] = (), most_keys: int = MOST_KEYS) -> Path:
         path = Path({member: self._kinds(member, without) for member in sorted(members)}, most=self._most(members))
         for member, kinds in path.members.items():
@@ -162,15 +196,8 @@ class Outline:
             path.count, path.below = path.count + row[words.COUNT], path.below + row[words.BELOW]
             path.has_null |= bool(row[words.KINDS] & HAS_NULL)
             path.own_size += row[words.BYTES]
-        groups = self._groups(members, without)
-        if self._is_map(groups, most_keys):
-            joined: dict[Key, list[int]] = defaultdict(list)
-            for key, group in groups.items():
-                joined[key if key == ITEMS else STAR] += group
-            groups = joined
-        for key, group in groups.items():
-            path.children[key] = child = self.path(group, without)
-            child.name = self.spelling(group)
+        groups, path.without = self._groups(members, without), without
+        path.children = self._paths(groups, self._is_map(groups, most_keys), without)
         path.size = path.own_size + sum(child.size for child in path.children.values())
         return path
 

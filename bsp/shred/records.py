@@ -1,7 +1,7 @@
 """Choose an input's tables: its records, its other large collections, and an envelope for all that is left."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bsp.shred.listing import step_to
@@ -23,11 +23,18 @@ class Collection(NamedTuple):
     count: int  # type: ignore[assignment]
     are_members: bool = False  # of a map
     without: frozenset[int] = frozenset()  # paths below them that are no part of them
+    way: tuple[Key, ...] = ()  # the steps to them, of which the first leads to the documents
+    singles: tuple[int, ...] = ()  # the paths of the arrays that hold them, where a lone value is a row too
 
     @classmethod
     def of(cls, query: str | None, steps: tuple[str, ...], paths: Sequence[Path]) -> "Collection":
         members = tuple(member for path in paths for member in path.members)
         return cls(query, steps, members, sum(path.size for path in paths), sum(path.count for path in paths))
+
+    def record(self, outline: Outline) -> Path:
+        if self.singles:
+            return outline.items_of(outline.record(self.singles))
+        return outline.record(self.members, self.without)
 
 
 def _step(outline: Outline, key: Key, parent: Path) -> str:
@@ -37,6 +44,10 @@ def _step(outline: Outline, key: Key, parent: Path) -> str:
     rivals = (other for each, other in parent.children.items() if each != key and each.sort == NAMED)
     if outline.format == "json" or (len(written) == 1 and all(rival.name != path.name for rival in rivals)):
         return step_to(key, min(written), parent, outline.format)
+    return _by_namespace(key)
+
+
+def _by_namespace(key: Key) -> str:
     quote = '"' if "'" in key.uri else "'"
     return f"/*[local-name()='{key.name}' and namespace-uri()={quote}{key.uri}{quote}]"
 
@@ -44,7 +55,8 @@ def _step(outline: Outline, key: Key, parent: Path) -> str:
 def _at(outline: Outline, way: Sequence[tuple[Key, Path]], paths: Sequence[Path], last_step: str = "") -> Collection:
     """`way` has each step from the top, with the path that it starts from."""
     names = tuple(parent.children[key].name for key, parent in way if key.sort == NAMED)
-    return Collection.of("".join(_step(outline, *step) for step in way) + last_step, names, paths)
+    found = Collection.of("".join(_step(outline, *step) for step in way) + last_step, names, paths)
+    return found._replace(way=(*(key for key, _ in way), *[STAR] * bool(last_step)))
 
 
 def _collections(outline: Outline, parent: Path, way: Sequence[tuple[Key, Path]] = ()) -> Iterator[Collection]:
@@ -65,11 +77,11 @@ def _collections(outline: Outline, parent: Path, way: Sequence[tuple[Key, Path]]
 def _items_and_lone_objects(outline: Outline, documents: Path) -> Collection | None:
     items = documents.children.get(ITEMS, Path())
     if documents.kinds == ARRAY and not items.count:
-        return Collection.of("$[*]", (), [])
+        return Collection.of("$[*]", (), [])._replace(way=(ITEMS, ITEMS))
     if documents.kinds != OBJECT | ARRAY or items.kinds & ~OBJECT:
         return None
     return Collection.of(None, (), [documents, items])._replace(
-        size=documents.size, count=items.count, without=frozenset(items.members)
+        size=documents.size, count=items.count, without=frozenset(items.members), way=(ITEMS, ITEMS)
     )
 
 
@@ -77,7 +89,7 @@ def _main(outline: Outline, top: Path, found: Sequence[Collection], lines: Seque
     documents, is_xml = list(top.children.values()), outline.format == "xml"
     whole = Collection.of(
         "/*" if is_xml else "$", (documents[0].name,) if is_xml and len(documents) == 1 else (), documents
-    )
+    )._replace(way=tuple(top.children) if len(documents) == 1 else (STAR if is_xml else ITEMS,))
     if not (is_xml or all(lines)) and documents and (together := _items_and_lone_objects(outline, documents[0])):
         return together
     best = max(found, key=lambda collection: collection.size, default=whole)
@@ -98,19 +110,24 @@ def _is_large(collection: Collection, whole: Collection) -> bool:
     return collection.size > SMALL or 10 * collection.size >= whole.size
 
 
+def new_name(words: str, others: Iterable[str]) -> str:
+    """Name a table in letters that a file's name and SQL can take."""
+    stem = name = re.sub(r"\W+", "_", words)[-LONGEST_NAME:].strip("_") or "records"
+    taken, number = {ENVELOPE, *map(str.lower, others)}, 1
+    while name.lower() in taken:
+        name = f"{stem}_{(number := number + 1)}"
+    return name
+
+
 def _named(collections: Sequence[Collection]) -> dict[str, Collection]:
-    """Name each by the shortest end of its path that tells it apart, in letters that a file's name and SQL can take."""
+    """Name each by the shortest end of its path that tells it apart."""
     named: dict[str, Collection] = {}
     for collection in collections:
         steps, others = collection.steps, [other.steps for other in collections if other is not collection]
         count = next(
             (count for count in range(1, len(steps)) if all(steps[-count:] != each[-count:] for each in others)), 0
         )
-        stem = name = re.sub(r"\W+", "_", "_".join(steps[-count:]))[-LONGEST_NAME:].strip("_") or "records"
-        taken, number = {ENVELOPE, *(each.lower() for each in named), *["rows"] * bool(named)}, 1
-        while name.lower() in taken:
-            name = f"{stem}_{(number := number + 1)}"
-        named[name] = collection
+        named[new_name("_".join(steps[-count:]), [*named, *["rows"] * bool(named)])] = collection
     return named
 
 
@@ -123,17 +140,54 @@ def choose_tables(outline: Outline, lines: Sequence[bool]) -> dict[str, Collecti
     if not main.members or set(main.members) >= set(whole.members):
         return _named([main])
     tables = _named([main, *(each for each in found if main in found and each != main and _is_large(each, whole))])
+    envelope, has_values = _envelope(outline, tables, ())
+    return tables | ({ENVELOPE: envelope} if has_values else {})
+
+
+def _query_of(way: Sequence[Key], is_xml: bool) -> str:
+    def step(key: Key) -> str:
+        if not is_xml:
+            return {STAR: ".*", ITEMS: "[*]"}.get(key) or step_to(key, key.name, Path(), "json")
+        if key == STAR or (":" in key.name and not key.uri):
+            return "/*" if key == STAR else f"/*[name()='{key.name}']"
+        return _by_namespace(key)
+
+    return "".join(map(step, way)) if is_xml else "$" + "".join(map(step, way[1:]))
+
+
+def _at_end_of(outline: Outline, way: Sequence[Key], passed: set[int]) -> Collection:
+    """`passed` gets the paths on the way."""
+    parents, members = list[int](), [0]
+    for step in way:
+        parents, members = members, outline.children(members, step)
+        passed.update(members)
+    is_xml, rows = outline.format == "xml", outline.record(members)
+    found = Collection.of(_query_of(way, is_xml), (), [rows])._replace(way=tuple(way))
+    if way[-1] == ITEMS and len(way) > 1 and (singles := [each for each in parents if outline.has_singles(each)]):
+        return found._replace(query=None, members=(*members, *singles), singles=tuple(parents))
+    return found._replace(are_members=way[-1] == STAR and not is_xml)
+
+
+def tables_at(outline: Outline, ways: Mapping[str, Sequence[Key]]) -> dict[str, Collection]:
+    """Find the tables of a schema. The envelope has no way, and is there too if any value needs it."""
+    passed = set[int]()
+    tables = {name: _at_end_of(outline, way, passed) for name, way in ways.items() if way}
+    envelope, has_values = _envelope(outline, tables, passed)
+    return tables | ({ENVELOPE: envelope} if has_values or ENVELOPE in ways else {})
+
+
+def _envelope(outline: Outline, tables: Mapping[str, Collection], passed: Iterable[int]) -> tuple[Collection, bool]:
+    """Return all that some tables leave, and whether that has a value."""
     taken = frozenset(member for each in tables.values() for member in each.members)
-    rest = outline.record(whole.members, taken)
-    if outline.has_values(rest):
-        tables[ENVELOPE] = whole._replace(size=rest.size, without=taken | _emptied(outline, rest, taken))
-    return tables
+    documents = outline.children([0], STAR if outline.format == "xml" else ITEMS)
+    rest = outline.record([member for member in documents if member not in taken], taken)
+    without = taken | _emptied(outline, rest, {*taken, *passed})
+    return Collection.of(None, (), [rest])._replace(without=without), outline.has_values(rest)
 
 
-def _emptied(outline: Outline, rest: Path, taken: frozenset[int]) -> frozenset[int]:
+def _emptied(outline: Outline, rest: Path, ancestors: set[int]) -> frozenset[int]:
     """Return the paths that held nothing but other tables' rows."""
-    ancestors = set(taken)
-    for member in taken:
+    for member in list(ancestors):
         while member and (member := outline.rows[member][PARENT]) not in ancestors:
             ancestors.add(member)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bsp.formats.json.layout import HEAD, layout_of
 from bsp.formats.json.scalars import ONE_VALUE
@@ -10,8 +10,11 @@ from bsp.formats.reader import Reader
 from bsp.inputs.sources import Source
 from bsp.shred.graft import Graft, Joint
 from bsp.shred.outline import Outline
-from bsp.shred.records import Collection, choose_tables
+from bsp.shred.records import Collection, choose_tables, tables_at
 from bsp.shred.shredder import Roll, opened, trie_of
+
+if TYPE_CHECKING:
+    from bsp.shred.schema_file import Schema
 
 
 class Reel(NamedTuple):
@@ -66,5 +69,8 @@ class Survey:
             for source, may, first, end in inputs
         ]
 
-    def tables(self) -> tuple[Outline, dict[str, Collection]]:
-        return (outline := Outline(self.graft)), choose_tables(outline, self.lines)
+    def tables(self, schema: "Schema | None" = None) -> tuple[Outline, dict[str, Collection]]:
+        outline = Outline(self.graft)
+        if schema is None:
+            return outline, choose_tables(outline, self.lines)
+        return outline, tables_at(outline, {name: table.steps for name, table in schema.tables.items()})

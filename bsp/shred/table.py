@@ -1,27 +1,28 @@
 """One table of every field: its layout, the tasks that it is cut into, and the batches of each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from bsp.errors import Error
+from bsp.errors import Error, UsageError
 from bsp.formats.reader import FAR
-from bsp.outputs.arrays import from_texts
 from bsp.outputs.destination import Destination
-from bsp.shred.arrays import Arrays
+from bsp.shred.arrays import Arrays, Files, Manner
 from bsp.shred.columns import SIZE, TEXT_SIZE, Columns
-from bsp.shred.fields import FILE, Field, lay_out
+from bsp.shred.fields import Field, Planner
 from bsp.shred.fill import KERNELS, ROWS, SPELLING, Filler, end_spelling, fill
+from bsp.shred.load import Load
 from bsp.shred.nodes import CONTENT, FORM_BITS, SPACE
-from bsp.shred.outline import Outline
+from bsp.shred.outline import Outline, Path
 from bsp.shred.paths import COUNT, ROW
 from bsp.shred.program import Linked
-from bsp.shred.records import Collection
 from bsp.shred.shredder import opened, pages_of, trie_of
 from bsp.shred.survey import Reel
+from bsp.shred.types import Type
 
 # A batch ends at so many bytes of values, or so many slots, which a sparse table has far more of. Each column of a
 # batch has a cost, so a wide one may be twice as large.
@@ -29,14 +30,15 @@ BATCH_BYTES, TEXT_BATCH_BYTES, COLUMN_BYTES, BATCH_SLOTS = 1 << 24, 1 << 22, 1 <
 ROOMY = 1.15  # times what a column is expected to hold
 SMALLEST_TASK = 1 << 20
 INPUT_SHIFT = 44  # of an input's number, above a place in it
+#: A number of rows, and their columns.
+Batch = tuple[int, dict[str, Any]]
 
 
-class Files(NamedTuple):
-    """The envelope's first column."""
+class Misplaced(Exception):
+    """Its arguments are the place of a value that does not fit, or 0; the cause; and how many rows come before."""
 
-    names: Sequence[str]
-    first_documents: Sequence[int]
-    keeps_documents: bool
+    def after(self, rows: int) -> "Misplaced":
+        return Misplaced(*self.args[:2], self.args[2] + rows)
 
 
 class Stretch(NamedTuple):
@@ -52,37 +54,39 @@ class Table:
     program: Linked
     records: frozenset[int]  # their paths
     paths: int  # how many words the graft has
-    is_xml: bool
     destination: Destination
-    addresses: frozenset[str]
-    files: Files | None = None
+    manner: Manner
+    rest: str | None  # the column for what does not fit
 
     @classmethod
     def of(
-        cls, outline: Outline, rows: Collection, types: Mapping[str, str], destination: Destination, is_numbered: bool
+        cls, outline: Outline, record: Path, type: Type, destination: Destination, load: Load, files: Files
     ) -> "Table":
-        fields, planner = lay_out(outline, rows, types, destination.kind if destination.is_text else "", is_numbered)
-        size, addresses = ROW * len(outline.rows), frozenset(planner.addresses)
-        is_xml = outline.format == "xml"
-        return cls(fields, planner.program.linked(), frozenset(rows.members), size, is_xml, destination, addresses)
+        if any(member.name == load.rest for member in type.kept):
+            raise UsageError(f"the schema has a column {load.rest!r} already; give --rest another name")
+        planner = Planner(outline, destination.kind if destination.is_text else "", load.excluded, load.locates)
+        fields, manner = planner.table(record, type), Manner(outline.format == "xml", bool(load.rest), files)
+        paths = frozenset(record.members), ROW * len(outline.rows)
+        return cls(fields, planner.program.linked(), *paths, destination, manner, load.rest)
 
     def _batch(self, columns: Columns, levels: Any, renamed: dict[str, str]) -> dict[str, Any]:
         if levels.max() >= 1 << 31:
             raise Error("one row has more than the limit of 2**31 items in a list; select smaller records")
-        batch = Arrays(columns, levels, None if self.destination.is_text else renamed).table(self.fields)
-        if self.files is None:
-            return batch
-        from bsp.outputs.arrays import from_numbers, numbers_of
+        arrays, count = (
+            Arrays(columns, levels, None if self.destination.is_text else renamed, self.manner),
+            levels[ROWS],
+        )
+        batch, rest = arrays.members(self.fields, int(count))[0], None
+        if count and self.fields.may_misfit:
+            from bsp.shred.leftovers import Leftovers
 
-        documents = next(iter(batch))
-        numbers = numbers_of(batch[documents] if self.files.keeps_documents else batch.pop(documents), np.int64)
-        names = from_texts(self.files.names)
-        if len(names) > 1 or len(numbers) != 1:
-            names = names.take(from_numbers(np.searchsorted(self.files.first_documents, numbers, "right") - 1))
-        return {
-            next(name for count in range(len(batch) + 1) if (name := "#" * count + FILE) not in batch): names,
-            **batch,
-        }
+            rest = (leftovers := Leftovers(arrays)).of(self.fields, int(count))
+            if leftovers.faults and not self.rest:
+                place, slot, cause = min(leftovers.faults, key=lambda fault: fault[:2])
+                raise Misplaced(place, cause, slot)
+        if self.rest:
+            batch[self.rest] = arrays.marked_as_json(pa.nulls(count, pa.large_string()) if rest is None else rest)
+        return batch
 
     def empty_batch(self, renamed: dict[str, str]) -> dict[str, Any]:
         rooms = np.zeros(len(self.program.columns) + 1, np.int64)
@@ -99,7 +103,7 @@ class Table:
             stretches.append(Stretch(reels[group[0] : group[-1] + 1], [reels[at] for at in onward]))
         return stretches
 
-    def batches(self, stretch: Stretch, folder: str) -> Iterator[dict[str, Any]]:
+    def batches(self, stretch: Stretch, folder: str) -> Iterator[Batch]:
         return _Filling(self).batches(stretch, folder)
 
 
@@ -114,7 +118,7 @@ class _Filling:
         self._table, program, destination = table, table.program, table.destination
         chains = np.zeros(table.paths, np.int32)
         chains[program.starts] = program.firsts
-        self._filler = Filler(is_xml=table.is_xml, chains=chains, moves=program.moves, labels=program.labels)
+        self._filler = Filler(is_xml=table.manner.is_xml, chains=chains, moves=program.moves, labels=program.labels)
         self._by_path = chains.reshape(-1, FORM_BITS + 1)
         wide = min(max(COLUMN_BYTES * len(program.columns), BATCH_BYTES), 2 * BATCH_BYTES)
         self._most_bytes = min(TEXT_BATCH_BYTES, wide) if destination.is_text else wide
@@ -136,13 +140,13 @@ class _Filling:
         filler.columns, filler.levels = Columns(*self._rooms), np.zeros(len(self._widths), np.int64)
         filler.most_rows = min(self._most_rows, self._left)
 
-    def _end_batch(self) -> Iterator[dict[str, Any]]:
+    def _end_batch(self) -> Iterator[Batch]:
         filler = self._filler
         KERNELS[end_spelling](filler)
         self._left -= int(filler.levels[ROWS])
         if filler.levels[ROWS]:
             self._rooms = [(ROOMY * filler.columns.by_column[:, word]).astype(np.int64) for word in (SIZE, TEXT_SIZE)]
-            yield self._table._batch(filler.columns, filler.levels, {})
+            yield int(filler.levels[ROWS]), self._table._batch(filler.columns, filler.levels, {})
 
     def _is_full(self) -> bool:
         columns, filler = self._filler.columns.by_column, self._filler
@@ -167,7 +171,7 @@ class _Filling:
                     filler.index = filler.at = 0
                     yield
 
-    def batches(self, stretch: Stretch, folder: str) -> Iterator[dict[str, Any]]:
+    def batches(self, stretch: Stretch, folder: str) -> Iterator[Batch]:
         filler, unchecked = self._filler, 0
         for _ in self._pages(stretch.own, folder):
             while KERNELS[fill](filler):

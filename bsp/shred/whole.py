@@ -1,28 +1,31 @@
 """Tables with no query: the whole input is shredded once, and the records are chosen afterwards."""
 
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bsp.errors import InputError, UsageError
 from bsp.formats.reader import Reader
 from bsp.inputs.archives import file_under
 from bsp.inputs.chunks import Chunk
-from bsp.outputs.casts import check_addresses
 from bsp.outputs.destination import Destination, RowCount
-from bsp.outputs.linked import check_not_inputs, join_tables
-from bsp.shred import fill
+from bsp.outputs.linked import check_not_inputs
+from bsp.shred import fill, types
+from bsp.shred.arrays import Files
 from bsp.shred.census import Shredding
-from bsp.shred.delivery import Output, Task, deliver, task_count
-from bsp.shred.outline import Outline
+from bsp.shred.delivery import Delivery, Output, Task, task_count
+from bsp.shred.inference import check_names, typed
+from bsp.shred.load import Load
+from bsp.shred.outline import Path
 from bsp.shred.records import ENVELOPE, Collection
+from bsp.shred.schema_file import SavedTable, Schema
 from bsp.shred.shredder import Shredder
-from bsp.shred.survey import Shredded
-from bsp.shred.table import Files, Table
-from bsp.steps.giving import spread_by
+from bsp.shred.survey import Shredded, Survey
+from bsp.shred.table import Table
+from bsp.shred.types import Member, Retyping, Type
 from bsp.steps.reduction import Forest, Visit
 
+BARE_ENVELOPE = Type("struct", (Member(types.FILE, types.OWN_FILE, types.STRING),))
 SMALL_INPUT = 1 << 22  # is read whole even for a limit, so that its first rows are those of the whole table
 
 
@@ -38,20 +41,55 @@ def left_out(tables: Mapping[str, Collection], paths: Sequence[str]) -> str:
         return ""
     return (
         f"the input has more tables, which are left out here: {', '.join(counts)}. "
-        f"{command} --output 'dump_{{}}.parquet' writes them all, and bsp.tables(None, ...) returns them"
+        f"{command} --output 'dump_{{}}.parquet' writes them all, and hillfold.tables(None, ...) returns them"
     )
 
 
+class Choice:
+    """An input's tables, each with its records. `given` has the declared types by table, and under "" for all."""
+
+    def __init__(self, survey: Survey, given: Mapping[str, Mapping[str, str]], load: Load) -> None:
+        self.outline, self.tables = survey.tables(load.schema)
+        self.records: dict[str, Path] = {name: each.record(self.outline) for name, each in self.tables.items()}
+        self._given, self._load = given, load
+        self._are_numbered = ENVELOPE in self.tables and survey.graft.documents > 1
+
+    def is_unforeseen(self, name: str) -> bool:
+        return bool(self._load.schema and name not in self._load.schema.tables)
+
+    def _typed(self, name: str, is_text: bool) -> tuple[Type, set[str]]:
+        schema, declared = self._load.schema, {**self._given.get("", {}), **self._given.get(name, {})}
+        first = {types.FILE: types.OWN_FILE} if name == ENVELOPE else {}
+        first |= {types.DOCUMENT: types.OWN_DOCUMENT} if self._are_numbered else {}
+        first |= {types.KEY: types.OWN_NAME} if self.tables[name].are_members else {}
+        saved = schema and (BARE_ENVELOPE if self.is_unforeseen(name) else schema.tables[name].type)
+        retyping = Retyping(declared, self._load.excluded, self.outline.format == "xml")
+        return typed(self.outline, self.records[name], saved, first, retyping, is_text)
+
+    def types(self, names: Iterable[str], is_text: bool) -> dict[str, Type]:
+        found = {name: self._typed(name, is_text) for name in names}
+        for name in self._given.keys() - {"", *found}:
+            raise UsageError(f"types are given for {name!r}, but the tables are {', '.join(map(repr, found))}")
+        for name, given in {"": {}, **self._given}.items():
+            excluded = self._load.excluded * (not name and not self._load.schema)
+            check_names(given, excluded, [found[name]] if name else list(found.values()))
+        return {name: type for name, (type, _) in found.items()}
+
+    def schema(self) -> Schema:
+        found = self.types((name for name in self.tables if not self.is_unforeseen(name)), False)
+        return Schema(self.outline.format, {name: SavedTable(found[name], self.tables[name].way) for name in found})
+
+
 class WholeInput(Shredding):
-    """`types` are by table, and those of "" are for all. With `gives_all`, the answer has every table by name."""
+    """With `gives_all`, the answer has every table by name."""
 
     goes_down = True
 
     def __init__(
-        self, format: str, destination: Destination, types: Mapping[str, Mapping[str, str]], gives_all: bool
+        self, format: str, destination: Destination, given: Mapping[str, Mapping[str, str]], load: Load, gives_all: bool
     ) -> None:
-        super().__init__(format, Shredder(format, has_places=any(types.values())))
-        self.destination, self._types, self._gives_all = destination, types, gives_all
+        super().__init__(format, Shredder(format, has_places=load.locates))
+        self.destination, self._given, self._load, self._gives_all = destination, given, load, gives_all
         self._chunks: list[Chunk] = []
         self._notes: list[Shredded] = []
         self._read, self._next_look, self._has_enough = 0, SMALL_INPUT, False
@@ -61,7 +99,7 @@ class WholeInput(Shredding):
         """Tell whether the limit has its rows, were the input to end here."""
         self.shredder.end_roll()
         survey = self.surveyed(self._chunks, self._notes)
-        main = next(iter(survey.tables()[1].values()))
+        main = next(iter(survey.tables(self._load.schema)[1].values()))
         is_open = not set(main.members).isdisjoint(survey.graft.above.tolist())
         self._has_enough = main.count - is_open >= (self.destination.limit or 0)
         return self._has_enough
@@ -86,8 +124,8 @@ class WholeInput(Shredding):
     def pour(self, shapes: Sequence[Any]) -> bool:
         return not self._has_enough
 
-    def answer(self, forest: Forest) -> tuple[Outline, dict[str, Collection]]:
-        return self.survey.tables()
+    def answer(self, forest: Forest) -> Choice:
+        return Choice(self.survey, self._given, self._load)
 
     def _destinations(self, names: Sequence[str]) -> dict[str, Destination]:
         """Those of the tables that there is room for."""
@@ -95,47 +133,30 @@ class WholeInput(Shredding):
         has_room = (destination.has_room or self._gives_all) and destination.limit is None
         return {main: destination.of_table(main)} | {name: destination.beside(name) for name in others if has_room}
 
-    def _tables(
-        self, outline: Outline, chosen: Mapping[str, Collection], destinations: Mapping[str, Destination]
-    ) -> dict[str, Table]:
-        survey, tables = self.survey, {}
-        are_numbered = ENVELOPE in chosen and survey.graft.documents > 1
-        for name, destination in destinations.items():
-            types = {**self._types.get("", {}), **self._types.get(name, {})}
-            tables[name] = Table.of(outline, chosen[name], types, destination, are_numbered or name == ENVELOPE)
-        if ENVELOPE in tables:
-            files = Files([source.path for source in survey.sources], survey.first_documents, are_numbered)
-            tables[ENVELOPE] = replace(tables[ENVELOPE], files=files)
-        for name, given in self._types.items():
-            if name and name not in tables:
-                raise UsageError(f"types are given for {name!r}, but the tables are {', '.join(map(repr, tables))}")
-            among = [tables[name]] if name else list(tables.values())
-            check_addresses(given, {each for table in among for each in table.addresses}, among[0].fields.children)
-        return tables
+    def _output(self, choice: Choice, name: str, type: Type, destination: Destination) -> tuple[Output, list[Task]]:
+        survey = self.survey
+        files = Files([source.path for source in survey.sources], survey.first_documents)
+        table = Table.of(choice.outline, choice.records[name], type, destination, self._load, files)
+        stretches = table.stretches(survey.reels, task_count(self, sum(reel.roll.size for reel in survey.reels)))
+        return Output(destination, table), [Task(stretch) for stretch in stretches]
 
-    def deliver(self, answer: tuple[Outline, dict[str, Collection]], visit: Visit) -> Any:
-        (outline, chosen), reels, destination = answer, self.survey.reels, self.destination
+    def deliver(self, choice: Choice, visit: Visit) -> Any:
+        destination, load = self.destination, self._load
+        chosen = {name: each for name, each in choice.tables.items() if load.rest or not choice.is_unforeseen(name)}
         main, destinations = next(iter(chosen)), self._destinations(list(chosen))
         self.name = chosen[main].query or main
-        self.occasion.note(records_note(chosen[main]))
+        if not load.schema:
+            self.occasion.note(records_note(chosen[main]))
         if len(destinations) < len(chosen) and destination.limit is None:
             self.warnings.add(left_out(chosen, self.occasion.paths))
         check_not_inputs(list(destinations.values()), (file_under(source.place) for source in self.survey.sources))
-        count = task_count(self, sum(reel.roll.size for reel in reels))
-        outputs = {
-            name: (Output(table.destination, table), [Task(stretch) for stretch in table.stretches(reels, count)])
-            for name, table in self._tables(outline, chosen, destinations).items()
-        }
-        written = deliver(self, outputs, self.survey.sources, visit)
-        if self.outlet:
-            return written
-        if destination.sql:
-            written = {
-                "rows": written[main],
-                **{name: each for name, each in written.items() if name.lower() != "rows"},
-            }
-        joined = join_tables(written, self.scratch, self.warnings, spread_by(visit))
-        if destination.sql or self._gives_all or "{}" in (destination.path or ""):
+        delivery = Delivery(self, load, destination, self.survey.sources, visit)
+        if len(chosen) < len(choice.tables) and destination.limit is None:
+            delivery.check(ENVELOPE, *self._output(choice, ENVELOPE, BARE_ENVELOPE, Destination(kind="none")))
+        found = choice.types(chosen if destination.limit is None or load.save_as else [main], destination.is_text)
+        outputs = {name: self._output(choice, name, found[name], each) for name, each in destinations.items()}
+        joined = delivery.give(outputs, choice.schema() if load.save_as else None, has_main=True)
+        if self.outlet or destination.sql or self._gives_all or "{}" in (destination.path or ""):
             return joined
         if not isinstance(joined, RowCount):
             return joined[main]

@@ -5,10 +5,14 @@ import csv
 import glob
 import gzip
 import json
+import os
 import re
 import shlex
+import subprocess
+import tempfile
 from collections import Counter
 from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -29,9 +33,10 @@ def cook(tmp_path, monkeypatch, capfd):
     def cook(title, links=()):
         for name, target in dict(links).items():
             Path(name).symlink_to(target)
-        command, pattern, *options = shlex.split(RECIPES[title].replace("\\\n", ""))
-        done = in_process(capfd, *sorted(glob.glob(pattern)), *options, "--quiet", module=launch)
-        assert (command, done.returncode, done.stdout, done.stderr) == ("hillfold", 0, "", "")
+        for line in RECIPES[title].replace("\\\n", "").partition("\npsql ")[0].splitlines():
+            command, pattern, *options = shlex.split(line)
+            done = in_process(capfd, *sorted(glob.glob(pattern)), *options, "--quiet", module=launch)
+            assert (command, done.returncode, done.stdout, done.stderr) == ("hillfold", 0, "", "")
 
     return cook
 
@@ -185,3 +190,67 @@ def test_logs(cook, write):
         write(f"access{number}.jsonl.gz", gzip.compress("\n".join(lines).encode()))
     cook("JSON Lines logs")
     assert lines_of("errors.csv") == [["2024-03-01", "/a", "2"], ["2024-03-01", "/b", "1"], ["2024-03-02", "/a", "1"]]
+
+
+def test_a_nightly_load(cook):
+    cook("A nightly load", {name: ROOT / "docs/examples" / name for name in ("monday.jsonl", "tuesday.jsonl")})
+    rows = [[row[name] for name in ("zip", "tag", "paid", "extra")] for row in rows_of("orders")]
+    assert rows == [
+        ["10115", ["new"], Decimal("12.50"), None],
+        ["80331", ["gift"], Decimal("80.00"), None],
+        ["01067", ["new", "gift"], Decimal("3.25"), '{"items":[{"note":"bent"}]}'],
+    ]
+
+
+@pytest.fixture
+def postgres():
+    """Yield the environment for a server of our own, which listens on a socket in its folder alone."""
+    programs = Path(max(glob.glob("/usr/lib/postgresql/*/bin")))
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        owner = {"user": "nobody", "cwd": folder} if os.geteuid() == 0 else {}
+        control = [programs / "pg_ctl", "--silent", "-D", f"{folder}/data"]
+        subprocess.run([*control, "init", "-o", "-A trust -U tester -E UTF8 --no-sync"], check=True, **owner)
+        options = f"-c listen_addresses= -k {folder}"
+        subprocess.run([*control, "start", "-l", f"{folder}/log", "-o", options], check=True, **owner)
+        try:
+            settings = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+            yield settings | {"PGHOST": folder, "PGUSER": "tester", "PGDATABASE": "postgres"}
+        finally:
+            subprocess.run([*control, "stop", "-m", "immediate"], check=True, **owner)
+
+
+@pytest.mark.postgres
+def test_postgresql(cook, postgres):
+    tags = ["=1+1", "@home", "", None, 'a "b",\r\nc', "\\.", "木"]
+    records = [
+        {"id": n, "zip": f"{n:05}", "tag": tag, "paid": n / 4, "items": [{"sku": tag, "n": k} for k in range(n % 3)]}
+        for n, tag in enumerate(tags * 30)
+    ]
+    Path("monday.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    cook("PostgreSQL")
+    subprocess.run("psql " + RECIPES["PostgreSQL"].partition("\npsql ")[2], shell=True, env=postgres, check=True)
+    query = """SELECT json_agg(each ORDER BY id) FROM (SELECT id, zip, tag, paid, coalesce((
+        SELECT json_agg(json_build_object('sku', sku, 'n', n) ORDER BY "#items")
+        FROM items WHERE items."#row" = orders."#row"), '[]') AS items FROM orders) AS each"""
+    assert json.loads(subprocess.check_output(["psql", "-At", "-c", query], env=postgres)) == records
+
+
+def test_audit_events(cook):
+    events = [
+        {
+            "eventTime": f"2024-03-0{1 + n // 4}T10:00:0{n}Z",
+            "requestParameters": {f"k{n}": [n]},
+            "responseElements": None,
+        }
+        for n in range(8)
+    ]
+    Path("AWSLogs/2024").mkdir(parents=True)
+    for n, event in enumerate(events):
+        Path(f"AWSLogs/2024/{n}.json.gz").write_bytes(gzip.compress(json.dumps({"Records": [event]}).encode()))
+    cook("Audit events in many small files")
+    rows = rows_of("events")
+    assert [json.loads(row["requestParameters"]) for row in rows] == [event["requestParameters"] for event in events]
+    assert [(row["day"], row["eventTime"]) for row in rows] == [
+        (event["eventTime"][:10], datetime.fromisoformat(event["eventTime"][:-1])) for event in events
+    ]

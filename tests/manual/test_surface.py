@@ -19,7 +19,8 @@ from mapreduce_facade.apps import __main__ as apps
 
 INPUT = "lenient strict format algorithm chunks workers comm"
 ROWS = f"output to compression part_size partition_by append verbatim limit sql {INPUT}"
-QUERY = f"columns all_columns types where sets prune aggregate stream {ROWS}"
+TABLES = f"types where sets save_schema use_schema rest exclude flatten {ROWS}"
+QUERY = f"columns all_columns prune aggregate stream {TABLES}"
 ENGINE = "engine workers master workdir"
 #: Before the star come the arguments that may go by position, in order.
 TREE_FUNCTIONS = {
@@ -27,7 +28,7 @@ TREE_FUNCTIONS = {
     "per_node": f"columns inputs * nodes value data tips burnin check stream {ROWS}",
     "xpath": f"expression inputs * namespaces {QUERY}",
     "jsonpath": f"expression inputs * {QUERY}",
-    "tables": f"tables inputs * types where sets namespaces {ROWS}",
+    "tables": f"tables inputs * namespaces {TABLES}",
     "schema": f"inputs * sample {ROWS}",
 }
 CALLABLES = {
@@ -63,12 +64,12 @@ OTHER_NAMES = {
 
 JOB_FLAGS = (
     "--hom --xpath --jsonpath --per-node --nodes --column --aggregate --ns --value --no-check --list "
-    "--schema --sample --all-columns --type --where --set --table "
+    "--schema --sample --all-columns --type --where --set --table --use-schema --rest --exclude --flatten "
     "--data --tips --burnin "
     "--lenient --strict --format --chunks --quiet --report --version"
 )
 RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --sql --prune --clade --output --verbatim --explain"
-RUN_FLAGS += " --to --compression --part-size --partition-by --append"
+RUN_FLAGS += " --to --compression --part-size --partition-by --append --save-schema"
 ENGINE_FLAGS = "--engine --workers --master"
 FLAGS = {
     run: f"{RUN_FLAGS} --workers",

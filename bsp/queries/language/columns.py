@@ -1,7 +1,7 @@
 """The columns that both languages share: lists, structs, maps and places. And declared types."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
 
 from bsp.queries.language.form import HERE, Column, QueryError
@@ -96,13 +96,36 @@ def addresses_of(columns: Mapping[str, Column]) -> set[str]:
 
 def with_types(columns: Mapping[str, Column], types: Mapping[str, str], format: str) -> dict[str, Column]:
     """Declare types by address. A struct that gets one is read as its text."""
+    from bsp.outputs.casts import EVERY, item_of
 
-    def declared(address: str, column: Column) -> Column:
-        if address in types and column.kind == "struct":
-            column = Column("node" if format == "json" else "string", HERE)
-        if address in types and column.kind not in NESTED:
-            return replace(column, type=types[address])
-        fields = ((name, declared(field_address(address, column, name), field)) for name, field in column.fields)
+    every = {"string": "large_string"}.get(types.get(EVERY, ""), types.get(EVERY, ""))
+    itself = Column("node" if format == "json" else "string", HERE)
+
+    def declared(address: str, column: Column, type: str) -> Column:
+        item = item_of(type)
+        if type and type != "struct" and column.kind == "struct":
+            column = itself
+        if item and column.kind == "string":
+            column = replace(column, kind="list", fields=(("", itself),))
+        if column.kind not in NESTED:
+            return replace(column, type=type or column.type or every * (column.kind == itself.kind))
+        fields = []
+        for name, field in column.fields:
+            inner = field_address(address, column, name)
+            own = types.get(inner, "") if inner != address else item if item and column.kind == "list" else type
+            fields.append((name, declared(inner, field, own)))
         return replace(column, fields=tuple(fields))
 
-    return {name: declared(name, column) for name, column in columns.items()} if types else dict(columns)
+    return {name: declared(name, column, types.get(name, "")) for name, column in columns.items()}
+
+
+def without(columns: Mapping[str, Column], excluded: Container[str]) -> dict[str, Column]:
+    """Leave out columns and structs' fields by address, and what then holds nothing."""
+
+    def rest(address: str, column: Column) -> Column | None:
+        fields = [(name, rest(field_address(address, column, name), field)) for name, field in column.fields]
+        kept = tuple((name, field) for name, field in fields if field)
+        is_void = not kept if column.kind == "struct" else len(kept) < len(fields)
+        return None if address in excluded or is_void else replace(column, fields=kept)
+
+    return {name: kept for name, column in columns.items() if (kept := rest(name, column))}

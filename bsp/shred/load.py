@@ -1,0 +1,90 @@
+"""What a load that recurs asks of its tables."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from bsp.base.files import check_destination
+from bsp.errors import Error, UsageError
+from bsp.inputs.sources import Source
+from bsp.outputs.destination import Destination
+from bsp.steps.job import Course
+
+if TYPE_CHECKING:
+    from bsp.shred.schema_file import Schema
+
+
+class Unplaced(Error):
+    """A value does not fit, and the tape has no places. A slower pass that keeps them can tell where it is."""
+
+
+def _path(what: str, given: Any) -> str | None:
+    if not isinstance(given, str | os.PathLike | None) or given == "":
+        raise UsageError(f"{what} must be the path of a file, not {given!r}")
+    return None if given is None else os.fspath(given)
+
+
+@dataclass(frozen=True)
+class Load:
+    schema: "Schema | None" = None
+    save_as: str | None = None
+    rest: str | None = None
+    excluded: tuple[str, ...] = ()
+    flattens: bool = False
+    locates: bool = False  # whether the tape keeps each node's place
+
+    def __bool__(self) -> bool:
+        return self != Load()
+
+    @classmethod
+    def of(
+        cls,
+        use_schema: Any = None,
+        save_schema: Any = None,
+        rest: Any = None,
+        exclude: Any = None,
+        flatten: Any = False,
+    ) -> "Load":
+        excluded = tuple(exclude) if isinstance(exclude, Iterable) and not isinstance(exclude, str) else (exclude,)
+        if exclude is not None and not all(isinstance(name, str) for name in excluded):
+            raise UsageError(f"exclude takes the names of columns, not {exclude!r}")
+        if rest is not None and not (use_schema and isinstance(rest, str) and rest):
+            raise UsageError("--rest names a column for what a schema has no room for, so it needs --use-schema")
+        schema = None
+        if path := _path("a schema", use_schema):
+            from bsp.shred.schema_file import read_schema
+
+            schema = read_schema(path)
+        return cls(schema, _path("a schema", save_schema), rest, excluded * (exclude is not None), bool(flatten))
+
+    def output_for(self, output: Any, to: str | None) -> Any:
+        """Flat tables lie side by side in a folder, each as a dataset or as a file of another format."""
+        path = os.fspath(output) if isinstance(output, os.PathLike) else output
+        if not (self.flattens and isinstance(path, str) and path) or "{}" in path or os.path.splitext(path)[1]:
+            return output
+        return path.removesuffix("/") + ("/{}/" if to in (None, "parquet") else f"/{{}}.{to}")
+
+    def check_format(self, sources: Sequence[Source]) -> None:
+        if self.schema and (other := next((each for each in sources if each.format != self.schema.format), None)):
+            raise UsageError(f"the schema is for {self.schema.format}, and {other.path} is {other.format}")
+
+    def check(self, destination: Destination, gives_all: bool) -> None:
+        """With `gives_all`, the answer has room for any number of tables."""
+        has_room = destination.sql or "{}" in (destination.path or "") or destination.kind == "none"
+        if self.flattens and not (has_room or (gives_all and not destination.path)):
+            raise UsageError(
+                "--flatten makes a table of each list, so give --output a folder, or {} as in 'out_{}.csv'"
+            )
+
+
+def locating_misfits(job: Any, course: Course, has_types: bool, run: Callable[[Any], Any]) -> Any:
+    """Run a job that has a load. A pipe cannot be read again, so there a schema's misfits are told by their rows."""
+    if path := job.load.save_as:
+        others = [*course.paths, *(source.path for source in course.sources), job.destination.path or ""]
+        course.look(lambda: check_destination(path, others))
+    if job.load.schema or not has_types or all(source.is_rereadable for source in course.sources):
+        with contextlib.suppress(Unplaced):
+            return run(job)
+    return run(replace(job, load=replace(job.load, locates=True)))
