@@ -34,6 +34,7 @@ from bsp.outputs.writer import (
 FORMATS = ("csv", "tsv", "jsonl", "json", "arrow", "parquet")
 CODECS = ("snappy", "zstd", "gzip", "brotli", "lz4", "none")
 PART_SIZE = 256_000_000
+STANDARD_OUTPUT = "/dev/stdout"
 ONLY_TABLE = "rows"  # the name of a table that was given none
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 TABLES |= {".arrow": "arrow", ".feather": "arrow"}
@@ -110,7 +111,7 @@ class Destination:
         if to in ("parquet", "arrow") and path is None:
             if os.isatty(1):
                 raise UsageError(f"{to} is not for a terminal; give --output, or redirect standard output")
-            path = "/dev/stdout"
+            path = STANDARD_OUTPUT
         if to in ("parquet", "arrow") and split_extension(path or "")[1]:
             raise UsageError(f"only text is compressed by its name, so {to} cannot go to {urls.shown(path or '')}")
         return cls(
@@ -127,7 +128,7 @@ class Destination:
     @property
     def shown(self) -> str:
         """Its name in messages, without a URL's secrets."""
-        return urls.shown(self.path) if self.path else "standard output"
+        return "standard output" if self.path in (None, STANDARD_OUTPUT) else urls.shown(str(self.path))
 
     @property
     def is_written(self) -> bool:

@@ -58,7 +58,7 @@ def by_number(rows):
     return sorted(rows, key=lambda row: row["n"])
 
 
-@pytest.mark.parametrize(("workers", "chunks"), [(1, 1), (2, 7)])
+@pytest.mark.parametrize(("workers", "chunks"), [pytest.param(1, 1, marks=pytest.mark.more), (2, 7)])
 def test_parts_have_about_the_size_and_keep_the_order(workers, chunks):
     rows = records(30_000)
     assert load(rows, part_size="100kB", workers=workers, chunks=chunks) == len(rows)
@@ -70,7 +70,7 @@ def test_parts_have_about_the_size_and_keep_the_order(workers, chunks):
         assert read("out") == rows
 
 
-@pytest.mark.parametrize("key", ["k", "@k", "#k", "a b"])
+@pytest.mark.parametrize("key", ["k", "#a @b"])
 def test_partition_values_are_data(key):
     rows = [{"n": n, key: value} for n, value in enumerate(AWKWARD)]
     with pytest.warns(UserWarning, match="empty string, and Spark"):
@@ -80,6 +80,7 @@ def test_partition_values_are_data(key):
         assert by_number(read("lake/out")) == rows, name
 
 
+@pytest.mark.more
 @pytest.mark.parametrize("seed", range(4))
 def test_each_partition_keeps_its_order_however_little_is_held(seed, monkeypatch):
     chance = random.Random(seed)

@@ -28,7 +28,9 @@ def document(write, tmp_path, monkeypatch):
     return write("in.json", json.dumps({"title": "t", "items": ROWS}))
 
 
-@pytest.mark.parametrize("job", [QUERY, ("--all-columns",)], ids=["a query", "no query"])
+@pytest.mark.parametrize(
+    "job", [QUERY, pytest.param(("--all-columns",), marks=pytest.mark.more)], ids=["a query", "no query"]
+)
 @pytest.mark.parametrize("format", ["csv", "tsv", "jsonl", "json", "arrow", "parquet"])
 def test_to(document, tmp_path, capfdbinary, job, format):
     import pyarrow.csv
@@ -169,6 +171,7 @@ def test_on_ftp(ftp, document, monkeypatch):
     assert not list(ftp[0].rglob(".hillfold*"))
 
 
+@pytest.mark.more
 @pytest.mark.parametrize("name", ["b.csv", "b/", "b.txt", "b.parquet.gz"])
 @pytest.mark.parametrize("password", ["hunter2", "hunter3"])
 def test_no_password_is_shown(ftp, document, tmp_path, capfd, name, password):

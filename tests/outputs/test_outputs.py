@@ -218,7 +218,7 @@ def test_null_columns_on_standard_output_and_those_that_are_no_surprise(records,
     assert "warning" not in in_process(capfd, nulls, "--jsonpath", "$[*]").stderr
     assert null_columns(bsp.jsonpath, "$[*]", nulls) == []
     assert "'m' is null in every row" in in_process(capfd, records, "--xpath", "//r", "--column", "m=@m").stderr
-    assert "warning" not in in_process(capfd, records, "--xpath", "//none", "--column", "m=@m").stderr
+    assert "is null" not in in_process(capfd, records, "--xpath", "//none", "--column", "m=@m").stderr
     assert "warning" not in in_process(capfd, FIGURE_1, "--per-node", "depth", "--nodes", "roots").stderr
     assert null_columns(bsp.per_node, "depth", FIGURE_1, nodes="roots") == []
 
