@@ -165,6 +165,7 @@ def _query_job(language: str, expression: Any, given: Mapping[str, Any]) -> Job:
 
 def _rows_call(job: Job, inputs: Inputs, comm: Any, workers: int | None, *options: Any) -> Call:
     request = replace(Request(job, paths_of(inputs), *options), output=first_output(job))
+    request = replace(request, format_if_empty=getattr(job, "load", Load()).format)
     return Call(request, comm, workers, job.destination)
 
 

@@ -1,5 +1,6 @@
 """Write a file so that it appears whole or not at all."""
 
+import codecs
 import contextlib
 import io
 import os
@@ -10,10 +11,9 @@ from contextvars import ContextVar
 from typing import Any, BinaryIO, NamedTuple
 
 from bsp.base import leftovers, packing, urls
+from bsp.base.controls import harmless
+from bsp.base.launchers import asks_for_ranks
 from bsp.errors import Error, ReaderLeft, UsageError
-
-CONTROLS = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
-
 
 #: Puts an output in place, and tells the stack how to take that back, if it can be.
 Publishing = Callable[[contextlib.ExitStack], None]
@@ -46,13 +46,21 @@ def print_whole(text: str, end: str = "\n") -> None:
 class _Terminal(io.BufferedWriter):
     """Shows the control characters in users' text, which a terminal would obey."""
 
+    # Shared, since a character may be cut between two writes, and each may open standard output anew.
+    _decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+
     def write(self, data: Any) -> int:
-        super().write(CONTROLS.sub(lambda found: b"\\u%04x" % found[0][-1], data))
+        super().write(harmless(self._decoder.decode(bytes(data))).encode(errors="surrogateescape"))
         return len(data)
 
 
+def is_watched() -> bool:
+    """Tell whether standard output is a terminal. Open MPI gives each rank one, even if its own output is a file."""
+    return os.isatty(1) and not asks_for_ranks()
+
+
 def standard_output() -> BinaryIO:
-    return _Terminal(io.FileIO(1, "wb", closefd=False)) if os.isatty(1) else open(1, "wb", closefd=False)
+    return _Terminal(io.FileIO(1, "wb", closefd=False)) if is_watched() else open(1, "wb", closefd=False)
 
 
 def _is_same(one: str, other: str) -> bool:

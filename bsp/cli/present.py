@@ -9,7 +9,7 @@ from functools import partial
 
 from bsp.base.answers import spell
 from bsp.base.controls import harmless
-from bsp.base.files import check_destination, outputs_together, print_whole, whole_file
+from bsp.base.files import check_destination, is_watched, outputs_together, print_whole, whole_file
 from bsp.base.leftovers import temporary_folder
 from bsp.base.packing import packing
 from bsp.cli.command import say
@@ -51,7 +51,7 @@ def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
 
 def _brief_summary(outcome: Outcome, arguments: Namespace) -> str:
     noun = "tree" if arguments.clade or (arguments.prune and arguments.tips) else "node" if arguments.prune else "row"
-    is_on_screen = not arguments.output and os.isatty(1)
+    is_on_screen = not arguments.output and is_watched()
     return brief_summary(outcome, noun, None if is_on_screen else Destination(arguments.output).shown)
 
 
@@ -67,7 +67,7 @@ def _present(outcome: Outcome, arguments: Namespace, table: str, is_brief: bool)
         say(explanation(outcome))
     if not isinstance(outcome.answer, RowCount):
         text = spell(outcome.answer)
-        print_whole(harmless(text).expandtabs(16) if os.isatty(1) else text)
+        print_whole(harmless(text).expandtabs(16) if is_watched() else text)
     if not arguments.quiet:
         say(_brief_summary(outcome, arguments) if is_brief and not arguments.explain else summary(outcome))
 
@@ -97,10 +97,10 @@ def run_and_present(
     if arguments.report is not None:
         team.on_root(lambda: check_destination(arguments.report, [*arguments.inputs, arguments.output or ""]))
     # Open MPI gives its ranks terminals even if its own output is a file. Only the supersteps take an outlet.
-    is_watched = os.isatty(1) and not team.is_launched and "engine" not in arguments
+    is_previewed = is_watched() and not team.is_launched and "engine" not in arguments
     with outputs_together() as publish:
         # What a user's function prints must not be taken for the answer.
         with inputs_or_sample(arguments, team) as paths, contextlib.redirect_stdout(sys.stderr):
             request = request_of(arguments, paths, arguments.algorithm)
-            outcome, draw = _run_for_terminal(request, driver) if is_watched else (driver(request), str)
+            outcome, draw = _run_for_terminal(request, driver) if is_previewed else (driver(request), str)
         team.on_root(lambda: _present_and_publish(lambda: _present(outcome, arguments, draw(), is_brief), publish))

@@ -1,10 +1,10 @@
 """From a parsed command line to the job that it asks for."""
 
 import argparse
-import os
 from dataclasses import replace
 from functools import partial
 
+from bsp.base.files import is_watched
 from bsp.base.sizes import size_of
 from bsp.driver.request import Request, first_output, mode_of
 from bsp.errors import UsageError
@@ -89,8 +89,8 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination, load: Loa
         from bsp.shred.schema import SchemaJob
 
         _refuse(arguments, f"{FOR_QUERIES} {FOR_TREES} nodes", "--schema")
-        is_watched = destination.flows and not destination.kind and os.isatty(1)
-        return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_watched else destination)
+        is_drawn = destination.flows and not destination.kind and is_watched()
+        return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_drawn else destination)
     writes_tree = arguments.clade or (arguments.prune and arguments.tips is not None)
     if given_among(arguments, "xpath jsonpath table") or (
         not (job or writes_tree) and given_among(arguments, f"all_columns column prune aggregate {FOR_LOADS}")
@@ -136,4 +136,5 @@ def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, 
         shows_progress=not arguments.quiet,
         output=arguments.output and first_output(recipe),
         report=arguments.report,
+        format_if_empty=load.format,
     )

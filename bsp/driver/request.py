@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from bsp.base import urls
+from bsp.base.controls import harmless
 from bsp.base.files import STANDARD_INPUT, would_replace
 from bsp.driver.workers import ranks_for
 from bsp.errors import UsageError
@@ -48,6 +49,7 @@ class Request:
     report: str | None = None
     outlet: Outlet | None = None  # for rows that do not go to standard output
     outputs: Sequence[Destination] = ()  # of the job that a pass belongs to
+    format_if_empty: str = ""  # an empty input is an error, unless a schema says what it lacks
     known_sources: Sequence[Source] = ()  # from before an earlier pass
     skipped: Repairs | None = None  # inputs that are broken, once a lenient run has looked
 
@@ -78,7 +80,7 @@ class Request:
 
     def note(self, text: str) -> None:
         if self.shows_progress:
-            print(f"note: {text}", file=sys.stderr, flush=True)
+            print(f"note: {harmless(text)}", file=sys.stderr, flush=True)
 
     def _gathered(self, gathering: Gathering) -> Iterator[Source]:
         for path in self.paths:
@@ -95,7 +97,9 @@ class Request:
             return list(self.known_sources)
         for output in (outputs := self.all_outputs):
             output.check([*self.paths, *([self.report] if self.report else [])])
-        sources = list(self._gathered(gathering or Gathering(self.format, self.mode)))
+        sources = list(
+            self._gathered(gathering or Gathering(self.format, self.mode, format_if_empty=self.format_if_empty))
+        )
         for output in (each for each in outputs if urls.is_url(each.path or "")):
             rest = f"{urls.shown(output.rest_folder)}/" if output.rest_folder else ()
             for name in (each.path for each in sources if each.path == output.shown or each.path.startswith(rest)):

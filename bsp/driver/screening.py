@@ -50,7 +50,8 @@ def screened(request: Request, team: Team, workers: int | None) -> Request:
 
     def gather() -> tuple[list[Source], list[InputError]]:
         broken: list[InputError] = []
-        return request.readable_sources(team, Gathering(request.format, LENIENT, broken.append)), broken
+        gathering = Gathering(request.format, LENIENT, broken.append, request.format_if_empty)
+        return request.readable_sources(team, gathering), broken
 
     sources, broken = team.on_root(gather)
     if len(sources) + len(broken) > 1:

@@ -102,6 +102,7 @@ class Gathering:
     format: str | None = None
     mode: str = DEFAULT
     on_broken: Callable[[InputError], None] = _raise
+    format_if_empty: str = ""
     passed_over: list[str] = field(default_factory=list)
 
     def _judged(self, source: Source, head: bytes, is_named: bool) -> Finding:
@@ -119,11 +120,12 @@ class Gathering:
 
     def _at(self, path: str, place: Place, is_named: bool, depth: int) -> Iterator[Finding]:
         if not place.is_rereadable:
-            yield with_format(Source(path, place, stream=place.obstacle, mode=self.mode), self.format, None)
+            pipe = Source(path, place, stream=place.obstacle, mode=self.mode, format_if_empty=self.format_if_empty)
+            yield with_format(pipe, self.format, None)
             return
         source, head = examined(path, place)
         if not (kind := archives.kind_of(head)):
-            yield self._judged(source._replace(mode=self.mode), head, is_named)
+            yield self._judged(source._replace(mode=self.mode, format_if_empty=self.format_if_empty), head, is_named)
         elif depth == NESTING:
             raise InputError(path, TOO_DEEP)
         else:

@@ -85,6 +85,8 @@ def with_format(source: Source, name: str | None, head: bytes | None) -> Source:
             raise InputError(source.path, f"a {kind} archive cannot come through a pipe; save it to a file", 0)
     refuse_second_mark(source.path, head)
     head = head.removeprefix(UTF8_MARK)
+    if source.format_if_empty and len(head) < HEAD and not head.strip():
+        return source._replace(format=source.format_if_empty)
     if not head and not (source.is_lines and source.format == "json"):
         raise InputError(source.path, "the input is empty", 0)
     _refuse_other_kinds(source, head)

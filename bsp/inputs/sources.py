@@ -31,6 +31,7 @@ class Source(NamedTuple):
     threads: int = 1  # that its decompressor may use
     mode: str = DEFAULT
     dtds: tuple[tuple[str, bytes], ...] = ()  # the files of a DTD that lie beside it, if it is not on disk
+    format_if_empty: str = ""  # if it may be empty
 
     @property
     def size(self) -> int:

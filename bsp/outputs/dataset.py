@@ -173,3 +173,16 @@ class Dataset(NamedTuple):
                     return
             self._check_fit(store, model)
             move(self.path, sources)
+
+
+def greatest_in(path: str, column: str) -> int | None:
+    """Return the greatest value of a column of integers in the parts that we have written to a dataset."""
+    found = []
+    with (store := store_of(path)).writing():
+        for name in (name for name in store.files(path) if re.search(r"(^|/)part-[^/]*\.parquet$", name)):
+            with store.open(path + name, "rb") as file:
+                metadata = pyarrow.parquet.read_metadata(file)
+            places = [at for at in range(metadata.num_columns) if metadata.schema.column(at).path == column]
+            chunks = (metadata.row_group(group).column(at) for at in places for group in range(metadata.num_row_groups))
+            found += [chunk.statistics.max for chunk in chunks if chunk.num_values]
+    return max(found, default=None)

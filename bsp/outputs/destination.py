@@ -11,7 +11,7 @@ from numbers import Integral
 from typing import Any, BinaryIO
 
 from bsp.base import urls
-from bsp.base.files import check_compression, check_destination, is_special, standard_output, writing
+from bsp.base.files import check_compression, check_destination, is_special, is_watched, standard_output, writing
 from bsp.base.packing import packing, split_extension
 from bsp.base.sizes import size_of
 from bsp.base.spool import Spool
@@ -109,7 +109,7 @@ class Destination:
         if compression and kind != "parquet":
             raise UsageError("--compression is Parquet's codec; to compress text, end its name in .gz or .zst")
         if to in ("parquet", "arrow") and path is None:
-            if os.isatty(1):
+            if is_watched():
                 raise UsageError(f"{to} is not for a terminal; give --output, or redirect standard output")
             path = STANDARD_OUTPUT
         if to in ("parquet", "arrow") and split_extension(path or "")[1]:
@@ -235,6 +235,15 @@ class Destination:
         from bsp.outputs.dataset import Dataset
 
         return Dataset(self.path or "", self.partition_by, self.part_size, self.codec, self.appends)
+
+    def next_key(self, column: str, first: int) -> int:
+        """The keys of appended rows go on from those that are there, so that a join never mixes two loads."""
+        if not self.appends or self.sql:
+            return first
+        from bsp.outputs.dataset import greatest_in
+
+        greatest = greatest_in(str(self.path), column)
+        return first if greatest is None else greatest + 1
 
     def for_table(self) -> "Destination":
         if self.path and not self.kind and not is_special(self.path):

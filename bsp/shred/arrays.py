@@ -23,6 +23,7 @@ STRINGS |= {"words": pa.large_string()}  # which are null if they are blank
 class Files(NamedTuple):
     names: Sequence[str] = ()
     first_documents: Sequence[int] = ()
+    first_number: int = 0  # of a document, in the table
 
 
 class Manner(NamedTuple):
@@ -107,8 +108,10 @@ class Arrays:
             self._converted[field.column] = texts, *casts.fitted(texts, type, *self._manner[:2])
         return self._converted[field.column]
 
-    def _file_names(self, field: Field, length: int) -> Any:
-        documents, (names, firsts) = self.entries(field.column, length)[0][:length], self._manner.files
+    def _of_documents(self, field: Field, length: int) -> Any:
+        documents, (names, firsts, first_number) = self.entries(field.column, length)[0][:length], self._manner.files
+        if field.type == "document":
+            return from_numbers(documents + first_number)
         return from_texts(names).take(from_numbers(np.searchsorted(firsts, documents, "right") - 1))
 
     def _numbers(self, field: Field, length: int) -> Any:
@@ -170,5 +173,5 @@ class Arrays:
             texts = Leftovers(self).of(field.children[""], length, is_whole=True)
             return self.marked_as_json(pa.nulls(length, pa.large_string()) if texts is None else texts)
         if field.type not in (*STRINGS, "json"):
-            return (self._file_names if field.type == "file" else self._numbers)(field, length)
+            return (self._of_documents if field.type in ("file", "document") else self._numbers)(field, length)
         return self.converted(field, length)[1] if field.wanted else self.strings(field, length)

@@ -17,7 +17,7 @@ from bsp.outputs.joining import Part
 from bsp.outputs.linked import join_tables
 from bsp.outputs.writer import Types, schema_of
 from bsp.shred.arrays import distinct_names
-from bsp.shred.flat import flattened, last_row, numbered
+from bsp.shred.flat import ROW, flattened, numbered
 from bsp.shred.load import Load, Unplaced
 from bsp.shred.records import new_name
 from bsp.shred.schema_file import Schema, write_schema
@@ -190,7 +190,7 @@ class Delivery:
             return [Order(name, output, tables, group) for group in groups]
         tables = self._flat_tables(name, output, types, taken)
         orders = [Order(name, output, tables, group, list(types)) for group in groups]
-        starts = accumulate(self._results(_count_rows, orders[:-1]), initial=last_row(output.destination))
+        starts = accumulate(self._results(_count_rows, orders[:-1]), initial=output.destination.next_key(ROW, 1) - 1)
         return [order._replace(rows_before=start) for order, start in zip(orders, starts, strict=True)]
 
     def _pour(self, orders: Sequence[Order]) -> Any:

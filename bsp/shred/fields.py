@@ -28,9 +28,9 @@ TOO_WIDE = "{!r} has too many different fields, or too deep ones, to be a {}; gi
 
 @dataclass(slots=True)
 class Field:
-    """Its type is `struct`, `list`, `map`, `json`, `written` for a number in a text file, `file`, or a scalar's.
+    """Its type is `struct`, `list`, `map`, `json`, `file`, `document`, or a scalar's.
 
-    The type `spelled` is the JSON of its one child.
+    A number in a text file is `written`. The type `spelled` is the JSON of its one child.
     """
 
     type: str
@@ -325,7 +325,7 @@ class Planner:
             if key == types.OWN_NAME:
                 fields[name] = self._names(record) if self._is_xml else self._on_keys(record, ROWS)
             elif key in (types.OWN_DOCUMENT, types.OWN_FILE):
-                fields[name] = self._new("file" if key == types.OWN_FILE else "int64", record, Site())
+                fields[name] = self._new("file" if key == types.OWN_FILE else "document", record, Site())
                 self._on_nodes(record, Move(fill.DOCUMENT, fields[name].column))
         return fields
 

@@ -1,6 +1,5 @@
 """Make a table flat: a struct's fields become columns, and each list or map becomes a linked table."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,8 +8,6 @@ import pyarrow as pa
 
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, numbers_of
-from bsp.outputs.destination import Destination
-from bsp.outputs.stores import store_of
 
 ROW = "#row"
 
@@ -72,21 +69,3 @@ def numbered(names: Sequence[str], ignores_case: bool) -> list[str]:
         taken.add(key)
         found.append(new)
     return found
-
-
-def last_row(destination: Destination) -> int:
-    """Return the greatest key in a dataset that is appended to, so that the new rows' keys can follow it."""
-    if not destination.appends or destination.sql:
-        return 0
-    import pyarrow.parquet
-
-    path, last = str(destination.path), 0
-    with (store := store_of(path)).writing():
-        for name in (name for name in store.files(path) if re.search(r"(^|/)part-[^/]*\.parquet$", name)):
-            with store.open(path + name, "rb") as file:
-                metadata = pyarrow.parquet.read_metadata(file)
-            firsts = (metadata.row_group(group).column(0) for group in range(metadata.num_row_groups))
-            last = max(
-                [last, *(each.statistics.max for each in firsts if each.path_in_schema == ROW and each.num_values)]
-            )
-    return last

@@ -59,6 +59,10 @@ class Load:
             schema = read_schema(path)
         return cls(schema, _path("a schema", save_schema), rest, excluded * (exclude is not None), bool(flatten))
 
+    @property
+    def format(self) -> str:
+        return self.schema.format if self.schema else ""
+
     def output_for(self, output: Any, to: str | None) -> Any:
         """Flat tables lie side by side in a folder, each as a dataset or as a file of another format."""
         path = os.fspath(output) if isinstance(output, os.PathLike) else output

@@ -93,6 +93,7 @@ class WholeInput(Shredding):
         self._chunks: list[Chunk] = []
         self._notes: list[Shredded] = []
         self._read, self._next_look, self._has_enough = 0, SMALL_INPUT, False
+        self._first_document = 0
         fill.KERNELS.load()
 
     def _look(self) -> bool:
@@ -135,7 +136,7 @@ class WholeInput(Shredding):
 
     def _output(self, choice: Choice, name: str, type: Type, destination: Destination) -> tuple[Output, list[Task]]:
         survey = self.survey
-        files = Files([source.path for source in survey.sources], survey.first_documents)
+        files = Files([source.path for source in survey.sources], survey.first_documents, self._first_document)
         table = Table.of(choice.outline, choice.records[name], type, destination, self._load, files)
         stretches = table.stretches(survey.reels, task_count(self, sum(reel.roll.size for reel in survey.reels)))
         return Output(destination, table), [Task(stretch) for stretch in stretches]
@@ -154,6 +155,15 @@ class WholeInput(Shredding):
         if len(chosen) < len(choice.tables) and destination.limit is None:
             delivery.check(ENVELOPE, *self._output(choice, ENVELOPE, BARE_ENVELOPE, Destination(kind="none")))
         found = choice.types(chosen if destination.limit is None or load.save_as else [main], destination.is_text)
+        self._first_document = max(
+            (
+                each.next_key(member.name, 0)
+                for name, each in destinations.items()
+                for member in found[name].kept
+                if member.key == types.OWN_DOCUMENT
+            ),
+            default=0,
+        )
         outputs = {name: self._output(choice, name, found[name], each) for name, each in destinations.items()}
         joined = delivery.give(outputs, choice.schema() if load.save_as else None, has_main=True)
         if self.outlet or destination.sql or self._gives_all or "{}" in (destination.path or ""):

@@ -111,6 +111,10 @@ def test_control_characters_elsewhere(watch, write):
     assert "\\u202e" in watch(path, "--jsonpath", "$.x").stderr
     assert "\\u001b" in watch(path, "--sql", "select error(columns(*)) from rows").stderr
     assert watch(write("a.xml", "<a>\x9b\u202e</a>"), "--xpath", "string(/a)").stdout == "\\u009b\\u202e\n"
+    odd = write("b.xml", "<r><a\u202e>\u202e</a\u202e><a\u202e/></r>")
+    assert "\\u202e" in watch(odd, "--limit", 2).stderr  # in a note
+    for job in ["--xpath", "/r/*"], ["--xpath", "/r/*", "--prune"], ["--all-columns", "--to", "csv"]:
+        assert "\\u202e" in watch(odd, *job).stdout
     assert "\\u001b" in watch(write("a.nwk", "(a[&\x1bc=1],b);")).stdout
 
 

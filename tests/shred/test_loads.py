@@ -181,14 +181,31 @@ def test_a_single_value_fits_a_list(night):
     [
         ("a.jsonl", FIRST, ["", "\n"]),
         ("a.json", '{"items": [{"a": 1}, {"a": 2}]}', ['{"items": []}', '{"items": null}', "{}"]),
-        ("a.json", '[{"a": 1}, {"a": 2}]', ["[]"]),
-        ("a.xml", "<d><l><r a='1'/><r a='2'/></l></d>", ["<d/>", "<d>\n<l>\n</l></d>", "<d> </d>"]),
+        ("a.json", '[{"a": 1}, {"a": 2}]', ["[]", "", " \n"]),
+        ("a.xml", "<d><l><r a='1'/><r a='2'/></l></d>", ["<d/>", "<d>\n<l>\n</l></d>", "<d> </d>", "", "\ufeff\n"]),
     ],
 )
 def test_an_empty_input_has_the_columns(night, write, name, first, empties):
     load, wanted = night(name, first), bsp.tables(None, write(name, first))
     for text in empties:
         assert contents(load(text)) == contents({name: table[:0] for name, table in wanted.items()})
+
+
+@pytest.mark.parametrize("format", ["xml", "json"])
+def test_an_empty_pipe_has_the_columns(write, format):
+    for options in ({}, {"where": "@id" if format == "xml" else "@.id"}):
+        with piped(write("nothing", "")) as pipe:
+            run = bsp.xpath if format == "xml" else bsp.jsonpath
+            table = run(None, pipe, use_schema=SAVED / f"version-1-{format}.json", **options)
+        assert (len(table), table.column_names[0]) == (0, "id")
+
+
+def test_appended_documents_keep_apart(write, tmp_path):
+    for day in "12":
+        paths = [write(f"{n}.xml", f"<d day='{day}{n}'>{'<r>some words</r>' * 50}</d>") for n in range(2)]
+        bsp.tables(None, paths, output=tmp_path / "out/{}", append=True)
+    assert pq.read_table(tmp_path / "out/envelope")["#document"].to_pylist() == [0, 1, 2, 3]
+    assert pq.read_table(tmp_path / "out/r")["#document"].to_pylist() == sorted([0, 1, 2, 3] * 50)
 
 
 def test_values_outside_the_tables_are_not_lost(night):

@@ -61,7 +61,8 @@ class Json(Format):
         self._layout = layout if source.mode == STRICT else ANY_LAYOUT
         # Then a chunk is whole lines, since only a whole line can be judged.
         self._skips_lines = source.mode == LENIENT and layout == LINES and not spreads_values(head)
-        self.first_state = BETWEEN_TREES if source.is_lines or self._skips_lines else BEFORE_TREE
+        may_be_empty = source.is_lines or self._skips_lines or source.format_if_empty
+        self.first_state = BETWEEN_TREES if may_be_empty else BEFORE_TREE
         if self._skips_lines:
             self.usual_state = BETWEEN_TREES
 

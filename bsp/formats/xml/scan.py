@@ -58,7 +58,7 @@ from bsp.formats.xml.tags import (
 )
 from bsp.inputs.encodings import refuse_second_mark
 from bsp.inputs.repairs import LENIENT, STRICT, Repairs
-from bsp.inputs.sources import Opened
+from bsp.inputs.sources import HEAD, InMemory, Opened
 from bsp.native.primitives import LANES, byte_class, inline, matches, trailing_zeros, word_at
 from bsp.native.structs import Array
 from bsp.text.causes import cause
@@ -265,8 +265,16 @@ class Xml(Format):
 
     def __init__(self, opened: Opened, wants: Wants) -> None:
         super().__init__(opened, wants)
-        self.prolog, self._mode = Prolog(opened), opened.source.mode
-        self.body = self.prolog.root_offset
+        self._mode, may_be_empty = opened.source.mode, opened.source.format_if_empty
+        if may_be_empty and len(head := opened.prefix(HEAD)) < HEAD and not head[self.body :].strip():
+            self.prolog, self.body, self.first_state = (
+                Prolog(InMemory(opened.source, memoryview(b"<a/>"))),
+                len(head),
+                CONTENT,
+            )
+        else:
+            self.prolog = Prolog(opened)
+            self.body = self.prolog.root_offset
         self._dtd = dtd_of(self.prolog.declared, self.encoding, self._mode == STRICT)
         self.appendix, self.warnings = self._dtd.appendix, self.prolog.warnings
         is_repeatable = self.body <= LONGEST_REPEAT and not self.prolog.invalid_bytes
