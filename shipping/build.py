@@ -1,25 +1,38 @@
-"""Fill `bsp/native/built/`: run the jobs here, and compile what they load for each other level as they go.
+"""Fill `bsp/native/built/` with the kernels that the sample jobs load, for this processor's level.
 
-`HILLFOLD_LEVELS` lists the levels to build besides this processor's. `HILLFOLD_CACHE` may hold this processor's.
+`HILLFOLD_LEVELS` lists more levels to build, or is `all`. `HILLFOLD_CACHE` may hold this processor's kernels.
 """
 
-import contextlib
+import gc
+import multiprocessing
 import os
 import pickle
 import shutil
-import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
+from bsp.base.cores import usable_cores
 from bsp.native import cache, shipped
 from bsp.native.levels import LEVELS, level
 from bsp.native.linker import ObjectCode
 from shipping import jobs
+from shipping.warming import warm_cache
+
+#: With more, the longest job sets the time, and each process only takes memory.
+CORES = min(usable_cores(), 8)
+
+
+class Loaded(NamedTuple):
+    compiled: ObjectCode
+    pickled_build: bytes
 
 
 def _ship(name: str, compiled: ObjectCode) -> None:
@@ -28,65 +41,62 @@ def _ship(name: str, compiled: ObjectCode) -> None:
     path = shipped.BUILT / level().name / name
     path.parent.mkdir(parents=True, exist_ok=True)
     cache.write(path, compiled)
+    if not path.exists():
+        raise OSError(f"cannot write {path}")
 
 
-def _run_jobs(pass_on: Callable[[bytes], None]) -> set[str]:
-    """Ship this processor's level, pass on how to build each file of it, and return their names."""
-    loaded: dict[str | None, tuple[ObjectCode, tuple[Any, ...]]] = {}
-
-    def keep(compiled: ObjectCode, build: cache.Build, sources: tuple[Any, ...]) -> None:
-        if (name := shipped.file_name(sources)) not in loaded:
-            loaded[name] = compiled, sources
-            pass_on(cloudpickle.dumps((name, build)) if name else b"")
-
-    cache.listeners.append(keep)
-    with TemporaryDirectory() as folder:
-        os.environ.setdefault("HILLFOLD_CACHE", folder)
-        jobs.run_all(Path(folder))
-    for name, (compiled, sources) in loaded.items():
-        if name is None:
-            raise RuntimeError(f"a kernel has no fingerprint: {sources}")
-        _ship(name, compiled)
-    return set(filter(None, loaded))
-
-
-def _compiler_for(name: str) -> subprocess.Popen[bytes]:
-    """A level needs a process, since numba keeps what it has lowered. This host need not be able to run it."""
-    program = f"import sys; sys.path[:] = {sys.path!r}; from shipping.build import compile_piped; compile_piped()"
-    scope = {**os.environ, "NUMBA_CPU_NAME": name}
-    return subprocess.Popen([sys.executable, "-B", "-c", program], stdin=subprocess.PIPE, env=scope)
-
-
-def compile_piped() -> None:
-    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
-        name, build = pickle.load(sys.stdin.buffer)
-        _ship(name, cache.compile_now(build))
-
-
-def _other_levels() -> list[str]:
-    known = [each.name for each in LEVELS]
-    asked = os.environ.get("HILLFOLD_LEVELS", " ".join(known)).replace(",", " ").split()
-    if unknown := set(asked) - set(known):
-        sys.exit(f"error: HILLFOLD_LEVELS names {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
-    return [name for name in known if name in asked and name != level().name]
-
-
-def main() -> None:
+def run_jobs() -> dict[str, Loaded]:
+    """Return what the sample jobs load, by the name under which it is shipped."""
     for variable in [variable for variable in os.environ if variable.startswith("NUMBA_")]:
         del os.environ[variable]
     shutil.rmtree(shipped.BUILT, ignore_errors=True)
-    others = _other_levels()
-    with contextlib.ExitStack() as stack:
-        pipes: list[Any] = [stack.enter_context(_compiler_for(name)).stdin for name in others]
+    loads: list[tuple[ObjectCode, cache.Build, tuple[Any, ...]]] = []
+    with TemporaryDirectory() as own_cache, TemporaryDirectory() as rehearsal, TemporaryDirectory() as folder:
+        os.environ.setdefault("HILLFOLD_CACHE", own_cache)
+        cache.listeners.append(lambda *load: loads.append(load))
+        warm_cache(Path(rehearsal), CORES)
+        jobs.run_all(Path(folder))
+    loaded = {}
+    for compiled, build, sources in loads:
+        if (name := shipped.file_name(sources)) is None:
+            raise RuntimeError(f"a kernel has no fingerprint: {sources}")
+        loaded[name] = Loaded(compiled, cloudpickle.dumps(build))
+    return loaded
 
-        def pass_on(order: bytes) -> None:
-            for pipe in pipes:
-                pipe.write(order)
-                pipe.flush()
 
-        names = _run_jobs(pass_on)
-        for pipe in pipes:
-            pipe.close()
-    for name in (level().name, *others):
-        if missing := [file for file in names if not (shipped.BUILT / name / file).exists()]:
-            sys.exit(f"error: {len(missing)} kernels for {name} were not built")
+def aim_at(name: str) -> None:
+    """Make a new process compile for a level, which this host need not be able to run."""
+    os.environ["NUMBA_CPU_NAME"] = name
+    level.cache_clear()
+    gc.disable()
+
+
+def _compile_and_ship(name: str, pickled_build: bytes) -> None:
+    _ship(name, cache.compile_now(pickle.loads(pickled_build)))
+
+
+def ship_again(loaded: Mapping[str, Loaded], aims: Sequence[Callable[[], None]]) -> None:
+    """Compile for other processors. Each needs processes of its own, since numba keeps what it has lowered."""
+    with ExitStack() as stack:
+        results = []
+        for aim in aims:
+            pool = ProcessPoolExecutor(max(CORES // len(aims), 1), multiprocessing.get_context("spawn"), aim)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            results += [pool.submit(_compile_and_ship, name, each.pickled_build) for name, each in loaded.items()]
+        for result in results:
+            result.result()
+
+
+def other_levels() -> list[str]:
+    known = [each.name for each in LEVELS]
+    asked = set(os.environ.get("HILLFOLD_LEVELS", "").replace(",", " ").split())
+    if unknown := asked - {*known, "all"}:
+        sys.exit(f"error: HILLFOLD_LEVELS names {', '.join(sorted(unknown))}; choose from {', '.join(known)}, all")
+    return [name for name in known if asked & {name, "all"} and name != level().name]
+
+
+def main() -> None:
+    others, loaded = other_levels(), run_jobs()
+    for name, each in loaded.items():
+        _ship(name, each.compiled)
+    ship_again(loaded, [partial(aim_at, name) for name in others])

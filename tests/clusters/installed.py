@@ -14,6 +14,7 @@ import pytest
 from support import FIGURE_1, ROOT, assert_answer, corpus_lines, in_process
 
 import bsp
+import hillfold
 import homs
 from homs.catalog import BUILT_INS
 
@@ -25,6 +26,11 @@ WITH_TIPS = {"marked": 2, "pd": 25}
 def test_this_is_an_install_that_cannot_compile():
     assert PACKAGE.is_relative_to(sys.prefix)
     assert importlib.util.find_spec("numba") is importlib.util.find_spec("lark") is None
+
+
+def test_the_package_has_the_name_of_the_project():
+    assert Path(hillfold.__file__).parent.parent == PACKAGE.parent
+    assert hillfold.reduce(hillfold.max_path, FIGURE_1) == 17
 
 
 def test_every_kernel_that_the_source_names():

@@ -243,6 +243,13 @@ def test_a_shipped_kernel_is_passed_over(wheel, monkeypatch, change):
         cache.load(None, *PLAIN)
 
 
+@pytest.mark.parametrize("other", [each for each in levels.X86_LEVELS if each != levels.level()], ids=lambda x: x.name)
+def test_a_host_never_loads_what_was_shipped_for_another_level(wheel, monkeypatch, other):
+    monkeypatch.setattr(shipped, "level", lambda: other)
+    with pytest.raises(SystemExit, match="not shipped"):
+        cache.load(None, *PLAIN)
+
+
 def test_an_edit_to_any_source_renames_what_is_shipped(tmp_path, monkeypatch):
     monkeypatch.setattr(shipped, "ROOT", tmp_path)
     digests = {shipped._sources.__wrapped__()}
