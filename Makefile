@@ -10,12 +10,15 @@ NEWEST_VENV = $(VENV)-$(NEWEST_PYTHON)
 NEWEST_TESTS = tests/facade/test_apps.py tests/native/test_native.py tests/homomorphisms/test_own_homs.py \
 	tests/inputs/test_sources.py -k 'not (test_own_homs or test_sources) or fingerprint or never_imported or cherries or several_streams'
 LOWEST_VENV = $(VENV)-lowest
-PLAIN = not (spark or slurm or hosts or s3)
+WHEEL_VENV = $(VENV)-wheel
+ARM = $(VENV)-arm
+PLAIN = not (spark or slurm or hosts or s3 or postgres)
 BIN = $(VENV)/bin
 # Without bytecode, every rank of every test would compile our sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-more test-bounds test-newest test-lowest test-spark test-s3 test-slurm test-hosts test-wheel lint paper bench clean
+.PHONY: run test test-more test-bounds test-newest test-lowest test-spark test-s3 test-postgres test-slurm test-hosts \
+	test-wheel test-arm wheel lint paper bench clean
 
 run: $(VENV)/has-mpich
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m bsp.run $(ARGS)
@@ -44,6 +47,10 @@ test-spark: $(VENV)/has-test $(VENV)/has-spark
 test-s3: $(VENV)/has-test $(VENV)/has-s3 | $(VENV)/minio
 	HILLFOLD_MINIO=$(VENV)/minio/bin/minio $(BIN)/python -m pytest -q -m s3 $(ARGS)
 
+# It needs Debian's postgresql, and starts a server of its own.
+test-postgres: $(VENV)/has-mpich $(VENV)/has-test
+	$(BIN)/python -m pytest -q -m postgres $(ARGS)
+
 # These two need root and some Debian packages; see docs/clusters.md.
 test-slurm: $(VENV)/has-mpich $(VENV)/has-test
 	tests/clusters/with-slurm $(BIN)/python -m pytest -n 3 -q -m slurm $(ARGS)
@@ -53,6 +60,18 @@ test-hosts: $(VENV)/has-mpich $(VENV)/has-test
 
 test-wheel:
 	PYTHON=$(PYTHON) tests/clusters/check-wheel
+
+# It needs Debian's qemu-user.
+test-arm: $(VENV)/has-test $(ARM)/python
+	PYTHON=$(abspath $(BIN))/python tests/clusters/check-arm $(ARM) $(ARGS)
+
+# A source archive, and from it a wheel with every level's kernels, in dist/.
+wheel: $(WHEEL_VENV)/bin/wheel
+	rm -rf build/dist
+	HILLFOLD_LEVELS=$${HILLFOLD_LEVELS-all} $(WHEEL_VENV)/bin/pyproject-build --outdir build/dist
+	$(WHEEL_VENV)/bin/python -m shipping.platform_tag build/dist/*.whl
+	mkdir -p dist
+	mv build/dist/* dist
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
@@ -68,13 +87,20 @@ bench: $(VENV)/has-mpich $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf $(VENV) $(NEWEST_VENV) $(LOWEST_VENV) build dist *.egg-info benchmarks/data benchmarks/results
+	rm -rf $(VENV) $(NEWEST_VENV) $(LOWEST_VENV) $(WHEEL_VENV) $(ARM) build dist *.egg-info benchmarks/data benchmarks/results
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(NEWEST_VENV)/bin/python:
 	micromamba create --yes --quiet --prefix $(abspath $(NEWEST_VENV)) --channel conda-forge python=$(NEWEST_PYTHON) pip
+
+$(WHEEL_VENV)/bin/wheel:
+	$(PYTHON) -m venv $(WHEEL_VENV)
+	$(WHEEL_VENV)/bin/python -m pip install --quiet --disable-pip-version-check build pyelftools 'wheel>=0.40'
+
+$(ARM)/python: pyproject.toml tests/clusters/make-arm-python | $(BIN)/python
+	PYTHON=$(BIN)/python tests/clusters/make-arm-python $(ARM)
 
 # Every lower bound that pyproject.toml declares, as an exact version.
 $(LOWEST_VENV)/pins.txt: pyproject.toml
