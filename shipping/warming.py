@@ -29,7 +29,8 @@ def _listed(folder: Path) -> list[Job]:
         for module, name in (*((bsp, name) for name in bsp.__all__), (supersteps, "run")):
             if inspect.isfunction(function := getattr(module, name)):
                 stack.enter_context(mock.patch.object(module, name, partial(note, function)))
-        jobs.run_all(folder)
+        with contextlib.suppress(Exception):  # if it reads what a job wrote, the rest is left to the run in order
+            jobs.run_all(folder)
     return calls
 
 
