@@ -21,9 +21,9 @@ from bsp.trees.fold.downward import Downs, down_kernels
 from bsp.trees.fold.finish import finishing_kernel
 from bsp.trees.fold.given import (
     CONTEXT,
-    DOWN,
     FIRST_COLLECTION,
     LABEL,
+    READ,
     SHOWN,
     UNIT,
     Slots,
@@ -41,7 +41,7 @@ from homs.extremes import shortcut_of
 if TYPE_CHECKING:
     from bsp.native.compiling.compiler import Compiler
 
-WIDTHS = {UNIT: "value_width", LABEL: "label_width", CONTEXT: "context_width", DOWN: "down_width", SHOWN: "shown_width"}
+WIDTHS = {UNIT: "value_width", LABEL: "label_width", CONTEXT: "context_width", READ: "down_width", SHOWN: "shown_width"}
 FOLDING = "leaf", "node", "merge"
 
 
@@ -140,7 +140,7 @@ def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, me
     kernels.append(finishing_kernel(functions, kernels[1], examples.get(CONTEXT)))
     if downs:
         show, a_down = downs.show, a_label[1]
-        examples |= {DOWN: a_down, SHOWN: compiler.zero_result(lambda: show(given(unit, UNIT), given(a_down, DOWN)))}
+        examples |= {READ: a_down, SHOWN: compiler.zero_result(lambda: show(given(unit, UNIT), given(a_down, READ)))}
         kernels += down_kernels(downs, unit, a_down, examples[SHOWN])
     with_arrays = [slot for slot, value in examples.items() if any(map(is_array, parts_of(value)))]
     kernels += [bind] * bool(with_arrays or compiler.slots)
@@ -168,7 +168,7 @@ def _examples(hom: Homomorphism, downs: Downs | None, slots: Sequence[int]) -> d
         UNIT: lambda: hom.unit,
         LABEL: a_label,
         CONTEXT: lambda: hom.context and hom.context.lift(a_label(), hom.unit, hom.unit),
-        DOWN: lambda: a_label()[1],
+        READ: lambda: a_label()[1],
         SHOWN: lambda: downs and downs.show(hom.leaf(a_label()), a_label()[1]),
     }
     with np.errstate(all="ignore"):

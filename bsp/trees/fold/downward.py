@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from bsp.native.primitives import conform, given, is_huge, load, store
 from bsp.native.structs import Floats, Ints, Struct
-from bsp.trees.fold.given import DOWN, SHOWN, UNIT
+from bsp.trees.fold.given import READ, SHOWN, UNIT
 
 
 class Descent(Struct):
@@ -39,7 +39,7 @@ def down_kernels(downs: Downs, any_unit: Any, any_down: Any = None, any_shown: A
     step, show = downs
 
     def descend(descent: Descent) -> int:
-        a_down, huge = given(any_down, DOWN), False
+        a_down, huge = given(any_down, READ), False
         for index in range(len(descent.levels)):
             level, value = descent.levels[index], load(descent.labels, index, a_down)
             if level:
@@ -52,7 +52,7 @@ def down_kernels(downs: Downs, any_unit: Any, any_down: Any = None, any_shown: A
         return huge
 
     def show_all(showing: Showing) -> int:
-        unit, a_down, a_shown = given(any_unit, UNIT), given(any_down, DOWN), given(any_shown, SHOWN)
+        unit, a_down, a_shown = given(any_unit, UNIT), given(any_down, READ), given(any_shown, SHOWN)
         for index in range(showing.count):
             shown = show(load(showing.upward, index, unit), load(showing.downward, index, a_down))
             store(showing.shown, index, conform(shown, a_shown))

@@ -10,7 +10,7 @@ from bsp.native.collections import MULTIPLIER, Collection, form_of
 from bsp.native.primitives import take_slots
 from bsp.native.structs import Array
 
-UNIT, LABEL, CONTEXT, DOWN, SHOWN, FIRST_COLLECTION = range(6)  # the slots
+UNIT, LABEL, CONTEXT, READ, SHOWN, FIRST_COLLECTION = range(6)  # the slots
 
 
 def parts_of(value: Any) -> Iterator[Any]:
