@@ -1,0 +1,48 @@
+"""The columns of a table of parents, on disk in the table's own order, and read in preorder."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from bsp.native.structs import Array
+from bsp.outputs.arrays import from_numbers
+
+ORDER, TYPES = "order", "types"
+
+
+def _write(path: str, table: Any) -> None:
+    with pa.OSFile(path, "wb") as file, pa.ipc.new_file(file, table.schema) as writer:
+        writer.write(table)
+
+
+def _mapped(path: str) -> Any:
+    return pa.ipc.open_file(pa.memory_map(path))
+
+
+def write_staged(folder: str, order: Array, columns: Iterable[tuple[str, Any]]) -> None:
+    """`order` has the row of each node, in preorder. A column that holds nothing takes no file."""
+    _write(os.path.join(folder, ORDER), pa.RecordBatch.from_arrays([from_numbers(order)], [ORDER]))
+    types = {}
+    for number, (key, column) in enumerate(columns):
+        types[key] = column.type
+        if column.null_count < len(column):
+            _write(os.path.join(folder, str(number)), pa.RecordBatch.from_arrays([column], [key]))
+    _write(os.path.join(folder, TYPES), pa.Table.from_batches([], pa.schema(types)))
+
+
+class Staged:
+    """`types` has the keys `node`, `parent`, `name`, `value`, and `@NAME` for each attribute."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder, schema = folder, _mapped(os.path.join(folder, TYPES)).schema
+        self.types: dict[str, Any] = dict(zip(schema.names, schema.types, strict=True))
+
+    def column(self, key: str, begin: int, end: int) -> Any:
+        """Gather some positions of the preorder. The files stay mapped only meanwhile, to keep a rank small."""
+        rows = _mapped(os.path.join(self._folder, ORDER)).get_batch(0).column(0)[begin:end]
+        path = os.path.join(self._folder, str(list(self.types).index(key)))
+        if not os.path.exists(path):
+            return pa.nulls(len(rows), self.types[key])
+        return _mapped(path).get_batch(0).column(0).take(rows)
