@@ -164,6 +164,13 @@ def test_the_first_version_of_auspice(saved):
     assert rows_of(source)[1] == {"node": 1, "parent": 0, "name": "a", "value": 2, **attributes}
 
 
+def test_a_length_spans_the_nodes_that_have_no_div(saved):
+    divs, tree = [1, None, None, None, 4, None, 9], None
+    for div in reversed(divs):
+        tree = {"node_attrs": {"div": div}, "children": tree}
+    assert table_of(saved({"tree": tree})[1])["value"].to_pylist() == [None, None, None, None, 3, None, 5]
+
+
 def test_no_attribute_is_lost(saved):
     attributes = {key: {"value": key} for key in ("node", "parent", "name", "value")}
     attributes |= {"big": 2**70, "flag": True, "words": ["a,b", 'c"'], "null": None, "": 1}
@@ -197,7 +204,7 @@ def test_other_markup_is_no_phylogeny(saved, text):
 
 
 def test_a_long_meta_through_a_compressed_pipe(tmp_path):
-    document = {"meta": {"description": "x" * 3_000_000}, "tree": {"name": "a", "node_attrs": {"div": 0}}}
+    document = {"_": 1, "meta": {"description": "x" * 3_000_000}, "tree": {"name": "a", "node_attrs": {"div": 0}}}
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[gzip.compress(json.dumps(document).encode())], daemon=True).start()
     format, source = read(pipe)

@@ -19,12 +19,11 @@ FIRST_NODE = r'\[?\s*(?=\{\s*")'
 def _version_in(text: str) -> int | None:
     """Go down to the first node that only Auspice would write. Return 0 if there is none, or None if more may tell."""
     member, first_node, decoder = re.compile(MEMBER), re.compile(FIRST_NODE), json.JSONDecoder(strict=False)
-    at, top, has_panels = 0, set(), False
-    way = ""  # the key by which the top was left
+    at, top, has_panels = 0, "", False
+    way = ""  # the key by which the top was left; `top` is the latest there
     while found := member.match(text, at):
         key, at = found[1], found.end()
-        if not way:
-            top.add(key)
+        top = way or key
         if way == "tree" and (has_panels or (key in ("node_attrs", "branch_attrs") and text.startswith("{", at))):
             return 2
         if (key == "children" or (key == "tree" and not way)) and (node := first_node.match(text, at)):
@@ -39,7 +38,7 @@ def _version_in(text: str) -> int | None:
             if key == "attr" and way != "tree" and value.keys() & {"div", "num_date"} and '"strain"' in text:
                 return 1
     has_ended = re.compile(r"\s*[\]}]").match(text, at)
-    return None if top and top <= AUSPICE_KEYS and not has_ended else 0
+    return None if top in AUSPICE_KEYS and not has_ended else 0
 
 
 def _auspice_version(source: Source, head: bytes) -> int:

@@ -135,8 +135,11 @@ class _Columns:
         for column in reversed(heights):
             height = numbers_of(pc.coalesce(column, NAN), np.float64)
             has_any = np.repeat(np.logical_or.reduceat(~np.isnan(height), self.roots), sizes)
+            above = np.where(self.parents < 0, np.arange(len(height)), self.parents)
+            while len(gaps := np.flatnonzero(has_any & np.isnan(height[above]) & (above[above] != above))):
+                above[gaps] = above[above[gaps]]  # to the nearest ancestor that has one, in steps that double
             with np.errstate(all="ignore"):
-                np.subtract(height, height[np.maximum(self.parents, 0)], out=lengths, where=has_any)
+                np.subtract(height, height[above], out=lengths, where=has_any)
         lengths[self.roots] = np.nan
         return from_numbers(lengths)
 
