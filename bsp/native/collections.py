@@ -1,4 +1,4 @@
-"""Sets and dictionaries of names, which a kernel is given as data. Only the form of their values is compiled in."""
+"""What a kernel is given as data: sets and dictionaries of names, and users' arrays. Only their form is compiled in."""
 
 from typing import Any
 
@@ -22,6 +22,12 @@ class Collection(Struct):
 
 def _kind_of_numbers(types: set[type]) -> str | None:
     return next((kind for kind, bases in NUMBERS.items() if all(issubclass(each, bases) for each in types)), None)
+
+
+def form_of_array(value: Any) -> tuple[str, int] | None:
+    """Return an array's type of number and how many dimensions it has, or None if it cannot be given as data."""
+    is_given = type(value) in (np.ndarray, np.memmap) and value.dtype.kind in "biufc"
+    return (value.dtype.name, value.ndim) if is_given else None
 
 
 def form_of(value: Any) -> tuple[Any, ...] | None:

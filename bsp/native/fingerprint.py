@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from bsp.native.collections import form_of
+from bsp.native.collections import form_of, form_of_array
 from bsp.native.structs import Struct, element_type
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis), np.generic, np.dtype)
@@ -37,6 +37,11 @@ def is_library(value: Any) -> bool:
     # A user's file may shadow a module of the standard library, so ask where it came from.
     home = getattr(sys.modules.get(package), "__file__", None) or sys.base_prefix
     return package in sys.stdlib_module_names and home.startswith(sys.base_prefix)
+
+
+def is_built_in(scope: dict[str, Any]) -> bool:
+    """Tell whether these are the globals of one of our own modules."""
+    return scope.get("__name__", "").startswith(("bsp.", "homs."))
 
 
 def python_function(value: Any) -> FunctionType | None:
@@ -61,13 +66,14 @@ class Reach:
     """Walk from some values to all that they call or capture.
 
     The caller vouches for the code of `trusted` packages, so their functions go by name, and their
-    globals are not followed. A kernel is given its `collections` of names as data, so what they hold counts only
-    if the fingerprint is `of_answer`.
+    globals are not followed. A kernel is given its `collections` as data, so what they hold counts only if the
+    fingerprint is `of_answer`. They are the sets and dictionaries of names, and the arrays that users' code holds.
     """
 
     def __init__(self, *roots: Any, trusted: tuple[str, ...] = (), of_answer: bool = False) -> None:
         self._trusted, self._of_answer = trusted, of_answer
         self.collections: list[Any] = []
+        self._slots: dict[int, int] = {}  # the places of those, by their ids
         self.names: set[str] = set()
         self._facts: list[Any] = []
         self._seen: dict[int, tuple[int, Any]] = {}  # holds each object, so that its id is not used again
@@ -82,7 +88,8 @@ class Reach:
         ]:
             for module, name in pending:
                 self._modules[module].add(name)
-                self._visit((name, vars(module)[name]))
+                self._note(name)
+                self._visit_held(vars(module)[name], vars(module))
 
     @property
     def fingerprint(self) -> str | None:
@@ -90,6 +97,25 @@ class Reach:
 
     def _note(self, *facts: Any) -> None:
         self._facts.append(facts)
+
+    def _visit_held(self, value: Any, scope: dict[str, Any]) -> None:
+        """Visit what a function or a module holds. `Compiler._convert_held` must find the same arrays."""
+        if not isinstance(value, (tuple, np.ndarray)) or self._of_answer or is_built_in(scope):
+            self._visit(value)
+        elif isinstance(value, tuple):
+            self._note(len(value))
+            self._visit(type(value))
+            for item in value:
+                self._visit_held(item, scope)
+        elif form := form_of_array(value):
+            self._visit_collection(value, form)
+        else:
+            self._visit(value)
+
+    def _visit_collection(self, value: Any, form: tuple[Any, ...]) -> None:
+        slot = self._slots.setdefault(id(value), len(self.collections))
+        self.collections[slot : slot + 1] = [value]
+        self._note("collection", slot, form)
 
     def _visit(self, value: Any) -> None:
         if type(value) in _SIMPLE:  # every run takes this walk, so the commonest cases come first
@@ -111,8 +137,7 @@ class Reach:
             self._visit((slice, value.start, value.stop, value.step))
         elif not self._of_answer and (form := form_of(value)):
             self._seen[id(value)] = len(self._seen), value
-            self._note("collection", form)
-            self.collections.append(value)
+            self._visit_collection(value, form)
         elif isinstance(value, frozenset | set):
             self._visit(sorted(value, key=repr))
         elif isinstance(value, dict):
@@ -165,8 +190,8 @@ class Reach:
             self._visit(code)
         held = [*_structs_taken(function), *captured(function), *(scope[name] for name in reached)]
         self._note(len(held))
-        for value in (function.__defaults__, [*(function.__kwdefaults__ or {}).items()], *held):
-            self._visit(value)
+        for value in (function.__defaults__, (*(function.__kwdefaults__ or {}).items(),), *held):
+            self._visit_held(value, scope)
 
     def _visit_class(self, kind: type) -> None:
         self._note(kind.__name__, getattr(kind, "_fields", ()))

@@ -2,8 +2,9 @@
 
 import ctypes
 import pickle
+import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from bsp.native import elf
@@ -20,6 +21,7 @@ class ObjectCode(NamedTuple):
     imports: list[str]
     portable: bool  # whether another process may load it
     notes: Any  # what the builder wants kept beside the code, as JSON
+    binder: int | None = None  # the entry that calls `take_slots`
 
     @property
     def needs_numba(self) -> bool:
@@ -106,7 +108,24 @@ def _place_with_llvm(compiled: ObjectCode) -> list[int]:
 def link(compiled: ObjectCode) -> list[Kernel]:
     """Return a callable for each entry point. It takes ints and structs, and returns an int."""
     addresses = None if compiled.needs_numba else elf.place(compiled.code, compiled.entries)
-    return list(map(_callable, addresses or _place_with_llvm(compiled)))
+    kernels = list(map(_callable, addresses or _place_with_llvm(compiled)))
+    return kernels if compiled.binder is None else _with_slots_by_thread(kernels, kernels[compiled.binder])
+
+
+def _with_slots_by_thread(kernels: list[Kernel], bind: Kernel) -> list[Kernel]:
+    """The code has one variable for its slots, and another thread's job may set it between two calls of ours."""
+    mine, lock = threading.local(), threading.Lock()
+
+    def remember(slots: int) -> int:
+        mine.slots = slots
+        return 0
+
+    def run(kernel: Kernel, *arguments: int | Struct) -> int:
+        with lock:
+            bind(mine.slots)
+            return kernel(*arguments)
+
+    return [remember if kernel is bind else partial(run, kernel) for kernel in kernels]
 
 
 def _callable(address: int) -> Kernel:

@@ -133,7 +133,7 @@ def code_point(text: str, index: int) -> int:
 
 
 def take_slots(address: int) -> None:
-    """Tell the kernels that were compiled with the caller where the run's data is listed."""
+    """Tell the kernels that were compiled with the caller where this thread's data is listed."""
     raise NotImplementedError
 
 

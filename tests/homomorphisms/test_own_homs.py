@@ -95,7 +95,7 @@ def test_every_edit_changes_the_next_answer(write):
 
 def test_the_fingerprint_covers_all_that_is_reached():
     def variants(k):
-        table, scope = np.array([1, k]), {"K": k}
+        table, scope = np.array(["1", str(k)]), {"K": k}
         exec("def inner(): return K\ndef outer(): return [inner() for _ in 'a']", scope)
         module = type(os)("settings")
         module.K = k

@@ -1,20 +1,21 @@
-"""Teach numba `in`, `[]`, `get` and `len` for the collections that a kernel is given."""
+"""Teach numba `in`, `[]`, `get` and `len` for the collections that a kernel is given, and where its arrays lie."""
 
 import operator
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import from_dtype, njit, types
 from numba.core.imputils import lower_constant
 from numba.cpython import unicode
 from numba.extending import models, overload, overload_method, register_model, typeof_impl
+from numba.np import arrayobj  # noqa: F401  # its rule for constants must be registered before ours
 
 from bsp.native import primitives
 from bsp.native.collections import MULTIPLIER, Collection
 from bsp.native.compiling.strings import code_point
 from bsp.native.compiling.struct_types import StructType
-from bsp.native.compiling.values import LOWERED, slot_of
+from bsp.native.compiling.values import LOWERED, array_in_slot, slot_of
 
 load = LOWERED[primitives.load]
 
@@ -22,8 +23,18 @@ load = LOWERED[primitives.load]
 class InSlot:
     """What a function's copy holds in place of a collection."""
 
-    def __init__(self, slot: int, form: tuple[Any, ...]) -> None:
+    def __init__(self, slot: int | None, form: tuple[Any, ...]) -> None:
         self.slot, self.form = slot, form
+
+    def _refuse(self, *_: Any) -> bool:
+        raise TypeError("its contents are not known until the kernel runs")
+
+    __bool__ = __eq__ = _refuse  # or numba would prune the branches that test it
+    __hash__ = object.__hash__
+
+
+class ArrayInSlot(InSlot):
+    """Its type is that of any constant array, so all that numba knows of arrays applies."""
 
 
 class CollectionType(StructType):
@@ -34,6 +45,19 @@ class CollectionType(StructType):
 
 register_model(CollectionType)(models.OpaqueModel)
 typeof_impl.register(InSlot)(lambda value, _: CollectionType(value.form))
+typeof_impl.register(ArrayInSlot)(
+    lambda value, _: types.Array(from_dtype(np.dtype(value.form[0])), value.form[1], "C", readonly=True)
+)
+
+
+@lower_constant(types.Array)
+def _constant_array(context: Any, builder: Any, kind: types.Array, value: Any) -> Any:
+    """This takes the place of numba's own rule, which is the first case."""
+    if not isinstance(value, ArrayInSlot):
+        return context.make_constant_array(builder, kind, value)
+    if value.slot is None:
+        raise TypeError("it reads an array that it is not given")
+    return array_in_slot(context, builder, kind, ir.IntType(64)(value.slot))
 
 
 @lower_constant(CollectionType)
@@ -102,6 +126,11 @@ def _contains(collection, name):  # type: ignore[no-untyped-def]  # numba compar
 @overload(len)
 def _length(collection):  # type: ignore[no-untyped-def]
     return (lambda collection: collection.count) if isinstance(collection, CollectionType) else None
+
+
+@overload(bool)
+def _is_filled(collection):  # type: ignore[no-untyped-def]
+    return (lambda collection: collection.count > 0) if isinstance(collection, CollectionType) else None
 
 
 @overload(operator.getitem)

@@ -14,14 +14,14 @@ from numba.core.compiler import DefaultPassBuilder
 from numba.core.registry import CPUDispatcher
 from numba.extending import overload_attribute, overload_method
 
-from bsp.native.collections import form_of
+from bsp.native.collections import form_of, form_of_array
 from bsp.native.compiling import pool
-from bsp.native.compiling.collections import InSlot
+from bsp.native.compiling.collections import ArrayInSlot, InSlot
 from bsp.native.compiling.lowering import LOWERED, lower_byte_class
 from bsp.native.compiling.struct_types import WithMembers, numba_type
-from bsp.native.fingerprint import Reach, captured, is_library, names_in, python_function
+from bsp.native.fingerprint import Reach, captured, is_built_in, is_library, names_in, python_function
 from bsp.native.linker import ENVIRONMENT, ObjectCode, processor, target_machine
-from bsp.native.primitives import SELDOM
+from bsp.native.primitives import SELDOM, take_slots
 
 #: Passes that our own kernels give nothing to do. Each would still analyse every function.
 IDLE_PASSES = {
@@ -76,10 +76,6 @@ class _Deferring(Pipeline):
         return [passes]
 
 
-def _is_built_in(function: FunctionType) -> bool:
-    return function.__globals__.get("__name__", "").startswith(("bsp.", "homs."))
-
-
 class Compiler:
     """Compiles private copies of functions, so that the originals stay plain Python."""
 
@@ -88,6 +84,16 @@ class Compiler:
         self._names: set[str] = set()
         self._attributes: dict[ModuleType, set[str]] = {}
         self.slots: dict[int, int] = {}  # of the collections that the kernels will be given, by their ids
+
+    def _convert_held(self, value: Any, scope: dict[str, Any]) -> Any:
+        """Our own tables stay constants. A user's array never does, since the fingerprint leaves out its numbers."""
+        if is_built_in(scope):
+            return self._convert(value)
+        if isinstance(value, tuple):
+            items = [self._convert_held(item, scope) for item in value]
+            return tuple.__new__(type(value) if hasattr(value, "_fields") else tuple, items)
+        form = form_of_array(value)
+        return ArrayInSlot(self.slots.get(id(value)), form) if form else self._convert(value)
 
     def _convert(self, value: Any) -> Any:
         if id(value) in self.slots and (form := form_of(value)):
@@ -113,7 +119,7 @@ class Compiler:
         done = self._attributes.setdefault(module, set())
         pending = (self._names & vars(module).keys()) - done
         done |= pending
-        vars(copy).update({name: self._convert(vars(module)[name]) for name in pending})
+        vars(copy).update({name: self._convert_held(vars(module)[name], vars(module)) for name in pending})
         return copy
 
     def _share_or_copy(self, function: FunctionType) -> None:
@@ -124,7 +130,7 @@ class Compiler:
             self._copies[function] = _dispatchers[function, fingerprint]
             return
         self._copy_function(function)
-        if fingerprint and _is_built_in(function) and not function.__closure__:
+        if fingerprint and is_built_in(function.__globals__) and not function.__closure__:
             _dispatchers[function, fingerprint] = self._copies[function]
 
     def _copy_function(self, function: FunctionType) -> None:
@@ -133,9 +139,9 @@ class Compiler:
         constants = (
             tuple(sorted(each, key=repr)) if type(each) is frozenset else each for each in function.__code__.co_consts
         )
-        code, defaults = function.__code__.replace(co_consts=tuple(constants)), function.__defaults__
-        copy = FunctionType(code, scope, function.__name__, defaults, cells)
-        copy.__kwdefaults__ = function.__kwdefaults__
+        code, home = function.__code__.replace(co_consts=tuple(constants)), function.__globals__
+        copy = FunctionType(code, scope, function.__name__, self._convert_held(function.__defaults__, home), cells)
+        copy.__kwdefaults__ = dict(self._convert_held((*(function.__kwdefaults__ or {}).items(),), home)) or None
         copy.__qualname__ += SELDOM * function.__name__.endswith(SELDOM)
         ours = (function.__module__ or "").startswith("bsp.")
         options = {
@@ -147,12 +153,12 @@ class Compiler:
             "error_model": "numpy" if ours else "python",
             "boundscheck": not ours,
         }
-        pipeline = _Deferring if _is_built_in(function) else Pipeline
+        pipeline = _Deferring if is_built_in(home) else Pipeline
         self._copies[function] = _Dispatcher(copy, targetoptions=options, pipeline_class=pipeline)
-        for name in set(names_in(function.__code__)) & function.__globals__.keys():
-            scope[name] = self._convert(function.__globals__[name])
+        for name in set(names_in(function.__code__)) & home.keys():
+            scope[name] = self._convert_held(home[name], home)
         for cell, value in zip(cells, captured(function), strict=True):
-            cell.cell_contents = self._convert(value)
+            cell.cell_contents = self._convert_held(value, home)
 
     def _compile(self, function: Callable[..., Any], arguments: tuple[Any, ...], result: Any = None) -> Any:
         dispatcher = self._convert(function)
@@ -222,9 +228,9 @@ class Compiler:
         _optimise(module)
         if [name for name in _imports_of(module) if name.startswith("NRT_")] == [pool.DESTRUCTOR]:
             module.link_in(llvm.parse_assembly(pool.NO_DESTRUCTOR))
-        return ObjectCode(
-            target_machine().emit_object(module), entries, _imports_of(module) + unfilled, portable, notes
-        )
+        binder = next((at for at, each in enumerate(functions) if take_slots.__name__ in each.__code__.co_names), None)
+        code = target_machine().emit_object(module)
+        return ObjectCode(code, entries, _imports_of(module) + unfilled, portable, notes, binder)
 
 
 def _imports_of(module: Any) -> list[str]:

@@ -40,12 +40,25 @@ def slots_of(builder: Any) -> Any:
     return builder.module.globals[SLOTS]
 
 
+def _fixed(builder: Any, pointer: Any) -> Any:
+    """Load what no kernel changes while it runs, so that the load may leave a loop."""
+    word = builder.load(pointer)
+    word.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return word
+
+
 def _word(builder: Any, address: Any, index: Any) -> Any:
-    return builder.load(builder.gep(builder.inttoptr(address, INT.as_pointer()), [index]))
+    return _fixed(builder, builder.gep(builder.inttoptr(address, INT.as_pointer()), [index]))
 
 
 def slot_of(builder: Any, slot: Any) -> Any:
-    return _word(builder, builder.load(slots_of(builder)), slot)
+    return _word(builder, _fixed(builder, slots_of(builder)), slot)
+
+
+def array_in_slot(context: Any, builder: Any, kind: Any, slot: Any, first: int = 0) -> Any:
+    """A slot lists, for each array, the address of its numbers and then its shape."""
+    data, *shape = (_word(builder, slot_of(builder, slot), INT(first + at)) for at in range(1 + kind.ndim))
+    return _view(context, builder, kind, builder.inttoptr(data, context.get_data_type(kind.dtype).as_pointer()), shape)
 
 
 def _nesting(kind: Any) -> Any:
@@ -77,10 +90,11 @@ def _array(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 
 
 def _view(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
-    array, strides = context.make_array(kind)(context, builder), [INT(8)]
+    size = INT(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    array, strides = context.make_array(kind)(context, builder), [size][: kind.ndim]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=INT(8), meminfo=None)
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
     return array._getvalue()
 
 
@@ -189,19 +203,13 @@ def _writable(kind: Any) -> Any:
 
 
 def _given(like: Any, slot: Any) -> Any:
-    """A slot lists, for each array, the address of its numbers and then its shape."""
     result = _writable(like)
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         parts, used = [], 0
         for kind, part in _parts(builder, like, args[0]):
             if isinstance(kind, types.Array):
-                data, *shape = (
-                    _word(builder, slot_of(builder, args[1]), INT(used + at)) for at in range(1 + kind.ndim)
-                )
-                part = _view(
-                    context, builder, _writable(kind), builder.inttoptr(data, ir.DoubleType().as_pointer()), shape
-                )
+                part = array_in_slot(context, builder, _writable(kind), args[1], used)
                 used += 1 + kind.ndim
             parts.append(part)
         return _nest(context, builder, result, iter(parts))

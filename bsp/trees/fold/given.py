@@ -1,4 +1,4 @@
-"""What a homomorphism's kernels are given when they run: the shapes of its arrays, and its collections of names."""
+"""What a homomorphism's kernels are given when they run: the shapes of its values, and the data that it holds."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -64,13 +64,22 @@ class Slots:
     """`examples` has a value for each slot whose values hold arrays."""
 
     def __init__(self, examples: Mapping[int, Any], collections: Sequence[Any]) -> None:
-        self._held: list[Any] = list(map(_packed, collections))
-        words = [0] * FIRST_COLLECTION + [collection.address for collection in self._held]
+        self._held: list[Any] = []
+        words = [0] * FIRST_COLLECTION + list(map(self._collection, collections))
         for slot, value in examples.items():
             arrays = [np.array(part, np.float64, order="C") for part in parts_of(value) if is_array(part)]
-            self._held.append(arrays)
-            words[slot] = self._address([word for array in arrays for word in (array.ctypes.data, *array.shape)])
+            words[slot] = self._arrays(arrays)
         self.address = self._address(words)
+
+    def _collection(self, value: Any) -> int:
+        if isinstance(value, np.ndarray):  # copied only if it is strided, unaligned or in the other order of bytes
+            return self._arrays([np.require(value, value.dtype.name, ["C", "A"])])
+        self._held.append(packed := _packed(value))
+        return packed.address
+
+    def _arrays(self, arrays: list[Array]) -> int:
+        self._held.append(arrays)
+        return self._address([word for array in arrays for word in (array.ctypes.data, *array.shape)])
 
     def _address(self, words: list[int]) -> int:
         array: Array = np.array(words, np.int64)
