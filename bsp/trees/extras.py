@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,17 +15,14 @@ from bsp.native.structs import Array
 from bsp.trees.fold.node_table import NodeTable
 from bsp.trees.fold.supply import Extras
 
-WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-
 
 def _from_file(path: str) -> Any:
     from bsp.formats.sets import text_of_file
-    from bsp.trees.sheets import read_sheet
+    from bsp.trees.sheets import read_sheet, refuse_workbook
 
     with open(path, "rb") as file:
         head = file.read(4) if os.path.isfile(path) else b""
-    if head in WORKBOOKS:
-        raise InputError(path, "this is a workbook; save the sheet as CSV in UTF-8")
+    refuse_workbook(path, head)
     if head == b"PAR1":
         import pyarrow.parquet as pq
 
@@ -97,12 +94,14 @@ def _tips_of(given: Any) -> NodeTable:
 
 
 def extras_of(data: Any, tips: Any, burnin: Any, outputs: Iterable[Any] = ()) -> Extras:
-    if not isinstance(burnin, Integral | None) or (burnin or 0) < 0:
-        raise UsageError(f"the burn-in is a number of trees, 0 or more, not {burnin!r}")
+    burnin = 0 if burnin is None else burnin
+    if not isinstance(burnin, Real) or not (0 <= float(burnin) < 1 or (float(burnin) > 0 and burnin % 1 == 0)):
+        raise UsageError(f"the burn-in is a number of trees, 0 or more, or a fraction below 1, not {burnin!r}")
+    burnin = float(burnin) if burnin % 1 else int(float(burnin))
     paths = [os.fsdecode(each) for each in (data, tips) if isinstance(each, str | bytes | os.PathLike)]
     for output in (output for output in outputs if output and would_replace(output, paths)):
         raise UsageError(f"{output} is an input, and would be overwritten")
-    return Extras(None if data is None else _data_of(data), None if tips is None else _tips_of(tips), int(burnin or 0))
+    return Extras(None if data is None else _data_of(data), None if tips is None else _tips_of(tips), burnin)
 
 
 def values_in(table: NodeTable | None, column: str) -> list[str]:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -19,6 +20,8 @@ NUMBER = r"(?i)^([-+]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)|(?-i
 WITH_POINT, WITH_COMMA, LIKE_THOUSANDS = r"\.", ",", r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"
 GROUPED_BY_POINTS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 NOT_AVAILABLE = r"^(NA|#N/A)$"  # as R and Excel write it
+BOOLEAN = r"^(true|True|TRUE|false|False|FALSE)$"
+WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 NAMED_DELIMITER = re.compile(rb'"?sep=(.)"?[,;\t]*\r?\n')  # a first line that Excel obeys
 
 
@@ -69,7 +72,7 @@ def _refuse_thousands(path: str, name: str, column: Any) -> None:
         )
 
 
-def _tidied(path: str, names: list[str], columns: list[Any], delimiter: str) -> Iterator[Any]:
+def tidied(path: str, names: list[str], columns: list[Any], delimiter: str) -> Iterator[Any]:
     """In a column of numbers NA is missing, and between semicolons a comma is decimal unless all may mark thousands."""
     columns = [pc.ascii_trim_whitespace(column) for column in columns]
     numeric = {index for index, column in enumerate(columns) if _holds_numbers(column)}
@@ -84,8 +87,50 @@ def _tidied(path: str, names: list[str], columns: list[Any], delimiter: str) -> 
         yield column
 
 
+def unguarded(column: Any) -> Any:
+    """Take off the apostrophe with which we keep a cell from being a formula."""
+    if not pc.any(pc.starts_with(column, "'")).as_py():
+        return column
+    return pc.replace_substring_regex(column, r"^'(\s*[=+\-@]|[\t\r])", r"\1")
+
+
+def typed(column: Any) -> Any:
+    """Cells become numbers by the rule for attributes, or booleans. An empty one is null."""
+    from bsp.trees.each_node.text_types import DECIMALS, TEXT_TYPES, WHOLES, as_numbers, fit_of
+
+    texts = pc.if_else(pc.equal(column, scalar("")), pa.nulls(1, column.type)[0], column).combine_chunks()
+    present = texts.drop_null()
+    if len(present) and all(_count(BOOLEAN, cells) == len(cells) for cells in (present[:100], present)):
+        return texts.cast(pa.bool_())
+    if fit_of(present[:100]).type > DECIMALS or (fit := fit_of(present)).type not in (WHOLES, DECIMALS):
+        return texts
+    numbers = as_numbers(texts, TEXT_TYPES[fit.type])
+    return texts if fit.may_clash and pc.count_distinct(numbers) != pc.count_distinct(texts) else numbers
+
+
+def without_blank_rows(table: Any) -> Any:
+    is_blank = (pc.equal(each, scalar("")) if each.type == pa.large_string() else each.is_null() for each in table)
+    is_blank = reduce(pc.and_, (each.fill_null(scalar(True)) for each in is_blank))
+    return table.filter(pc.invert(is_blank)) if pc.any(is_blank).as_py() else table
+
+
+def refuse_workbook(path: str, head: bytes) -> None:
+    if head in WORKBOOKS:
+        raise InputError(path, "this is a workbook; save the sheet as CSV in UTF-8")
+
+
 def read_sheet(path: str, text: bytes) -> Any:
-    """Return a table of strings. `text` ends with a line break."""
+    """Return a table of strings, whose first column has names."""
+    table, delimiter = cells_of(path, text)
+    names = table.column_names
+    return pa.Table.from_arrays([table.column(0), *tidied(path, names[1:], table.columns[1:], delimiter)], names)
+
+
+def cells_of(path: str, text: bytes, reads_bare_na: bool = False) -> tuple[Any, str]:
+    """Return a table of strings, and its delimiter. `text` ends with a line break.
+
+    R quotes all its text, so where the header is quoted a bare NA may be read as null.
+    """
     named = NAMED_DELIMITER.match(text)
     text = text[named.end() :] if named else text
     head = text[:HEAD].decode(errors="ignore").lstrip("\r\n")
@@ -106,13 +151,17 @@ def read_sheet(path: str, text: bytes) -> Any:
         invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
     )
 
-    def cells_of(text: bytes) -> Any:
+    def parsed(text: bytes) -> Any:
         buffer, reading = pa.py_buffer(text), pyarrow.csv.ReadOptions(use_threads=False)
         types = dict.fromkeys(pyarrow.csv.open_csv(buffer, reading, parsing).schema.names, pa.large_string())
-        return pyarrow.csv.read_csv(buffer, reading, parsing, pyarrow.csv.ConvertOptions(column_types=types))
+        has_nulls = reads_bare_na and head.startswith('"')
+        converting = pyarrow.csv.ConvertOptions(
+            column_types=types, null_values=["NA"], strings_can_be_null=has_nulls, quoted_strings_can_be_null=False
+        )
+        return pyarrow.csv.read_csv(buffer, reading, parsing, converting)
 
-    table = cells_of(delimiter.encode() + text.lstrip(b"\r\n") if lacks_name else text)
+    table = parsed(delimiter.encode() + text.lstrip(b"\r\n") if lacks_name else text)
     names = table.column_names
     if lacks_name and not _count(r"\S", table.columns[-1]):  # the rows only end in a delimiter
         names = [*names[1:], ""]
-    return pa.Table.from_arrays([table.column(0), *_tidied(path, names[1:], table.columns[1:], delimiter)], names)
+    return table.rename_columns(names), delimiter

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.errors import Error, Misguessed
-from bsp.formats.events import CLOSE, Events
-from bsp.formats.reader import Reader
+from bsp.formats.events import CLOSE, Events, Wants
+from bsp.formats.reader import FAR, Boundary, Reader
+from bsp.formats.registry import format_class
 from bsp.inputs.chunks import Chunk
+from bsp.inputs.sources import Source, open_source
 from bsp.native.structs import Array
 from bsp.steps.reduction import Reduction
 from bsp.text.lists import ByteList, IntList
@@ -30,13 +32,35 @@ class Extras:
 
     data: NodeTable | None = None
     tips: NodeTable | None = None
-    burnin: int = 0
+    burnin: float = 0  # trees, or below 1 a fraction of each input's
     states: Mapping[str, dict[str, int]] = field(default_factory=dict)  # that are numbered, by attribute
     counted: tuple[str, ...] = ()  # the attributes whose values are counted
     bases: tuple[str, ...] = ()  # those that are read as DNA, whose slots follow the states'
+    tree_counts: dict[Source, int] = field(default_factory=dict, compare=False, repr=False)  # that are known here
+
+    def burnin_of(self, source: Source) -> int:
+        """Return how many trees to leave out. A fraction is rounded down, and takes a reading of the input."""
+        if not 0 < self.burnin < 1:
+            return int(self.burnin)
+        from fractions import Fraction
+
+        if (source := source._replace(threads=1)) not in self.tree_counts:
+            self.tree_counts[source] = _count_trees(source)
+        return int(Fraction(str(self.burnin)) * self.tree_counts[source])
 
     def new_counters(self) -> dict[str, Counter[str]]:
         return {name: Counter() for name in (*self.states, *self.counted, *self.bases)}
+
+
+def _count_trees(source: Source) -> int:
+    if not source.is_rereadable:
+        raise Error(f"the trees must be counted for a fraction of them, and {source.path} is a pipe; give a number")
+    with open_source(source) as opened:
+        format = format_class(source.format)(opened, Wants())
+        reader = Reader(opened, format, Boundary(format.body, format.first_state), FAR, 0)
+        for _ in reader.blocks():
+            pass
+        return format.tally(reader.scanner).trees
 
 
 class Seen(NamedTuple):
@@ -79,7 +103,9 @@ class Supply:
 
     def _burn_in(self) -> None:
         reader: Any = self._reader
-        if not reader.skip_trees(self._extras.burnin):
+        if not (count := self._extras.burnin_of(reader.opened.source)):
+            return
+        if not reader.skip_trees(count):
             reader.opened.warnings.add(f"{reader.opened.source.path} has fewer trees than the burn-in")
         reader.scanner.trees = reader.scanner.measured = reader.scanner.bare = 0
 
