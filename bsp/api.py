@@ -26,7 +26,7 @@ from bsp.steps.job import Job
 from bsp.team.launch import joined
 from bsp.team.team import Team
 from bsp.trees.extras import extras_of
-from bsp.trees.jobs import HomJob, PerNodeJob, SubtreeJob, by_short_name
+from bsp.trees.jobs import HomJob, SubtreeJob, by_short_name
 from homs import Downward, Homomorphism
 from homs.catalog import names_in
 
@@ -177,7 +177,8 @@ def reduce(
     value: str | None = None,
     data: Any = None,
     tips: Any = None,
-    burnin: int = 0,
+    burnin: float = 0,
+    edges: str | Sequence[str] | None = None,
     prune: bool = False,
     clade: bool = False,
     output: str | os.PathLike[str] | None = None,
@@ -203,7 +204,9 @@ def reduce(
         (format, algorithm, chunks, mode_of(lenient, strict)),
     )
     if not (prune or clade or output):
-        return Call(Request(HomJob(hom, value, check, extras=extras), paths_of(inputs), *options), comm, workers)
+        return Call(
+            Request(HomJob(hom, value, check, extras=extras, edges=edges), paths_of(inputs), *options), comm, workers
+        )
     if bool(prune) == bool(clade) or any(each is not None for each in (hom, value, data)):
         raise UsageError("to write a tree give either prune or clade, with tips, and None for the homomorphism")
     return _rows_call(SubtreeJob(bool(clade), extras, destination), inputs, comm, workers, *options)
@@ -211,14 +214,17 @@ def reduce(
 
 @_in_supersteps
 def per_node(
-    columns: str | Sequence[str] | Mapping[str, Homomorphism | Downward | str],
+    columns: str | Sequence[str] | Mapping[str, Homomorphism | Downward | str] | None,
     inputs: Inputs,
     *,
+    let: Mapping[str, str] | None = None,
+    where: str | None = None,
     nodes: str = "all",
     value: str | None = None,
     data: Any = None,
     tips: Any = None,
-    burnin: int = 0,
+    burnin: float = 0,
+    edges: str | Sequence[str] | None = None,
     check: bool = True,
     stream: bool = False,
     lenient: bool = False,
@@ -234,12 +240,24 @@ def per_node(
 
     With `output`, write the rows there and return how many there are.
     """
-    names = names_in(columns) if isinstance(columns, str) else columns
+    from bsp.trees.rows import PerNodeJob
+
+    names = names_in(columns) if isinstance(columns, str) else () if columns is None else columns
     if not isinstance(names, Iterable):
         raise UsageError(f"columns must be names or a dictionary, not {columns!r}")
     named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
     destination = _destination(stream, **rows).for_nodes()
-    job = PerNodeJob(named, nodes, value, check, destination, extras=extras_of(data, tips, burnin, [destination.path]))
+    job = PerNodeJob(
+        values=named,
+        let=texts_of("let", let),
+        nodes=nodes,
+        where=text_of("where", where),
+        value=value,
+        checks_laws=check,
+        destination=destination,
+        extras=extras_of(data, tips, burnin, [destination.path]),
+        edges=edges,
+    )
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 

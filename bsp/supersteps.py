@@ -36,7 +36,7 @@ def make_pass(team: Team, workers: int | None, outlet: Outlet, meter: Meter, req
         sources = sources_of(chunks)
         meter.lap("plan")
         reduction = team.before_sharing(lambda: prepare(request.recipe, sources), room=room_for(len(chunks), ranks))
-        reduction.occasion = Occasion(ranks, request.paths, request.note)
+        reduction.occasion = Occasion(ranks, request.paths, request.note, request.algorithm)
         if reduction.needs_scratch or any(chunk.way for chunk in chunks):  # or else the shapes are shared next
             team.share(None)
         if reduction.needs_scratch:

@@ -71,6 +71,7 @@ def windows(request, monkeypatch):
         monkeypatch.setattr(reader, "BLOCK", request.param)
         monkeypatch.setattr(reader, "LOOKAHEAD", request.param)
         monkeypatch.setattr(reader, "PATIENCE", request.param)
+        monkeypatch.setattr("bsp.trees.columns.job.PART_EVENTS", request.param)
 
 
 @pytest.fixture(params=["by records", "on a spine"])

@@ -18,6 +18,7 @@ EXAMPLES = (
     "dump.xml --xpath //page --column title=title --where 'ns = 0' --limit 5",
     "shop.json --jsonpath '$.items[*].price' --aggregate sum",
     "tree.nwk --hom leaves,height,diameter",
+    "taxa.parquet --let 'clade_reads=up_sum(reads)' --output report.parquet",
 )
 
 
@@ -84,6 +85,10 @@ class ShowVersion(argparse.Action):
         parser.exit()
 
 
+def number(text: str) -> int | float:
+    return int(text) if text.strip().lstrip("+-").isdigit() else float(text)
+
+
 def examples(command: str) -> str:
     return "\n  ".join(["examples:", *(f"{command} {words}" for words in EXAMPLES)])
 
@@ -107,6 +112,7 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     )
     add("inputs", nargs="*", metavar="INPUT", help=inputs)
     add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
+    add("--edges", metavar="ID,PARENT", help="the columns of a table of parents (default: node or id, and parent)")
     add("--lenient", action="store_true", help="read on past bad bytes, entities, lines and files, and count them")
     add("--strict", action="store_true", help="accept only well-formed XML or JSON, checked in every byte")
     group = parser.add_argument_group("job")
@@ -132,6 +138,12 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
         metavar="A,B,...",
         help="give a row for each node, with these values, or @ATTR, tree, tree-name or file-name",
     )
+    detail(
+        "--let",
+        action="append",
+        metavar="NAME=EXPR",
+        help="give each node a column, such as 'total=up_sum(reads)'; repeatable",
+    )
     detail("--nodes", metavar="{all,leaves,roots}", help="which nodes get a row (default: all)")
     detail("--column", action=OfTable, metavar="[NAME=]EXPR", help="give a row for each selected node; repeatable")
     detail(
@@ -150,7 +162,9 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     detail("--use-schema", metavar="FILE", help="give exactly the tables, columns and types that were saved")
     detail("--rest", metavar="NAME", help="with --use-schema, keep what does not fit in a JSON column")
     detail("--flatten", action="store_true", default=None, help="make structs into columns, and lists into tables")
-    detail("--where", action=OfTable, metavar="CONDITION", help="keep the selected nodes for which it holds")
+    detail(
+        "--where", action=OfTable, metavar="CONDITION", help="keep the rows or the selected nodes for which it holds"
+    )
     detail(
         "--set",
         action="append",
@@ -163,7 +177,7 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     detail("--value", metavar="@ATTR", help="the attribute or the annotation that holds a node's number")
     detail("--data", metavar="FILE", help="a CSV, TSV or Parquet table: nodes' names, and then attributes for them")
     detail("--tips", metavar="FILE", help="mark the leaves that it names, one to a line")
-    detail("--burnin", type=int, metavar="N", help="leave out the first N trees of each file")
+    detail("--burnin", type=number, metavar="N", help="leave out the first N trees of each file, or a fraction of them")
     detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
     parser.set_defaults(output=None, report=None, limit=None, sql=None, prune=None, clade=None, verbatim=False)

@@ -44,12 +44,16 @@ def _choose_job(arguments: Namespace, team: Team) -> bool:
 
     Return whether the job is the summary of some trees, which has no flag.
     """
-    if given_among(
-        arguments, f"{JOBS} all_columns column prune aggregate {FOR_LOADS} {FOR_TREES.replace('burnin', '')}"
-    ) or (arguments.inputs[0] == STANDARD_INPUT and team.size > 1):
+    if given_among(arguments, f"{JOBS} all_columns column prune clade aggregate let {FOR_LOADS}") or (
+        arguments.inputs[0] == STANDARD_INPUT and team.size > 1
+    ):
         return False
-    if (format := team.on_root(lambda: _first_format(arguments))) not in ("xml", "json") or arguments.burnin:
-        return format not in (None, "xml", "json", *OF_NUMBERS)
+    format = team.on_root(lambda: _first_format(arguments))
+    if format not in ("xml", "json") or given_among(arguments, FOR_TREES):
+        if given_among(arguments, f"{FOR_ROWS} where nodes"):
+            arguments.per_node = ""
+        is_plain = not given_among(arguments, "per_node value data tips")
+        return is_plain and format not in (None, "xml", "json", *OF_NUMBERS)
     if given_among(arguments, f"{FOR_QUERIES} {FOR_ROWS}") and arguments.sample is None:
         arguments.all_columns = True
     else:
@@ -62,7 +66,7 @@ def work(arguments: Namespace, team: Team) -> None:
         if summarises:
             from bsp.trees.summary import SummaryJob
 
-            request = replace(request, recipe=SummaryJob(extras=request.recipe.extras))
+            request = replace(request, recipe=SummaryJob(extras=request.recipe.extras, edges=arguments.edges))
         return supersteps.run(request, team, arguments.workers)
 
     if arguments.inputs:

@@ -17,7 +17,7 @@ from bsp.steps.job import Job
 JOBS = "hom xpath jsonpath schema table per_node"
 FOR_LOADS = "use_schema save_schema rest exclude flatten"
 FOR_QUERIES = f"column all_columns type where set aggregate ns prune {FOR_LOADS}"
-FOR_TREES = "value data tips burnin clade"
+FOR_TREES = "value data tips burnin clade let edges"
 OF_OUTPUT = "to compression part_size partition_by append"
 FOR_ROWS = "output to limit sql"
 
@@ -93,7 +93,8 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination, load: Loa
         return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_drawn else destination)
     writes_tree = arguments.clade or (arguments.prune and arguments.tips is not None)
     if given_among(arguments, "xpath jsonpath table") or (
-        not (job or writes_tree) and given_among(arguments, f"all_columns column prune aggregate {FOR_LOADS}")
+        not (job or writes_tree or arguments.let)
+        and given_among(arguments, f"all_columns column prune aggregate {FOR_LOADS}")
     ):
         return _query_job(arguments, destination, load)
     return _tree_job(arguments, destination, bool(writes_tree))
@@ -101,23 +102,30 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination, load: Loa
 
 def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tree: bool) -> Job:
     from bsp.trees.extras import extras_of  # which a query need not wait for
-    from bsp.trees.jobs import HomJob, PerNodeJob, SubtreeJob, by_short_name
+    from bsp.trees.jobs import HomJob, SubtreeJob, by_short_name
     from homs.catalog import names_in
 
     extras = partial(extras_of, arguments.data, arguments.tips, arguments.burnin, [arguments.output, arguments.report])
     if writes_tree:
         others = FOR_QUERIES if arguments.clade else FOR_QUERIES.replace("prune", "")
-        _refuse(arguments, f"{JOBS} {others} limit sql value data nodes sample", "writing a tree")
+        _refuse(arguments, f"{JOBS} {others} limit sql value data nodes sample let", "writing a tree")
         return SubtreeJob(bool(arguments.clade), extras(), destination)
-    if arguments.per_node is not None:
-        _refuse(arguments, f"{FOR_QUERIES} sample", "--per-node")
-        values = by_short_name(names_in(arguments.per_node))
-        nodes = "all" if arguments.nodes is None else arguments.nodes
+    common = {"value": arguments.value, "checks_laws": not arguments.no_check, "edges": arguments.edges}
+    if arguments.per_node is not None or arguments.let:
+        from bsp.trees.rows import PerNodeJob
+
+        _refuse(arguments, f"hom {FOR_QUERIES.replace('where', '')} sample", "a row for each node")
         return PerNodeJob(
-            values, nodes, arguments.value, not arguments.no_check, destination.for_nodes(), extras=extras()
+            values=by_short_name(names_in(arguments.per_node)) if arguments.per_node else {},
+            let=_assignments(arguments.let, "--let"),
+            nodes="all" if arguments.nodes is None else arguments.nodes,
+            where=arguments.where,
+            destination=destination.for_nodes(),
+            extras=extras(),
+            **common,
         )
     _refuse(arguments, f"{FOR_QUERIES} {FOR_ROWS} nodes sample", "a homomorphism, which gives one value")
-    return HomJob(arguments.hom, arguments.value, not arguments.no_check, extras=extras())
+    return HomJob(arguments.hom, extras=extras(), **common)
 
 
 def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:

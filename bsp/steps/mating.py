@@ -44,17 +44,19 @@ def _detached(slope: Slope) -> Slope:
     return Slope(slope.counts.copy(), slope.forests.copy(), None if slope.labels is None else slope.labels.copy())
 
 
-def collapse(reduction: Reduction, closer: Chunk, opens: Slope, closes: Slope, composes: bool) -> Piece | Fault:
-    """Check a pair's tags and, if asked, compose all its nodes but the innermost into a context."""
+def composed(algebra: Any, opens: Slope, closes: Slope, composes: bool) -> Piece:
+    """If asked, compose all a pair's nodes but the innermost into a context."""
     length = len(opens.counts)
+    if not composes or length == 1:
+        return Piece(opens._replace(tags=None), closes._replace(tags=None))
+    outer_opens, inner_open = opens.parts([(0, length - 1), (length - 1, length)])
+    inner_close, outer_closes = closes.parts([(0, 1), (1, length)])
+    return Piece(_detached(inner_open), _detached(inner_close), algebra.compose(outer_opens, outer_closes))
+
+
+def collapse(reduction: Reduction, closer: Chunk, opens: Slope, closes: Slope, composes: bool) -> Piece | Fault:
     try:
-        if fault := _check_tags(closer, opens, closes):
-            return fault
-        if not composes or length == 1:
-            return Piece(opens._replace(tags=None), closes._replace(tags=None))
-        outer_opens, inner_open = opens.parts([(0, length - 1), (length - 1, length)])
-        inner_close, outer_closes = closes.parts([(0, 1), (1, length)])
-        return Piece(_detached(inner_open), _detached(inner_close), reduction.compose(outer_opens, outer_closes))
+        return _check_tags(closer, opens, closes) or composed(reduction, opens, closes, composes)
     except FAILURES as error:
         return Fault(closer.number, closer.begin, as_error(error))
 
@@ -75,4 +77,4 @@ def conclude(reduction: Reduction, chunks: Sequence[Chunk], schedule: Schedule, 
     _raise_first(chunks, [*share.pieces.values(), schedule.shapes[-1].fault])
     reduction.check_tally(schedule.shapes.tally())
     reduction.begin_finish(chunks, schedule.pairs, schedule.shapes.notes())
-    return reduction.answer(reduction.finish(itinerary(chunks, schedule.pairs), share))
+    return reduction.answer(reduction.finish(itinerary([chunk.is_first for chunk in chunks], schedule.pairs), share))

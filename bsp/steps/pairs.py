@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.inputs.chunks import Chunk
 from bsp.native.cache import kernel
 from bsp.native.structs import Array, Ints, Struct
 from bsp.steps.reduction import ADD_MIDDLE, CLOSE_PAIR, END_INPUT, MOVE_BITS, OPEN_PAIR
-from bsp.steps.shapes import CLOSED, OPENED, WIDTH, Shapes
+from bsp.steps.shapes import CLOSED, OPENED, Shapes
 
 
 class Pair(NamedTuple):
@@ -31,34 +30,34 @@ class Pairs(Sequence[Pair]):
     """A table with a row for each, in the order in which they close."""
 
     def __init__(self, table: Array) -> None:
-        self._table = table
+        self.table = table
         self.numbers, self.openers, _, self.closers, _, self.lengths = table.T
 
     def where(self, is_wanted: Array) -> "Pairs":
-        return Pairs(self._table[is_wanted])
+        return Pairs(self.table[is_wanted])
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self.table)
 
     def __getitem__(self, index: Any) -> Any:
-        return Pair._make(self._table[index].tolist())
+        return Pair._make(self.table[index].tolist())
 
     def __iter__(self) -> Iterator[Pair]:
-        return map(Pair._make, self._table.tolist())
+        return map(Pair._make, self.table.tolist())
 
 
 class Matching(Struct):
-    shapes: Ints
+    closes: Ints  # of each chunk
     openers: Ints  # a stack of chunks
     unmatched: Ints  # of each chunk's opens
     pairs: Ints
 
 
 def match(matching: Matching) -> int:
-    shapes, openers, unmatched, pairs = matching.shapes, matching.openers, matching.unmatched, matching.pairs
+    openers, unmatched, pairs = matching.openers, matching.unmatched, matching.pairs
     count = height = 0
     for closer in range(len(unmatched)):
-        closed, closes = 0, shapes[closer * WIDTH + CLOSED]
+        closed, closes = 0, matching.closes[closer]
         while closed < closes and height:
             opener, row = openers[height - 1], count * FIELDS
             length = min(unmatched[opener], closes - closed)
@@ -72,13 +71,17 @@ def match(matching: Matching) -> int:
     return count
 
 
-def mating_pairs(shapes: Shapes) -> Pairs:
-    """Run a stack over the shapes."""
-    table, openers = np.empty((2 * len(shapes), FIELDS), np.int64), np.empty(len(shapes), np.int64)
-    matching = Matching(shapes=shapes.table, openers=openers, unmatched=shapes.table[:, OPENED].copy(), pairs=table)
+def pairs_among(closes: Array, opens: Array) -> Pairs:
+    """Run a stack over some shapes."""
+    table, openers = np.empty((2 * len(opens), FIELDS), np.int64), np.empty(len(opens), np.int64)
+    matching = Matching(closes=closes.copy(), openers=openers, unmatched=opens.copy(), pairs=table)
     pairs = Pairs(table[: kernel(match)(matching)])
-    assert pairs.lengths.sum() == shapes.table[:, CLOSED].sum(), "a close has no open"
+    assert pairs.lengths.sum() == closes.sum(), "a close has no open"
     return pairs
+
+
+def mating_pairs(shapes: Shapes) -> Pairs:
+    return pairs_among(shapes.table[:, CLOSED], shapes.table[:, OPENED])
 
 
 def by_chunk(pairs: Iterable[Pair]) -> dict[int, list[Pair]]:
@@ -90,10 +93,10 @@ def by_chunk(pairs: Iterable[Pair]) -> dict[int, list[Pair]]:
     return touching
 
 
-def itinerary(chunks: Sequence[Chunk], pairs: Pairs) -> Array:
+def itinerary(are_first: Sequence[bool] | Array, pairs: Pairs) -> Array:
     """Spell the small tree whose nodes are the pairs, and whose leaves are the hills' middles, as moves."""
-    numbers = np.arange(len(chunks))
-    lasts = np.flatnonzero([*(chunk.is_first for chunk in chunks[1:]), True])
+    numbers = np.arange(len(are_first))
+    lasts = np.flatnonzero(np.append(are_first[1:], True))
     kinds = (
         (CLOSE_PAIR, pairs.closers, pairs.numbers),
         (ADD_MIDDLE, numbers, numbers),

@@ -92,6 +92,7 @@ class Occasion(NamedTuple):
     workers: int = 1
     paths: Sequence[str] = ()  # the inputs, as the user gave them
     note: Callable[[str], None] = lambda text: None
+    algorithm: str = "hybrid"  # that was asked for
 
 
 class Reduction:

@@ -18,7 +18,7 @@ WORTH_MATING = 1 << 14
 NO_CONTEXTS = "this job has no contexts, so it runs by the simplified algorithm, not by mating"
 
 
-def _choose(asked: str, spanning: int, workers: int, cost: int) -> tuple[str, str]:
+def choose(asked: str, spanning: int, workers: int, cost: int) -> tuple[str, str]:
     """Return the algorithm to run, and why."""
     if asked != "hybrid":
         return asked, "it was asked for"
@@ -58,7 +58,7 @@ class Schedule(NamedTuple):
             return cls(shapes, pairs, "simplified", "the job has no contexts")
         if shapes.table[:, NEEDS_ROOT].any():
             return cls(shapes, pairs, "simplified", "only the root can tell whether some faulty text is read")
-        return cls(shapes, pairs, *_choose(asked, int(pairs.lengths.sum()), workers, reduction.context_cost))
+        return cls(shapes, pairs, *choose(asked, int(pairs.lengths.sum()), workers, reduction.context_cost))
 
     @property
     def composes(self) -> bool:

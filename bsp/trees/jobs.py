@@ -23,10 +23,8 @@ from homs.check import ROUNDS, Trial, Untested
 from homs.lookup import Finder, UnknownName, by_state
 from homs.states import UNKNOWN
 
-NODES = ("all", "leaves", "roots")
 QUICK_ROUNDS = 18
 FEW_STATES = 64  # of a table's, which are numbered whether or not the trees have them
-PLACES = ("tree", "tree-name", "file-name")
 
 
 def by_short_name(names: Sequence[str]) -> dict[str, str]:
@@ -50,12 +48,12 @@ def _found(find: Callable[[Any], Any], given: Any) -> Any:
         raise in_user_code(error, f"loading {given}") from error
 
 
-def _check_laws(definition: Homomorphism | Downward, sources: Sequence[Source], job: "HomJob | PerNodeJob") -> None:
+def check_laws(definition: Homomorphism | Downward, sources: Sequence[Source], job: Any) -> None:
     """Raise if a law fails, on invented labels or on the input's first, or if it cannot be tested."""
     try:
         trial = Trial(definition)
         trial.run(QUICK_ROUNDS)
-        if labels := first_labels(definition.label, sources, _attribute(job.value), job.extras):
+        if labels := first_labels(definition.label, sources, attribute_of(job.value), job.extras):
             trial.run(QUICK_ROUNDS, labels)
         if trial.untested:
             trial.run(ROUNDS, labels)
@@ -67,7 +65,7 @@ def _check_laws(definition: Homomorphism | Downward, sources: Sequence[Source], 
         raise Error(f"{error}\n{advice}") from error
 
 
-def _attribute(value: str | None) -> str | None:
+def attribute_of(value: str | None) -> str | None:
     if value is not None and (not value.startswith("@") or len(value) == 1):
         raise UsageError(f"the value must name an attribute, as in @length, not {value!r}")
     return value and value[1:]
@@ -78,7 +76,7 @@ def _uses_values(definition: Homomorphism | Downward) -> bool:
     return uses_label and "value" in Reach(definition.label).names
 
 
-def _needs_of(found: Mapping[str, Any], value: str | None) -> Needs:
+def needs_of(found: Mapping[str, Any], value: str | None) -> Needs:
     """With a value attribute, the lengths are not read."""
     needy = (name for name, each in BUILT_INS.items() if each.needs_lengths and _holds(found, each.definition))
     return Needs() if value else Needs(any(map(_uses_values, found.values())), next(needy, ""))
@@ -117,6 +115,7 @@ class OfNodes(Job):
     """What the jobs here share. `states` are the values of attributes, once a pass has found them."""
 
     extras: Extras = NO_EXTRAS
+    edges: Any = None  # the columns of a table of parents, as the user gave them
     states: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def run(self: Any, course: Course) -> Any:
@@ -145,7 +144,7 @@ class OfNodes(Job):
         self: Any, parts: Mapping[str, Any], finder: Finder, sources: Sequence[Source], named: Collection[str] = ()
     ) -> tuple[dict[str, Any], Extras, set[str]]:
         """Find the definitions, and look them over before they are compiled. `named` read attributes too."""
-        calls = {name: call for name, part in parts.items() if (call := _by_state(part))}
+        calls = {name: call for name, part in parts.items() if (call := by_state_call(part))}
         plain = [call for call in calls.values() if not call[3]]
         kinds = {call[2]: [other[1] for other in plain if other[2] == call[2]] for call in plain}
         states = {attribute: self._states_of(attribute, its_kinds) for attribute, its_kinds in kinds.items()}
@@ -166,13 +165,13 @@ class OfNodes(Job):
             raise UsageError("this job reads which leaves are marked; name them with --tips")
         for definition in own.values() if self.checks_laws else ():
             if not any(definition is built_in.definition for built_in in BUILT_INS.values()):
-                _check_laws(definition, sources, replace(self, extras=extras))
+                check_laws(definition, sources, replace(self, extras=extras))
         if has_xml and not self.value and any(map(_uses_values, own.values())):
             warnings.add("every XML element has the value 0; name an attribute with --value @ATTR")
         return {name: found[name] for name in parts}, extras, warnings
 
 
-def _by_state(part: Any, kind: str = "") -> Any:
+def by_state_call(part: Any, kind: str = "") -> Any:
     call = OF_ATTRIBUTE.fullmatch(part) if isinstance(part, str) else None
     return call if call and (not kind or (kind == call[1] and not call[3])) else None
 
@@ -190,13 +189,13 @@ class HomJob(OfNodes):
     checks_laws: bool = True
 
     def __post_init__(self) -> None:
-        _attribute(self.value)
+        attribute_of(self.value)
 
     def __call__(self, sources: Sequence[Source]) -> Reduction:
         lacks_values = self.value is None and any(source.format == "xml" for source in sources)
         hom = ("size" if lacks_values else "max-path") if self.hom is None else self.hom
         parts: dict[str, Any] = by_short_name(names_in(hom)) if isinstance(hom, str) else {"": hom}
-        counting = {name: call[2] for name, part in parts.items() if (call := _by_state(part, "count-by"))}
+        counting = {name: call[2] for name, part in parts.items() if (call := by_state_call(part, "count-by"))}
         # Where a leaf is one event, the supply's own tally is the answer, however many values there are.
         is_tallied = all(format_class(source.format).labels_at_close for source in sources)
         parts |= dict.fromkeys(counting if is_tallied else (), "leaves")
@@ -210,59 +209,15 @@ class HomJob(OfNodes):
             found[name] = replace(found[name], finish=finish)
         extras = replace(extras, counted=tuple(sorted(set(counting.values()))))
         fold = Fold(
-            combine(**found) if len(found) > 1 else next(iter(found.values())), _attribute(self.value), extras=extras
+            combine(**found) if len(found) > 1 else next(iter(found.values())), attribute_of(self.value), extras=extras
         )
-        of_one_tree = [call[0] for part in parts.values() if (call := _by_state(part)) and call[1] == "parsimony"]
+        of_one_tree = [call[0] for part in parts.values() if (call := by_state_call(part)) and call[1] == "parsimony"]
         one_tree = "pd" if _holds(found, pd) else min(of_one_tree, default="")
-        fold.needs = _needs_of(found, self.value)._replace(one_tree=one_tree)
+        fold.needs = needs_of(found, self.value)._replace(one_tree=one_tree)
         fold.name = hom if isinstance(hom, str) else "the homomorphism"
         fold.identity = (hom, self.value, extras) if counting else fold.identity
         fold.warnings |= warnings
         return fold
-
-
-@dataclass(frozen=True)
-class PerNodeJob(OfNodes):
-    values: Mapping[str, Homomorphism | Downward | str]
-    nodes: str = "all"
-    value: str | None = None
-    checks_laws: bool = True
-    destination: Destination = field(default_factory=Destination)
-
-    def __post_init__(self) -> None:
-        _attribute(self.value)
-        self.destination.for_table()
-        if self.nodes not in NODES:
-            raise UsageError(f"unknown choice of nodes {self.nodes!r}; choose from {', '.join(NODES)}")
-
-    def __call__(self, sources: Sequence[Source]) -> Reduction:
-        from bsp.trees.each_node.columns import Columns
-        from bsp.trees.each_node.layout import Layout
-        from bsp.trees.each_node.per_node import PerNode
-
-        facts = {
-            name: part
-            for name, part in self.values.items()
-            if isinstance(part, str) and (part in PLACES or part.startswith("@"))
-        }
-        parts = {name: part for name, part in self.values.items() if name not in facts}
-        named = [fact for fact in facts.values() if fact not in PLACES]
-        found, extras, warnings = self.resolved(parts, Finder(Homomorphism, Downward), sources, named)
-        keys = {
-            name: list(extras.states[call[2]]) for name, part in parts.items() if (call := _by_state(part, "count-by"))
-        }
-        counting = [built_in.definition for built_in in BUILT_INS.values() if built_in.counts]
-        counts = [name for name in found if _by_state(parts[name]) or any(found[name] is other for other in counting)]
-        destination = self.destination.for_table()
-        is_delimited = destination.kind in ("csv", "tsv") and not destination.sql
-        lay_out = partial(Layout, list(self.values), facts, sources=sources, is_delimited=is_delimited)
-        reduction = PerNode(
-            Columns(found, counts, keys), lay_out, self.nodes, _attribute(self.value), extras, destination
-        )
-        reduction.name, reduction.identity = ",".join(self.values), (found, facts, self.value, extras)
-        reduction.needs = _needs_of(found, self.value)
-        reduction.warnings |= warnings
-        return reduction
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ def unguarded(column: Any) -> Any:
 
 def typed(column: Any) -> Any:
     """Cells become numbers by the rule for attributes, or booleans. An empty one is null."""
-    from bsp.trees.each_node.text_types import DECIMALS, TEXT_TYPES, WHOLES, as_numbers, fit_of
+    from bsp.trees.columns.text_types import DECIMALS, TEXT_TYPES, WHOLES, as_numbers, fit_of
 
     texts = pc.if_else(pc.equal(column, scalar("")), pa.nulls(1, column.type)[0], column).combine_chunks()
     present = texts.drop_null()

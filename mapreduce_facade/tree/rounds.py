@@ -94,7 +94,7 @@ def _set_up(request: Request, engine: Engine, from_disk: bool) -> Iterator[TreeT
     total = sum(source.size for source in sources if not source.stream)
     count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))
     reduction = prepare(request.recipe, sources)
-    reduction.occasion = Occasion(engine.workers, request.paths, request.note)
+    reduction.occasion = Occasion(engine.workers, request.paths, request.note, request.algorithm)
     job = reduction.identity, request.format, request.algorithm, request.chunks, request.mode
     workdir = Workdir.open(engine.workdir, job, _stamped(sources) if engine.workdir else ())
     # A resumed job keeps its cuts.

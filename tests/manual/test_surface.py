@@ -24,8 +24,8 @@ QUERY = f"columns all_columns prune aggregate stream {TABLES}"
 ENGINE = "engine workers master workdir"
 #: Before the star come the arguments that may go by position, in order.
 TREE_FUNCTIONS = {
-    "reduce": f"hom inputs * value data tips burnin prune clade output check {INPUT}",
-    "per_node": f"columns inputs * nodes value data tips burnin check stream {ROWS}",
+    "reduce": f"hom inputs * value data tips burnin edges prune clade output check {INPUT}",
+    "per_node": f"columns inputs * let where nodes value data tips burnin edges check stream {ROWS}",
     "xpath": f"expression inputs * namespaces {QUERY}",
     "jsonpath": f"expression inputs * {QUERY}",
     "tables": f"tables inputs * namespaces {TABLES}",
@@ -65,7 +65,7 @@ OTHER_NAMES = {
 JOB_FLAGS = (
     "--hom --xpath --jsonpath --per-node --nodes --column --aggregate --ns --value --no-check --list "
     "--schema --sample --all-columns --type --where --set --table --use-schema --rest --exclude --flatten "
-    "--data --tips --burnin "
+    "--data --tips --burnin --edges --let "
     "--lenient --strict --format --chunks --quiet --report --version"
 )
 RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --sql --prune --clade --output --verbatim --explain"

@@ -17,7 +17,7 @@ import bsp
 import homs
 import mapreduce_facade as mr
 from bsp.outputs.destination import Destination
-from bsp.trees.jobs import PerNodeJob
+from bsp.trees.rows import PerNodeJob
 
 pytestmark = pytest.mark.more
 
@@ -61,7 +61,9 @@ def test_random_trees_at_random_cuts(write, windows, extension):
             write(f"a.{extension}", WRITERS[extension](forest, source.choice)),
             source.choice(["all", "all", "leaves", "roots"]),
         )
-        job = PerNodeJob(VALUES, nodes, "@v" if extension == "xml" else None, False, ARROW)
+        job = PerNodeJob(
+            values=VALUES, nodes=nodes, value="@v" if extension == "xml" else None, checks_laws=False, destination=ARROW
+        )
         cuts, algorithm = (
             source.choices(range(path.stat().st_size), k=source.randint(0, 12)),
             source.choice(["mating", "simplified"]),
@@ -114,7 +116,7 @@ def test_an_interpreted_column_leaves_the_others_as_they_are(write, exact):
     others = {"sum": "sum", "ends": ends, "depth": "depth"}
     compiled = bsp.per_node(others, path)
     assert compiled.column_names[3:] == ["sum", "ends.own", "ends.rest.0", "ends.rest.1", "depth"]
-    job = prepared(PerNodeJob({"s": replace(spelling, exact=exact)} | others, destination=ARROW), path)
+    job = prepared(PerNodeJob(values={"s": replace(spelling, exact=exact)} | others, destination=ARROW), path)
     for cuts in every_cut(path):
         table = run_cut(job, path, cuts).answer
         assert table.drop_columns("s") == compiled

@@ -21,7 +21,8 @@ from bsp.native import cache
 from bsp.outputs.destination import Destination
 from bsp.trees.extras import extras_of
 from bsp.trees.fold import node_table
-from bsp.trees.jobs import HomJob, PerNodeJob, SubtreeJob
+from bsp.trees.jobs import HomJob, SubtreeJob
+from bsp.trees.rows import PerNodeJob
 from homs.lookup import Finder
 
 pytestmark = [
@@ -72,7 +73,7 @@ def test_rows(write, windows):
     names = ["@s", "count-by(@s)", "value", "@rate", "tree", "file-name"]
     for trees, path, _, cuts in forests(write, 25):
         job = PerNodeJob(
-            {name: name for name in names}, destination=TABLE, extras=extras_of(None, None, len(trees) // 2)
+            values={name: name for name in names}, destination=TABLE, extras=extras_of(None, None, len(trees) // 2)
         )
         rows = run_cut(job, path, cuts).answer.to_pylist()
         nodes = [(number, node) for number, tree in enumerate(trees) for node in tree][-len(rows) :]
@@ -165,7 +166,9 @@ def test_a_row_for_each_tree(write, monkeypatch, reaches):
     monkeypatch.setattr(headings, "REACHES", reaches)
     path, names = write("a.trees", POSTERIOR), ["tree", "tree-name", "@lnP", "sum"]
     for cuts in list(every_cut(path))[::-3]:
-        job = PerNodeJob({name: name for name in names}, "roots", destination=TABLE, extras=extras_of(None, None, 1))
+        job = PerNodeJob(
+            values={name: name for name in names}, nodes="roots", destination=TABLE, extras=extras_of(None, None, 1)
+        )
         rows = run_cut(job, path, cuts).answer.select(names).to_pydict()
         assert list(rows.values()) == [[1, 2], ["it's", "last"], [-9, -8], [7, 2]], cuts
         assert run_cut(HomJob("sum", "@lnP"), path, cuts).answer == -27.5

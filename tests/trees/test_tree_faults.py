@@ -12,7 +12,8 @@ import bsp
 import mapreduce_facade
 from bsp.outputs.destination import Destination
 from bsp.trees.extras import extras_of
-from bsp.trees.jobs import HomJob, PerNodeJob, SubtreeJob
+from bsp.trees.jobs import HomJob, SubtreeJob
+from bsp.trees.rows import PerNodeJob
 
 pytestmark = pytest.mark.kernels
 FAULTS, TABLE = CASES / "faults", Destination(kind="arrow")
@@ -38,7 +39,7 @@ def test_answers(capfd, monkeypatch, words, expected):
 
 
 def column(path, name, cuts=(), data=None):
-    job = PerNodeJob({name: name}, "leaves", destination=TABLE, extras=extras_of(data, None, 0))
+    job = PerNodeJob(values={name: name}, nodes="leaves", destination=TABLE, extras=extras_of(data, None, 0))
     return run_cut(job, path, cuts).answer[name].to_pylist()
 
 

@@ -1,7 +1,7 @@
 """Turn a homomorphism into kernels: compiled and cached if possible, else interpreted."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from numbers import Real
 from random import Random
@@ -14,10 +14,9 @@ from bsp.errors import FAILURES
 from bsp.formats.events import Events
 from bsp.native.cache import load
 from bsp.native.fingerprint import Reach
-from bsp.native.linker import Kernel, ObjectCode
+from bsp.native.linker import ObjectCode
 from bsp.native.primitives import given
 from bsp.native.structs import Array
-from bsp.trees.fold.downward import Downs, down_kernels
 from bsp.trees.fold.finish import finishing_kernel
 from bsp.trees.fold.given import (
     CONTEXT,
@@ -32,27 +31,31 @@ from bsp.trees.fold.given import (
     map_parts,
     parts_of,
 )
-from bsp.trees.fold.kernels import Functions, composing_kernel, keep, keep_nothing, tree_kernels
+from bsp.trees.fold.kernels import Functions, climbing_kernel, composing_kernel, folding_kernel
 from bsp.trees.fold.node import MEMBERS, Cursor, InterpretedNode, bare_node, full_node, may_read
-from homs import Homomorphism
+from homs import Downward, Homomorphism
 from homs.check.samples import Sampler
 from homs.extremes import shortcut_of
 
 if TYPE_CHECKING:
     from bsp.native.compiling.compiler import Compiler
 
-WIDTHS = {UNIT: "value_width", LABEL: "label_width", CONTEXT: "context_width", READ: "down_width", SHOWN: "shown_width"}
+WIDTHS = {UNIT: "value_width", LABEL: "label_width", CONTEXT: "context_width", READ: "read_width", SHOWN: "shown_width"}
 FOLDING = "leaf", "node", "merge"
 
 
 class Kernels(NamedTuple):
-    """Those for shortcuts, for contexts and for the way down are there only if the job has them."""
+    """A job has only those that it needs."""
 
-    fold: Kernel
-    climb: Kernel
-    finish: Kernel
+    fold: Any = None
     fold_finite: Any = None
+    climb: Any = None
     compose_chain: Any = None
+    finish: Any = None
+    label_events: Any = None
+    label_rows: Any = None
+    rise: Any = None
+    pass_along: Any = None
     descend: Any = None
     show_all: Any = None
     bind: Any = None
@@ -67,7 +70,7 @@ class Compiled(NamedTuple):
     value_width: int = 1
     context_width: int = 1
     members: Sequence[str] = ()  # of a node, that must be ready; an interpreted one spells its own name
-    down_width: int = 1
+    read_width: int = 1
     shown_width: int = 1
     shown_fields: Any = None  # how the cells of a per-node row are nested
     why_interpreted: str = ""
@@ -89,7 +92,7 @@ class Compiled(NamedTuple):
         return map_parts(part_like, unit)
 
 
-def _without_shape(part: Any) -> Any:
+def without_shape(part: Any) -> Any:
     return np.zeros((1,) * part.ndim) if is_array(part) else part
 
 
@@ -97,6 +100,10 @@ def _as_float(part: Any) -> Any:
     if not isinstance(part, Real | np.bool_) and not is_array(part):
         raise TypeError(f"values must be numbers, arrays of numbers or tuples of these, not {type(part).__name__}")
     return part if is_array(part) else float(part)
+
+
+def as_floats(value: Any) -> Any:
+    return map_parts(_as_float, value)
 
 
 def _fields(value: Any, cells: Iterator[int]) -> Any:
@@ -111,97 +118,128 @@ def _measures(examples: Mapping[int, Any]) -> dict[str, Any]:
     return measures | ({"shown_fields": _fields(examples[SHOWN], count())} if SHOWN in examples else {})
 
 
-def _compile(compiler: "Compiler", functions: Functions, downs: Downs | None, members: set[str]) -> ObjectCode:
-    functions = functions._replace(unit=map_parts(_as_float, functions.unit))
-    label, unit, lift = functions.label, functions.unit, functions.lift
+class Built(NamedTuple):
+    kernels: list[Callable[..., int]]
+    examples: dict[int, Any]  # by slot, how its values are nested
+    members: set[str]
+
+
+#: Makes a job's loops from its functions and its settings: for a compiler, or with none to be interpreted.
+Build = Callable[["Compiler | None", Functions, Any], Built]
+
+
+def example_of_label(compiler: "Compiler", label: Callable[..., Any]) -> tuple[Any, Callable[..., Any], set[str]]:
+    """Return one, what makes a node of an event, and the members of a node that the label reads."""
+    members = Reach(label).names & MEMBERS.keys()
     node_at = full_node if members else bare_node
     if members:
         compiler.add_members(Cursor, MEMBERS)
     a_label = compiler.zero_result(
         lambda cursor, events, index: label(node_at(cursor, events, index)), Cursor, Events, int
     )
-    examples = {UNIT: unit, LABEL: a_label}
+    return a_label, node_at, members
 
-    def folding(functions: Functions) -> list[Callable[..., int]]:
-        is_straight = not any(map(is_array, parts_of((unit, a_label)))) and all(
-            compiler.is_straight(*call) for call in ((functions.leaf, a_label), (functions.node, a_label, unit))
-        )
-        return tree_kernels(functions, node_at, keep if downs else keep_nothing, a_label, is_straight)
 
-    kernels = folding(functions)
-    if functions.shortcuts and not members & {"number", "attribute"}:  # which give numbers that are not checked
-        kernels.append(folding(functions._replace(**dict(zip(FOLDING, functions.shortcuts, strict=True))))[0])
-        kernels[-1].__name__ = "fold_finite"
+def climbing_kernels(
+    compiler: "Compiler | None", functions: Functions, examples: dict[int, Any], keeps_trees: bool
+) -> list[Callable[..., int]]:
+    """Return the loops for the nodes that span a cut. `examples` has the label's, and gets more."""
+    lift, a_label, unit = functions.lift, examples[LABEL], functions.unit
+    examples[UNIT], kernels = unit, [climbing_kernel(functions, a_label, keeps_trees)]
     if lift:
-        examples[CONTEXT] = compiler.zero_result(
+        examples[CONTEXT] = compiler and compiler.zero_result(
             lambda: lift(given(a_label, LABEL), given(unit, UNIT), given(unit, UNIT))
         )
         kernels.append(composing_kernel(functions, a_label, examples[CONTEXT]))
-    kernels.append(finishing_kernel(functions, kernels[1], examples.get(CONTEXT)))
-    if downs:
-        show, a_down = downs.show, a_label[1]
-        examples |= {READ: a_down, SHOWN: compiler.zero_result(lambda: show(given(unit, UNIT), given(a_down, READ)))}
-        kernels += down_kernels(downs, unit, a_down, examples[SHOWN])
-    with_arrays = [slot for slot, value in examples.items() if any(map(is_array, parts_of(value)))]
-    kernels += [bind] * bool(with_arrays or compiler.slots)
-    names = [kernel.__name__ for kernel in kernels]
-    return compiler.object_code(kernels, [names, with_arrays, _measures(examples) | {"members": sorted(members)}])
+    return [*kernels, finishing_kernel(functions, kernels[0], examples.get(CONTEXT))]
 
 
-def _compile_or_explain(compiler: "Compiler", functions: Functions, downs: Downs | None) -> ObjectCode:
+def _build_fold(compiler: "Compiler | None", functions: Functions, _: None) -> Built:
+    if compiler is None:
+        plain = [folding_kernel(functions, InterpretedNode), *climbing_kernels(None, functions, {LABEL: None}, False)]
+        return Built(plain, {}, set())
+    functions = functions._replace(unit=(unit := as_floats(functions.unit)))
+    a_label, node_at, members = example_of_label(compiler, functions.label)
+
+    def folding(functions: Functions) -> Callable[..., int]:
+        is_straight = not any(map(is_array, parts_of((unit, a_label)))) and all(
+            compiler.is_straight(*call) for call in ((functions.leaf, a_label), (functions.node, a_label, unit))
+        )
+        return folding_kernel(functions, node_at, a_label, is_straight)
+
+    kernels, examples = [folding(functions)], {LABEL: a_label}
+    if functions.shortcuts and not members & {"number", "attribute"}:  # which give numbers that are not checked
+        kernels.append(folding(functions._replace(**dict(zip(FOLDING, functions.shortcuts, strict=True)))))
+        kernels[-1].__name__ = "fold_finite"
+    return Built(kernels + climbing_kernels(compiler, functions, examples, False), examples, members)
+
+
+def _compile(compiler: "Compiler", build: Build, functions: Functions, settings: Any) -> ObjectCode:
     from bsp.native.compiling.reasons import why_not
 
-    reach = Reach(functions, downs)
+    reach = Reach(functions, settings)
     compiler.slots = {id(each): slot for slot, each in enumerate(reach.collections, FIRST_COLLECTION)}
     try:
         if "print" in reach.names:
             raise TypeError("it calls print")
-        return _compile(compiler, functions, downs, Reach(functions.label).names & MEMBERS.keys())
+        kernels, examples, members = build(compiler, functions, settings)
+        with_arrays = [slot for slot, value in examples.items() if any(map(is_array, parts_of(value)))]
+        kernels += [bind] * bool(with_arrays or compiler.slots)
+        measures = _measures(examples) | {"members": sorted(members)}
+        return compiler.object_code(kernels, [[kernel.__name__ for kernel in kernels], with_arrays, measures])
     except Exception as error:  # numba's failures share no base class
-        return ObjectCode(b"", [], [], True, why_not(error, functions._asdict() | (downs._asdict() if downs else {})))
+        named = functions._asdict() | (settings._asdict() if settings else {})
+        return ObjectCode(b"", [], [], True, why_not(error, named))
 
 
-def _examples(hom: Homomorphism, downs: Downs | None, slots: Sequence[int]) -> dict[int, Any]:
-    """Types do not tell the shapes of arrays, so run the functions once."""
-    a_label = cache(Sampler(hom, Random(0), ()).any_label)
-    makers: dict[int, Callable[[], Any]] = {
-        UNIT: lambda: hom.unit,
-        LABEL: a_label,
-        CONTEXT: lambda: hom.context and hom.context.lift(a_label(), hom.unit, hom.unit),
-        READ: lambda: a_label()[1],
-        SHOWN: lambda: downs and downs.show(hom.leaf(a_label()), a_label()[1]),
-    }
-    with np.errstate(all="ignore"):
-        return {slot: makers[slot]() for slot in slots}
-
-
-def _loaded(hom: Homomorphism, functions: Functions, downs: Downs | None) -> Compiled | str:
+def _loaded(
+    build: Build, functions: Functions, settings: Any, makers: Mapping[int, Callable[[], Any]]
+) -> Compiled | str:
     """Return the reason, if it cannot be compiled."""
-    functions = functions._replace(unit=map_parts(_without_shape, hom.unit))
-    kernels, notes = load(lambda compiler: _compile_or_explain(compiler, functions, downs), functions, downs, _compile)
+    functions = functions._replace(unit=map_parts(without_shape, functions.unit))
+    kernels, notes = load(
+        partial(_compile, build=build, functions=functions, settings=settings), functions, settings, build, _compile
+    )
     if not kernels:
         return notes
     names, with_arrays, measures = notes
     try:
-        examples = _examples(hom, downs, with_arrays)
+        with np.errstate(all="ignore"):
+            examples = {slot: makers[slot]() for slot in with_arrays}
     except FAILURES as error:
         return f"the shapes of its arrays are not known, because it raises {error!r} on an invented node"
-    slots = Slots(examples, Reach(functions, downs).collections) if "bind" in names else None
+    slots = Slots(examples, Reach(functions, settings).collections) if "bind" in names else None
     named = Kernels(**dict(zip(names, kernels, strict=True)))
     return Compiled(named, np.float64, slots=slots, **measures | _measures(examples))
 
 
-def compiled_for(hom: Homomorphism, downs: Downs | None = None) -> Compiled:
-    context = (hom.context.lift, hom.context.compose, hom.context.apply) if hom.context else ()
-    functions = Functions(hom.label, hom.leaf, hom.node, hom.merge, hom.unit, *context)
-    own: tuple[Any, ...] = hom.leaf, hom.node, hom.merge
-    if any(shortcut_of(function) is not function for function in own):
-        functions = functions._replace(shortcuts=tuple(map(shortcut_of, own)))
-    compiled = "" if hom.exact else _loaded(hom, functions, downs)
+def compiled_by(
+    build: Build, functions: Functions, settings: Any, makers: Mapping[int, Callable[[], Any]], is_exact: bool
+) -> Compiled:
+    """Types do not tell the shapes of arrays, so `makers` run the functions once for a value of each slot."""
+    compiled = "" if is_exact else _loaded(build, functions, settings, makers)
     if isinstance(compiled, Compiled):
         return compiled
-    plain = tree_kernels(functions, InterpretedNode, keep if downs else keep_nothing)
-    plain += [composing_kernel(functions, None, None), finishing_kernel(functions, plain[1], None)]
-    plain += down_kernels(downs, hom.unit) if downs else []
-    members = ["attribute"] * may_read(hom.label, ("attribute", "number"))
-    return Compiled(Kernels(**{kernel.__name__: kernel for kernel in plain}), members=members, why_interpreted=compiled)
+    plain = {kernel.__name__: kernel for kernel in build(None, functions, settings).kernels}
+    members = ["attribute"] * may_read(functions.label, ("attribute", "number"))
+    return Compiled(Kernels(**plain), members=members, why_interpreted=compiled)
+
+
+def functions_of(definition: Homomorphism | Downward) -> Functions:
+    """A `Downward` has only a label, and its step as its merge."""
+    if isinstance(definition, Downward):
+        return Functions(definition.label, None, None, definition.step, None)
+    context = definition.context
+    own: tuple[Any, Any, Any] = definition.leaf, definition.node, definition.merge
+    functions = Functions(
+        definition.label, *own, definition.unit, *((context.lift, context.compose, context.apply) if context else ())
+    )
+    has_shortcuts = any(shortcut_of(function) is not function for function in own)
+    return functions._replace(shortcuts=tuple(map(shortcut_of, own))) if has_shortcuts else functions
+
+
+def compiled_for(hom: Homomorphism) -> Compiled:
+    a_label = cache(lambda: Sampler(hom, Random(0), ()).any_label())
+    makers: dict[int, Callable[[], Any]] = {UNIT: lambda: hom.unit, LABEL: a_label}
+    makers[CONTEXT] = lambda: hom.context and hom.context.lift(a_label(), hom.unit, hom.unit)
+    return compiled_by(_build_fold, functions_of(hom), None, makers, hom.exact)

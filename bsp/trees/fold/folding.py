@@ -3,7 +3,6 @@
 import ctypes
 import os
 import sys
-from collections.abc import Sequence
 from functools import cache
 from math import inf
 from numbers import Real
@@ -20,8 +19,7 @@ from bsp.native.cache import kernel
 from bsp.native.linker import Kernel
 from bsp.native.structs import Array, Struct, trimmed
 from bsp.steps.reduction import CLOSE_PAIR, MOVE_BITS, Folded, Forest, Share, Slope
-from bsp.trees.fold.compile import compiled_for
-from bsp.trees.fold.downward import Downs
+from bsp.trees.fold.compile import Compiled, compiled_for
 from bsp.trees.fold.finish import labels_of, packed, unpacked
 from bsp.trees.fold.kernels import Chain, Record, Stack
 from bsp.trees.fold.needs import Needs
@@ -54,11 +52,11 @@ def all_finite(events: Events) -> int:
 
 
 class GrowingHill:
-    def __init__(self, fold: "Fold", reader: Reader, members: Sequence[str] = ()) -> None:
-        self.supply = Supply(reader, fold.extras, (*fold.compiled.members, *members), fold.wants.value_attribute)
+    def __init__(self, fold: "Fold", reader: Reader) -> None:
+        self.supply = Supply(reader, fold.extras, fold.compiled.members, fold.wants.value_attribute)
         self._fold, self._reader, self.nesting = fold, reader, Nesting.flat()
         self.stack = Stack(forests=np.empty(fold.compiled.value_width, fold.empty.dtype), labels=fold.empty.ravel())
-        self.stack.cursor, self.stack.record = self.supply.cursor, Record()
+        self.stack.cursor = self.supply.cursor
         self._step = fold.compiled.kernels.fold_finite or fold.compiled.kernels.fold
 
     def add(self, events: Events) -> None:
@@ -82,36 +80,19 @@ class GrowingHill:
         return Folded(closes, forests[middle:above], opens, self.supply.seen())
 
 
-class Fold(Supplied):
-    needs = Needs()
+class Climbing:
+    """What a homomorphism does with the nodes that span a cut."""
 
-    def __init__(
-        self,
-        hom: Homomorphism,
-        value_attribute: str | None = None,
-        downs: Downs | None = None,
-        extras: Extras = NO_EXTRAS,
-    ) -> None:
-        super().__init__(extras)
-        self.hom, self.compiled = hom, compiled_for(hom, downs)
-        kernel(list_closes), kernel(all_finite)
-        values = may_read(hom.label)
-        self.wants = Wants(
-            values=values,
-            value_attribute=value_attribute if values else None,
-            names="name" in self.compiled.members
-            or self.compiled.dtype is object
-            or bool(downs or extras.data or extras.tips),
-        )
-        self.identity, self.has_contexts = (hom, self.wants, extras), hom.context is not None
-        self.context_cost, self._may_be_zero = self.compiled.context_width // 16 if self.compiled.slots else 1, True
-        self.empty = self._rows(0, self.compiled.value_width)
-        self._no_record = Record(trees=self.empty.ravel(), labels=self.empty.ravel())
-        if self.compiled.why_interpreted:
-            why = self.compiled.why_interpreted
+    warnings: set[str]
+
+    def take(self, compiled: Compiled) -> None:
+        self.compiled, self.context_cost = compiled, compiled.context_width // 16 if compiled.slots else 1
+        self.empty = self.rows(0, compiled.value_width)
+        self._no_record = Record(trees=self.empty.ravel())
+        if why := compiled.why_interpreted:
             self.warnings.add(f"the homomorphism runs interpreted, and slowly, since numba cannot compile it: {why}")
 
-    def _rows(self, count: int, width: int) -> Array:
+    def rows(self, count: int, width: int) -> Array:
         return np.empty((count, width), self.compiled.dtype)
 
     def run(self, step: Kernel, *arguments: Struct) -> None:
@@ -126,6 +107,61 @@ class Fold(Supplied):
         if _maths().fetestexcept(UNDERFLOW_FLAG):
             self.warnings.add(UNDERFLOW)
 
+    def along(self, step: Kernel, opens: Slope, closes: Slope, inner: Array, record: Record | None = None) -> Array:
+        """Run a kernel along a chain, from its inner value if there is one."""
+        result = inner.copy() if len(inner) else self.rows(1, inner.shape[1])
+        chain = Chain(
+            labels=labels_of(opens, closes).ravel(), labels_at_close=opens.labels is None, result=result.ravel()
+        )
+        chain.before_counts, chain.before, chain.before_end = opens.counts, opens.forests.ravel(), len(opens.forests)
+        chain.after_counts, chain.after, chain.length = closes.counts, closes.forests.ravel(), len(closes.counts)
+        chain.has_inner, chain.record = len(inner), record or self._no_record
+        self.run(step, chain)
+        return result
+
+    def compose(self, opens: Slope, closes: Slope) -> Array:
+        return self.along(self.compiled.kernels.compose_chain, opens, closes, self.rows(0, self.compiled.context_width))
+
+    def finished(self, moves: Array, share: Share, keeps_inners: bool) -> tuple[Forest, Array, Array]:
+        """Return the forest and, if asked, what lay within each pair and whether anything did.
+
+        The kernel pauses at each long piece, which is climbed where it lies.
+        """
+        kernels, width = self.compiled.kernels, self.compiled.value_width
+        walk, count = unpacked(moves, share, self.compiled.dtype, width), len(moves) // 2 if keeps_inners else 0
+        inners, has_inners = self.rows(count, width), np.zeros(count, np.uint8)
+        walk.inners, walk.has_inners, walk.chain.record = inners.ravel(), has_inners, self._no_record
+        stack = walk.chain.result.reshape(len(walk.is_filled), width)
+        closings = np.flatnonzero(moves & (1 << MOVE_BITS) - 1 == CLOSE_PAIR)
+        for number, (opens, closes, _) in sorted(share.pieces.items()):
+            walk.stop = closings[number]
+            self.run(kernels.finish, walk)
+            level = walk.chain.result_row
+            inner = stack[level : level + int(walk.is_filled[level])]
+            if count and len(inner):
+                inners[number], has_inners[number] = inner[0], 1
+            stack[level] = self.along(kernels.climb, opens, closes, inner)[0]
+        walk.stop = len(moves)
+        self.run(kernels.finish, walk)
+        return stack[: walk.is_filled[0]], inners, has_inners
+
+
+class Fold(Climbing, Supplied):
+    needs = Needs()
+
+    def __init__(self, hom: Homomorphism, value_attribute: str | None = None, extras: Extras = NO_EXTRAS) -> None:
+        super().__init__(extras)
+        self.take(compiled_for(hom))
+        kernel(list_closes), kernel(all_finite)
+        values = may_read(hom.label)
+        self.wants = Wants(
+            values=values,
+            value_attribute=value_attribute if values else None,
+            names="name" in self.compiled.members or self.compiled.dtype is object or bool(extras.data or extras.tips),
+        )
+        self.hom, self.identity, self.has_contexts = hom, (hom, self.wants, extras), hom.context is not None
+        self._may_be_zero = True
+
     def check_tally(self, tally: Tally) -> None:
         self.warnings |= self.needs.check(tally)
 
@@ -138,45 +174,11 @@ class Fold(Supplied):
             hill.add(events)
         return hill.finished()
 
-    def along(self, step: Kernel, opens: Slope, closes: Slope, inner: Array, record: Record | None = None) -> Array:
-        """Run a kernel along a chain, from its inner value if there is one."""
-        result = inner.copy() if len(inner) else self._rows(1, inner.shape[1])
-        chain = Chain(
-            labels=labels_of(opens, closes).ravel(), labels_at_close=opens.labels is None, result=result.ravel()
-        )
-        chain.before_counts, chain.before, chain.before_end = opens.counts, opens.forests.ravel(), len(opens.forests)
-        chain.after_counts, chain.after, chain.length = closes.counts, closes.forests.ravel(), len(closes.counts)
-        chain.has_inner, chain.record = len(inner), record or self._no_record
-        self.run(step, chain)
-        return result
-
-    def compose(self, opens: Slope, closes: Slope) -> Array:
-        return self.along(
-            self.compiled.kernels.compose_chain, opens, closes, self._rows(0, self.compiled.context_width)
-        )
-
     def pack(self, share: Share) -> Share:
         return packed(share)
 
     def finish(self, moves: Array, share: Share) -> Forest:
-        """The kernel pauses at each long piece, which is climbed where it lies. The way down needs `inners`."""
-        kernels, width = self.compiled.kernels, self.compiled.value_width
-        walk, count = unpacked(moves, share, self.compiled.dtype, width), len(moves) // 2 if self.goes_down else 0
-        self.inners, self.has_inners = self._rows(count, width), np.zeros(count, np.uint8)
-        walk.inners, walk.has_inners, walk.chain.record = self.inners.ravel(), self.has_inners, self._no_record
-        stack = walk.chain.result.reshape(len(walk.is_filled), width)
-        closings = np.flatnonzero(moves & (1 << MOVE_BITS) - 1 == CLOSE_PAIR)
-        for number, (opens, closes, _) in sorted(share.pieces.items()):
-            walk.stop = closings[number]
-            self.run(kernels.finish, walk)
-            level = walk.chain.result_row
-            inner = stack[level : level + int(walk.is_filled[level])]
-            if count and len(inner):
-                self.inners[number], self.has_inners[number] = inner[0], 1
-            stack[level] = self.along(kernels.climb, opens, closes, inner)[0]
-        walk.stop = len(moves)
-        self.run(kernels.finish, walk)
-        return stack[: walk.is_filled[0]]
+        return self.finished(moves, share, keeps_inners=False)[0]
 
     def answer(self, forest: Forest) -> Any:
         value = self.compiled.value_of(forest[0], self.hom.unit) if len(forest) else self.hom.unit

@@ -12,10 +12,9 @@ from bsp.trees.fold.node import Cursor
 
 
 class Record(Struct):
-    """For a value at every node: each closing node's subtree value, and the second half of its label."""
+    """If it is not empty, it gets the value of each node that is climbed."""
 
     trees: Floats
-    labels: Floats
 
 
 class Stack(Struct):
@@ -30,7 +29,6 @@ class Stack(Struct):
     labels: Floats
     labelled: int
     cursor: Cursor
-    record: Record
 
 
 class Chain(Struct):
@@ -59,8 +57,8 @@ class Functions(NamedTuple):
     """The parts of a homomorphism that run in its kernels."""
 
     label: Callable[..., Any]
-    leaf: Callable[..., Any]
-    node: Callable[..., Any]
+    leaf: Any
+    node: Any
     merge: Callable[..., Any]
     unit: Any
     lift: Any = None
@@ -72,26 +70,10 @@ class Functions(NamedTuple):
 # Each kernel returns whether it met a number too large for float64 to count in.
 
 
-@inline
-def keep(record: Record, close: int, tree: Any, a: Any) -> None:
-    if len(record.labels):
-        store(record.trees, close, tree)
-        store(record.labels, close, a[1])
-
-
-@inline
-def keep_nothing(record: Record, close: int, tree: Any, a: Any) -> None:
-    pass
-
-
-def tree_kernels(
-    functions: Functions,
-    node_at: Callable[..., Any],
-    note: Callable[..., None],
-    any_label: Any = None,
-    is_straight: bool = False,
-) -> list[Callable[..., int]]:
-    """Return `fold` and `climb`. `any_label` shows how a label is nested.
+def folding_kernel(
+    functions: Functions, node_at: Callable[..., Any], any_label: Any = None, is_straight: bool = False
+) -> Callable[..., int]:
+    """`any_label` shows how a label is nested.
 
     If `leaf` and `node` are straight-line arithmetic, which cannot raise or loop, it is quicker
     to compute both than to guess which is needed.
@@ -136,7 +118,6 @@ def tree_kernels(
                 row -= 1
             else:
                 tree = conform(leaf(a), unit)
-            note(stack.record, close, tree, a)
             # Whether a node is a first child is a coin toss too, so index the unit rather than branch.
             has_siblings = step & HAS_SIBLINGS
             row += 1 - has_siblings
@@ -148,6 +129,12 @@ def tree_kernels(
             store(labels, labelled + height, label_at(stack, events, nesting.opened[height + 1]))
         stack.row, stack.labelled = row, labelled + pushed
         return huge
+
+    return fold
+
+
+def climbing_kernel(functions: Functions, any_label: Any, keeps_trees: bool) -> Callable[..., int]:
+    leaf, node, merge, any_unit = functions.leaf, functions.node, functions.merge, functions.unit
 
     def climb(chain: Chain) -> int:
         first, last, before, after = chain.first, chain.first + chain.length - 1, chain.before_end, chain.after_start
@@ -164,13 +151,14 @@ def tree_kernels(
             a = load(chain.labels, first + close if chain.labels_at_close else last - close, a_label)
             value = conform(node(a, value), unit) if has_children else conform(leaf(a), unit)
             has_children = 1
-            note(chain.record, close, value, a)
+            if keeps_trees and len(chain.record.trees):
+                store(chain.record.trees, close, value)
             if is_huge(a) or is_huge(value):
                 huge = True
         store(chain.result, chain.result_row, value)
         return huge
 
-    return [fold, climb]
+    return climb
 
 
 def composing_kernel(functions: Functions, any_label: Any, any_context: Any) -> Callable[..., int]:

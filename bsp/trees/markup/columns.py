@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_strings, from_texts, numbers_of, scalar
-from bsp.trees.each_node.text_types import TEXT_TYPES, TEXTS, as_numbers, fit_of
+from bsp.trees.columns.text_types import TEXT_TYPES, TEXTS, as_numbers, fit_of
 from bsp.trees.markup.dialects import LENGTH, NAME, SKIPPED, Dialect, Path
 from bsp.trees.markup.walk import FIELD_SHIFT, NOBODY, NUMBER, OWNER_SHIFT, TEXT, TRUTH, UNTYPED, Walk
 

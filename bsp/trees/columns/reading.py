@@ -1,0 +1,169 @@
+"""The one pass over the input, in which each chunk saves its nodes as parts.
+
+Newick labels a node at its close, which may lie in a later part. So the facts are kept in the order in which they were
+read, and a part that is asked for one fetches those of its open nodes from the parts that close them.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.base.spool import Spool
+from bsp.formats.events import CLOSE, OPEN
+from bsp.inputs.places import Held
+from bsp.inputs.sources import Source
+from bsp.native.cache import kernel
+from bsp.native.structs import Array, Bytes, Int32s, Struct
+from bsp.outputs.arrays import from_numbers, from_texts, numbers_of
+from bsp.outputs.casts import as_mask
+from bsp.steps.pairs import Pairs, pairs_among
+from bsp.steps.reduction import Visit
+from bsp.trees.columns.column import NUMBER, PARENT_NUMBER
+from bsp.trees.columns.forest import Forest, Host, Saved, View, save_part
+
+PLACES = ("node", "parent", "tree", "file-name")  # facts that follow from where a node lies
+
+
+class Numbering(Struct):
+    kinds: Bytes
+    levels: Int32s  # of each node, from the start
+    rows: Int32s  # of each node, the number of its close
+    stack: Int32s  # the nodes that are open, from index 1
+    unmatched: Int32s  # the numbers of the closes that have no open here
+    closes: int
+    opens: int
+
+
+def number_nodes(numbering: Numbering) -> int:
+    """Return how many there are. Whether an event opens is a coin toss, so nothing branches on it."""
+    stack, nodes, closed, level, top, unmatched = numbering.stack, 0, 0, 0, 0, 0
+    spare = stack[0] = len(numbering.rows) - 1
+    for index in range(len(numbering.kinds)):
+        is_open, is_close = int(numbering.kinds[index] != CLOSE), int(numbering.kinds[index] != OPEN)
+        stack[top + 1], numbering.levels[nodes] = nodes, level
+        top, nodes = top + is_open, nodes + is_open
+        numbering.rows[stack[top] if is_close else spare], numbering.unmatched[unmatched] = closed, closed
+        unmatched += is_close & (top == 0)
+        top, closed, level = max(top - is_close, 0), closed + is_close, level + is_open - is_close
+    numbering.closes, numbering.opens = unmatched, top
+    return nodes
+
+
+class AsRead(NamedTuple):
+    """A part's facts. The last three are there if they are in the order of the closes."""
+
+    facts: Mapping[str, Any]
+    rows: Any = None
+    opens: Any = None
+    closes: Any = None
+
+
+class Piece(NamedTuple):
+    saved: Saved
+    closes: int
+    opens: int
+    at_least_level: int  # how many nodes lie there
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    return (
+        parts[0]
+        if len(parts) == 1
+        else (np.concatenate if isinstance(parts[0], np.ndarray) else pa.concat_arrays)(parts)
+    )
+
+
+def _taken(values: Any, rows: Array) -> Any:
+    return values[rows] if isinstance(values, np.ndarray) else values.take(from_numbers(rows))
+
+
+def save_blocks(folder: str, kinds: Sequence[Array], facts: Mapping[str, Sequence[Any]], at_close: bool) -> Piece:
+    numbering = Numbering(kinds=np.concatenate(kinds))
+    levels, rows, stack, unmatched = np.empty((4, len(numbering.kinds) + 2), np.int32)
+    numbering.levels, numbering.rows, numbering.stack, numbering.unmatched = levels, rows, stack, unmatched
+    count, closes, opens = kernel(number_nodes)(numbering), numbering.closes, numbering.opens
+    order = (rows[:count], stack[1 : opens + 1], unmatched[:closes]) if at_close and facts else ()
+    saved = save_part(folder, levels[:count], AsRead({name: _joined(each) for name, each in facts.items()}, *order))
+    return Piece(saved, closes, opens, int(np.count_nonzero(levels[:count] == saved.least_level)))
+
+
+class Origins(NamedTuple):
+    """The root's table. All but the first two have a row for each part of the forest."""
+
+    names: Array  # of all the pieces, even those with closes alone
+    pairs: Array  # among those
+    pieces: Array
+    inputs: Array
+    first_nodes: Array  # of the input
+    trees: Array  # before the part in its input, those of the burn-in included
+
+
+@dataclass(frozen=True)
+class ReadFacts:
+    """Gives a view its facts. With `is_columnar`, all come from the inputs' staged tables."""
+
+    origins: str
+    sources: Sequence[Source]
+    is_columnar: bool
+
+    def __call__(self, view: View, name: str, type: Any) -> Any:
+        origins: Origins = view.mapped(self.origins)
+        source, start = self.sources[origins.inputs[view.index]], view.first - origins.first_nodes[view.index]
+        if name == "tree":
+            return from_numbers(origins.trees[view.index] + np.cumsum(view.depths == 0) - 1)
+        if name == "file-name":
+            return pa.repeat(from_texts([source.path])[0], view.count)
+        if source.table and (self.is_columnar or name in PLACES):
+            from bsp.trees.staged import Staged
+
+            table = Staged(source.table)
+            has_it = name in table.types
+            return table.column(name, start, start + view.count).cast(type) if has_it else pa.nulls(view.count, type)
+        if name in PLACES:
+            numbers = view[NUMBER if name == "node" else PARENT_NUMBER]
+            if isinstance(source.place, Held):
+                places = numbers_of(numbers, np.int64) - origins.first_nodes[view.index]
+                numbers = from_numbers(source.place.numbers[places.clip(0)], as_mask(numbers.is_null()))
+            return numbers.cast(type)
+        return self._in_preorder(view, origins, name)
+
+    @staticmethod
+    def _in_preorder(view: View, origins: Origins, name: str) -> Any:
+        read: AsRead = view.stored.facts
+        if read.rows is None:
+            return read.facts[name]
+        found, rows, pairs = [read.facts[name]], read.rows.copy(), Pairs(origins.pairs)
+        for pair in pairs.where(pairs.openers == origins.pieces[view.index]):
+            closer: AsRead = view.mapped(origins.names[pair.closer], "part").facts
+            found.append(_taken(closer.facts[name], closer.closes[pair.first_close :][: pair.length]))
+        rows[read.opens[::-1]] = len(found[0]) + np.arange(len(read.opens))
+        return _taken(_joined(found), rows)
+
+
+def forest_of(
+    host: Host,
+    visit: Visit,
+    inputs: Sequence[tuple[Source, Sequence[Piece]]],
+    burnin_of: Callable[[Source], int],
+    is_columnar: bool,
+) -> Forest:
+    def placed() -> Iterator[tuple[Saved, tuple[int, int, int, int]]]:
+        number = nodes = 0
+        for input, (source, pieces) in enumerate(inputs):
+            depth, first, trees = 0, nodes, burnin_of(source)
+            for saved, closes, opens, at_least_level in pieces:
+                yield from [(saved._replace(base=depth), (number, input, first, trees))] if saved.count else ()
+                trees += at_least_level * (depth + saved.least_level == 0)
+                depth, nodes, number = depth + opens - closes, nodes + saved.count, number + 1
+
+    parts, pieces = list(placed()), [piece for _, pieces in inputs for piece in pieces]
+    pairs = pairs_among(*np.array([piece[1:3] for piece in pieces], np.int64).reshape(-1, 2).T)
+    columns = np.array([origin for _, origin in parts], np.int64).reshape(-1, 4).T.copy()
+    (spool := Spool.new(host.scratch)).save(
+        "item", Origins(np.array([piece.saved.name for piece in pieces]), pairs.table, *columns)
+    )
+    facts = ReadFacts(spool.name, [source for source, _ in inputs], is_columnar)
+    return Forest(host, visit, [saved for saved, _ in parts], facts)
