@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bsp.errors import Error, InputError, UsageError
 
 if TYPE_CHECKING:
-    from bsp.api import generate_tree, jsonpath, per_node, reduce, schema, tables, xpath
+    from bsp.api import generate_tree, jsonpath, per_node, reduce, rewrite, schema, tables, xpath
     from bsp.trees.held_trees import Tree
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "jsonpath",
     "per_node",
     "reduce",
+    "rewrite",
     "schema",
     "tables",
     "xpath",

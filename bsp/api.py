@@ -163,6 +163,13 @@ def _query_job(language: str, expression: Any, given: Mapping[str, Any]) -> Job:
     return simplest(job)
 
 
+def _values_of(columns: Any) -> dict[str, Any]:
+    names = names_in(columns) if isinstance(columns, str) else () if columns is None else columns
+    if not isinstance(names, Iterable):
+        raise UsageError(f"columns must be names or a dictionary, not {columns!r}")
+    return dict(names) if isinstance(names, Mapping) else by_short_name(list(names))
+
+
 def _rows_call(job: Job, inputs: Inputs, comm: Any, workers: int | None, *options: Any) -> Call:
     request = replace(Request(job, paths_of(inputs), *options), output=first_output(job))
     request = replace(request, format_if_empty=getattr(job, "load", Load()).format)
@@ -242,16 +249,70 @@ def per_node(
     """
     from bsp.trees.rows import PerNodeJob
 
-    names = names_in(columns) if isinstance(columns, str) else () if columns is None else columns
-    if not isinstance(names, Iterable):
-        raise UsageError(f"columns must be names or a dictionary, not {columns!r}")
-    named = dict(names) if isinstance(names, Mapping) else by_short_name(names)
     destination = _destination(stream, **rows).for_nodes()
     job = PerNodeJob(
-        values=named,
+        values=_values_of(columns),
         let=texts_of("let", let),
         nodes=nodes,
         where=text_of("where", where),
+        value=value,
+        checks_laws=check,
+        destination=destination,
+        extras=extras_of(data, tips, burnin, [destination.path]),
+        edges=edges,
+    )
+    return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
+
+
+@_in_supersteps
+def rewrite(
+    inputs: Inputs,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    to: str | None = None,
+    per_node: str | Sequence[str] | Mapping[str, Homomorphism | Downward | str] | None = None,
+    let: Mapping[str, str] | None = None,
+    prune: bool = False,
+    clade: bool = False,
+    drop: str | None = None,
+    collapse: str | None = None,
+    reroot: str | Sequence[str] | None = None,
+    ladderize: bool = False,
+    annotate: str | Sequence[str] | None = None,
+    color: str | None = None,
+    value: str | None = None,
+    data: Any = None,
+    tips: Any = None,
+    burnin: float = 0,
+    edges: str | Sequence[str] | None = None,
+    check: bool = True,
+    lenient: bool = False,
+    strict: bool = False,
+    format: str | None = None,
+    algorithm: str = "hybrid",
+    chunks: int | None = None,
+    workers: int | None = None,
+    comm: Any = None,
+) -> Any:
+    """Change the trees, in the order of these arguments, and return their text. Collective, as `reduce` is.
+
+    With `output`, write or draw them there and return how many there are.
+    """
+    from bsp.trees.rewriting.job import RewriteJob
+
+    destination = _destination(output=output)
+    job = RewriteJob(
+        values=_values_of(per_node),
+        let=texts_of("let", let),
+        prune=bool(prune),
+        clade=bool(clade),
+        drop=text_of("drop", drop),
+        collapse=text_of("collapse", collapse),
+        reroot=reroot,
+        ladderize=bool(ladderize),
+        annotate=annotate,
+        color=text_of("color", color),
+        to=to,
         value=value,
         checks_laws=check,
         destination=destination,

@@ -4,7 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mapreduce_facade.api import compare_models, jsonpath, per_node, reduce, run_app, run_job, schema, tables, xpath
+    from mapreduce_facade.api import (
+        compare_models,
+        jsonpath,
+        per_node,
+        reduce,
+        rewrite,
+        run_app,
+        run_job,
+        schema,
+        tables,
+        xpath,
+    )
     from mapreduce_facade.frames import dataframe
     from mapreduce_facade.job import Iteration, Job
     from mapreduce_facade.text import TextSplit, text_splits
@@ -18,6 +29,7 @@ __all__ = [
     "jsonpath",
     "per_node",
     "reduce",
+    "rewrite",
     "run_app",
     "run_job",
     "schema",

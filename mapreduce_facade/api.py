@@ -94,6 +94,7 @@ def _as_rounds(function: Callable[..., Any]) -> Callable[..., Any]:
 
 reduce = _as_rounds(bsp.api.reduce)
 per_node = _as_rounds(bsp.api.per_node)
+rewrite = _as_rounds(bsp.api.rewrite)
 jsonpath = _as_rounds(bsp.api.jsonpath)
 xpath = _as_rounds(bsp.api.xpath)
 schema = _as_rounds(bsp.api.schema)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from bsp.base.files import print_whole
 from bsp.errors import UsageError
 from bsp.formats.registry import EXTENSIONS
-from bsp.outputs.destination import CODECS, FORMATS
+from bsp.outputs.destination import CODECS, FORMATS, TREE_FORMATS
 from bsp.queries.question import AGGREGATES
 from bsp.steps.schedule import ALGORITHMS
 
@@ -182,6 +182,7 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
     parser.set_defaults(output=None, report=None, limit=None, sql=None, prune=None, clade=None, verbatim=False)
     parser.set_defaults(to=None, compression=None, part_size=None, partition_by=None, append=None, save_schema=None)
+    parser.set_defaults(drop=None, collapse=None, reroot=None, ladderize=None, annotate=None, color=None)
     _group(parser, "output").add_argument(
         "--quiet", action="store_true", help="print only the answer, warnings and errors"
     )
@@ -199,9 +200,10 @@ def run_parser(command: str, description: str, has_sample: bool = True) -> Parse
         "--output",
         metavar="PATH",
         help="a .csv, .tsv, .jsonl, .parquet or .arrow file, or FOLDER/ for a Parquet dataset, on disk or at a URL; "
+        "a tree goes to .nwk or .nex, and its picture to .svg or .png; "
         "{} stands for a table's name; add .gz, .bz2, .xz or .zst to compress text (default: standard output)",
     )
-    add("--to", choices=FORMATS, help="the format of the rows, for standard output or any name")
+    add("--to", choices=FORMATS + TREE_FORMATS, help="the format, for standard output or any name")
     add("--compression", choices=CODECS, help=f"Parquet's codec (default: {CODECS[0]})")
     add("--part-size", metavar="SIZE", help="of each file of a dataset (default: 256MB)")
     add("--partition-by", metavar="A,B", help="put a dataset's rows in folders by these columns, as Hive does")
@@ -218,6 +220,13 @@ def run_parser(command: str, description: str, has_sample: bool = True) -> Parse
     add("--clade", action="store_true", default=None, help="write the smallest whole subtree that holds --tips")
     add("--verbatim", action="store_true", help=VERBATIM)
     add("--report", metavar="FILE", help="write the answer, counts and times as JSON")
+    add = _group(parser, "writing a tree, in this order").add_argument
+    add("--drop", metavar="CONDITION", help="remove these nodes with all below them, and tidy as --prune does")
+    add("--collapse", metavar="CONDITION", help="remove these inner nodes, and add their lengths to their children's")
+    add("--reroot", metavar="midpoint|A,B", help="at the midpoint, or halfway along the edge above these tips' clade")
+    add("--ladderize", action="store_true", default=None, help="put smaller clades first")
+    add("--annotate", metavar="A,B", help="write these columns as [&A=...]")
+    add("--color", metavar="NAME", help="color a picture by this column")
     add = _group(parser, "running").add_argument
     add("--algorithm", choices=ALGORITHMS, default="hybrid", help="default: hybrid, which chooses from the shapes")
     add("--explain", action="store_true", help="show the plan, its passes, each chunk's shape and the mating pairs")

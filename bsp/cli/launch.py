@@ -16,7 +16,7 @@ from bsp.base.files import STANDARD_INPUT, print_whole
 from bsp.cli import command
 from bsp.cli.arguments import add_workers, examples, run_parser
 from bsp.cli.present import run_and_present
-from bsp.cli.recipes import FOR_LOADS, FOR_QUERIES, FOR_ROWS, FOR_TREES, JOBS, given_among
+from bsp.cli.recipes import FOR_LOADS, FOR_QUERIES, FOR_ROWS, FOR_TREES, JOBS, given_among, writes_tree
 from bsp.driver.report import Outcome
 from bsp.driver.request import Request
 from bsp.errors import UsageError
@@ -44,9 +44,8 @@ def _choose_job(arguments: Namespace, team: Team) -> bool:
 
     Return whether the job is the summary of some trees, which has no flag.
     """
-    if given_among(arguments, f"{JOBS} all_columns column prune clade aggregate let {FOR_LOADS}") or (
-        arguments.inputs[0] == STANDARD_INPUT and team.size > 1
-    ):
+    has_job = given_among(arguments, f"{JOBS} all_columns column prune aggregate let {FOR_LOADS}")
+    if has_job or writes_tree(arguments) or (arguments.inputs[0] == STANDARD_INPUT and team.size > 1):
         return False
     format = team.on_root(lambda: _first_format(arguments))
     if format not in ("xml", "json") or given_among(arguments, FOR_TREES):

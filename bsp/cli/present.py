@@ -13,7 +13,7 @@ from bsp.base.files import check_destination, is_watched, outputs_together, prin
 from bsp.base.leftovers import temporary_folder
 from bsp.base.packing import packing
 from bsp.cli.command import say
-from bsp.cli.recipes import request_of
+from bsp.cli.recipes import request_of, writes_tree
 from bsp.driver.report import Outcome, brief_summary, explanation, report_text, summary
 from bsp.driver.request import Request
 from bsp.errors import ReaderLeft, UsageError
@@ -50,7 +50,7 @@ def inputs_or_sample(arguments: Namespace, team: Team) -> Iterator[list[str]]:
 
 
 def _brief_summary(outcome: Outcome, arguments: Namespace) -> str:
-    noun = "tree" if arguments.clade or (arguments.prune and arguments.tips) else "node" if arguments.prune else "row"
+    noun = "tree" if writes_tree(arguments) else "node" if arguments.prune else "row"
     is_on_screen = not arguments.output and is_watched()
     return brief_summary(outcome, noun, None if is_on_screen else Destination(arguments.output).shown)
 

@@ -8,7 +8,7 @@ from bsp.base.files import is_watched
 from bsp.base.sizes import size_of
 from bsp.driver.request import Request, first_output, mode_of
 from bsp.errors import UsageError
-from bsp.outputs.destination import Destination
+from bsp.outputs.destination import TREE_FORMATS, Destination
 from bsp.queries.job import QueryJob, simplest
 from bsp.queries.selection import Selection, sets_of
 from bsp.shred.load import Load
@@ -18,6 +18,7 @@ JOBS = "hom xpath jsonpath schema table per_node"
 FOR_LOADS = "use_schema save_schema rest exclude flatten"
 FOR_QUERIES = f"column all_columns type where set aggregate ns prune {FOR_LOADS}"
 FOR_TREES = "value data tips burnin clade let edges"
+FOR_REWRITING = "drop collapse reroot ladderize annotate color"
 OF_OUTPUT = "to compression part_size partition_by append"
 FOR_ROWS = "output to limit sql"
 
@@ -83,7 +84,18 @@ def _query_job(arguments: argparse.Namespace, destination: Destination, load: Lo
     return simplest(QueryJob(*job, *options, prunes=bool(arguments.prune), load=load))
 
 
+def writes_tree(arguments: argparse.Namespace) -> bool:
+    """An output's name decides only if no flag does, since a document that a query prunes may be an SVG."""
+    is_pruned = arguments.prune and arguments.tips is not None
+    if is_pruned or arguments.to in TREE_FORMATS or given_among(arguments, f"clade {FOR_REWRITING}"):
+        return True
+    others = f"{JOBS.replace('per_node', '')} {FOR_QUERIES.replace('where', '')} to"
+    return bool(Destination(arguments.output).tree_form) and not given_among(arguments, others)
+
+
 def recipe_of(arguments: argparse.Namespace, destination: Destination, load: Load) -> Job:
+    if writes_tree(arguments):
+        return _tree_job(arguments, destination)
     job = given_among(arguments, JOBS)
     if job == ["schema"]:
         from bsp.shred.schema import SchemaJob
@@ -91,37 +103,41 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination, load: Loa
         _refuse(arguments, f"{FOR_QUERIES} {FOR_TREES} nodes", "--schema")
         is_drawn = destination.flows and not destination.kind and is_watched()
         return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_drawn else destination)
-    writes_tree = arguments.clade or (arguments.prune and arguments.tips is not None)
     if given_among(arguments, "xpath jsonpath table") or (
-        not (job or writes_tree or arguments.let)
-        and given_among(arguments, f"all_columns column prune aggregate {FOR_LOADS}")
+        not (job or arguments.let) and given_among(arguments, f"all_columns column prune aggregate {FOR_LOADS}")
     ):
         return _query_job(arguments, destination, load)
-    return _tree_job(arguments, destination, bool(writes_tree))
+    return _tree_job(arguments, destination)
 
 
-def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tree: bool) -> Job:
+def _tree_job(arguments: argparse.Namespace, destination: Destination) -> Job:
     from bsp.trees.extras import extras_of  # which a query need not wait for
     from bsp.trees.jobs import HomJob, SubtreeJob, by_short_name
     from homs.catalog import names_in
 
     extras = partial(extras_of, arguments.data, arguments.tips, arguments.burnin, [arguments.output, arguments.report])
-    if writes_tree:
-        others = FOR_QUERIES if arguments.clade else FOR_QUERIES.replace("prune", "")
-        _refuse(arguments, f"{JOBS} {others} limit sql value data nodes sample let", "writing a tree")
-        return SubtreeJob(bool(arguments.clade), extras(), destination)
     common = {"value": arguments.value, "checks_laws": not arguments.no_check, "edges": arguments.edges}
+    values = by_short_name(names_in(arguments.per_node)) if arguments.per_node else {}
+    columns = {"values": values, "let": _assignments(arguments.let, "--let")}
+    if writes_tree(arguments):
+        from bsp.trees.rewriting.job import RewriteJob
+
+        others = f"{JOBS.replace('per_node', '')} {FOR_QUERIES.replace('prune', '')} limit sql nodes sample"
+        _refuse(arguments, others, "writing a tree")
+        steps = {name: getattr(arguments, name) for name in given_among(arguments, f"prune clade {FOR_REWRITING}")}
+        to = arguments.to if arguments.to in TREE_FORMATS else None
+        job = RewriteJob(destination=destination, to=to, extras=extras(), **steps, **columns, **common)
+        return SubtreeJob(job.clade, job.extras, destination) if steps.keys() in ({"prune"}, {"clade"}) else job
     if arguments.per_node is not None or arguments.let:
         from bsp.trees.rows import PerNodeJob
 
         _refuse(arguments, f"hom {FOR_QUERIES.replace('where', '')} sample", "a row for each node")
         return PerNodeJob(
-            values=by_short_name(names_in(arguments.per_node)) if arguments.per_node else {},
-            let=_assignments(arguments.let, "--let"),
             nodes="all" if arguments.nodes is None else arguments.nodes,
             where=arguments.where,
             destination=destination.for_nodes(),
             extras=extras(),
+            **columns,
             **common,
         )
     _refuse(arguments, f"{FOR_QUERIES} {FOR_ROWS} nodes sample", "a homomorphism, which gives one value")
@@ -130,6 +146,7 @@ def _tree_job(arguments: argparse.Namespace, destination: Destination, writes_tr
 
 def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, keeps_rows: bool = True) -> Request:
     form = {name: getattr(arguments, name) for name in given_among(arguments, OF_OUTPUT)}
+    form |= {"to": None} if arguments.to in TREE_FORMATS else {}
     load = Load.of(**{name: getattr(arguments, name) for name in FOR_LOADS.split()})
     destination = Destination.of(load.output_for(arguments.output, arguments.to), not arguments.verbatim, **form)
     destination = destination if keeps_rows else Destination(kind="none")

@@ -32,12 +32,15 @@ from bsp.outputs.writer import (
 )
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "arrow", "parquet")
+TREE_FORMATS, PICTURES = ("newick", "nexus"), ("svg", "png")
 CODECS = ("snappy", "zstd", "gzip", "brotli", "lz4", "none")
 PART_SIZE = 256_000_000
 STANDARD_OUTPUT = "/dev/stdout"
 ONLY_TABLE = "rows"  # the name of a table that was given none
 TABLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 TABLES |= {".arrow": "arrow", ".feather": "arrow"}
+TREES = dict.fromkeys((".nwk", ".newick", ".nh", ".nhx", ".tre", ".tree", ".treefile"), "newick")
+TREES |= dict.fromkeys((".nex", ".nexus", ".nxs", ".trees"), "nexus") | {".svg": "svg", ".png": "png"}
 ALL_NULL = (
     "the column {!r} is null in every row. If it is a path, check its spelling, its namespace, and that it starts "
     "from the selected node; if it is a number, check that its values are numbers"
@@ -152,6 +155,11 @@ class Destination:
     @property
     def is_table(self) -> bool:
         return bool(self.kind)
+
+    @property
+    def tree_form(self) -> str:
+        """How its name says that a tree is to be written or drawn, if it does."""
+        return _kind_of(self.path or "", TREES)
 
     @property
     def is_text(self) -> bool:
@@ -371,8 +379,8 @@ class Destination:
         return count
 
 
-def _kind_of(path: str) -> str:
-    return TABLES.get(os.path.splitext(split_extension(path)[0])[1].lower(), "")
+def _kind_of(path: str, kinds: dict[str, str] = TABLES) -> str:
+    return kinds.get(os.path.splitext(split_extension(path)[0])[1].lower(), "")
 
 
 def _path_of(given: Any, wants_dataset: bool) -> str | None:

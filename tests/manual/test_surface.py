@@ -26,6 +26,8 @@ ENGINE = "engine workers master workdir"
 TREE_FUNCTIONS = {
     "reduce": f"hom inputs * value data tips burnin edges prune clade output check {INPUT}",
     "per_node": f"columns inputs * let where nodes value data tips burnin edges check stream {ROWS}",
+    "rewrite": "inputs * output to per_node let prune clade drop collapse reroot ladderize annotate color "
+    f"value data tips burnin edges check {INPUT}",
     "xpath": f"expression inputs * namespaces {QUERY}",
     "jsonpath": f"expression inputs * {QUERY}",
     "tables": f"tables inputs * namespaces {TABLES}",
@@ -70,6 +72,7 @@ JOB_FLAGS = (
 )
 RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --sql --prune --clade --output --verbatim --explain"
 RUN_FLAGS += " --to --compression --part-size --partition-by --append --save-schema"
+RUN_FLAGS += " --drop --collapse --reroot --ladderize --annotate --color"
 ENGINE_FLAGS = "--engine --workers --master"
 FLAGS = {
     run: f"{RUN_FLAGS} --workers",
