@@ -19,6 +19,7 @@ SUITES = (
     "rounds",
     "published",
     "phylogenies",
+    "parents",
     "xpath",
     "programmes",
     "tables",

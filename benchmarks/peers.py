@@ -78,6 +78,42 @@ def duckdb_lines(path: str, output: str) -> str:
     return ""
 
 
+def write_parents(shape: str, nodes: str, path: str) -> str:
+    """Each node's parent is any earlier one, or in a chain the one before it. Ids and rows are both shuffled."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    source, count = np.random.default_rng(1), int(nodes)
+    ids, rows = source.permutation(count), source.permutation(count)
+    above = rows - 1 if shape == "chain" else (source.random(count) * rows).astype(np.int64)
+    parents, reads = pa.array(ids[above], mask=rows == 0), source.integers(0, 1000, count)
+    pq.write_table(pa.table({"id": ids[rows], "parent": parents, "reads": reads}), f"{path}.partial")
+    os.rename(f"{path}.partial", path)
+    return ""
+
+
+def duckdb_up_sum(path: str, output: str) -> str:
+    """Adding up at each level is quicker than carrying every row to the root."""
+    query = """
+        WITH RECURSIVE nodes AS MATERIALIZED (FROM read_parquet($1)), up(id, total) AS (
+            SELECT id, reads FROM nodes
+            UNION ALL
+            SELECT parent, sum(total)::BIGINT FROM up JOIN nodes USING (id) WHERE parent IS NOT NULL GROUP BY parent
+        )
+        SELECT id AS node, sum(total)::BIGINT AS total FROM up GROUP BY id
+    """
+    _duckdb(f"COPY ({query}) TO $2 (FORMAT parquet)", path, output)
+    return ""
+
+
+def check_totals(ours: str, theirs: str) -> str:
+    both = "read_parquet($1) a FULL JOIN read_parquet($2) b USING (node)"
+    [(wrong,)] = _duckdb(f"SELECT count(*) FROM {both} WHERE a.total IS DISTINCT FROM b.total", ours, theirs)
+    assert not wrong, f"{wrong} totals differ"
+    return ""
+
+
 def duckdb_every_field(path: str, output: str, threads: str) -> str:
     """It may write the rows in any order, which we may not."""
     query = "COPY (FROM read_ndjson($1)) TO $2 (FORMAT parquet)"

@@ -25,7 +25,8 @@ def run(request: Request, team: Team, workers: int | None = 1) -> Outcome:
     outlet, meter = request.outlet or StandardOutlet(), Meter(team)
     try:
         request = screened(request, team, workers)
-        return with_skipped(Passes(request, team, partial(make_pass, team, workers, outlet, meter)).outcome(), request)
+        passes = Passes(request, team, partial(make_pass, team, workers, outlet, meter))
+        return with_skipped(passes.outcome(team.is_spread), request)
     finally:
         forget_open_inputs()
 

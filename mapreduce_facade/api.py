@@ -1,6 +1,6 @@
 """The functions that scripts and notebooks call. Each is collective, as those of `bsp` are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from inspect import Signature, signature, unwrap
 from typing import Any
@@ -108,7 +108,8 @@ def compare_models(
     value: str | None = None,
     data: Any = None,
     tips: Any = None,
-    burnin: int = 0,
+    burnin: float = 0,
+    edges: str | Sequence[str] | None = None,
     check: bool = True,
     format: str | None = None,
     chunks: int | None = None,
@@ -121,7 +122,10 @@ def compare_models(
 ) -> list[dict[str, Any]]:
     """Return the reports of BSP and MapReduce by both algorithms, or raise if their answers differ."""
     request = Request(
-        HomJob(hom, value, check, extras=extras_of(data, tips, burnin)), paths_of(inputs), format, chunks=chunks
+        HomJob(hom, value, check, extras=extras_of(data, tips, burnin), edges=edges),
+        paths_of(inputs),
+        format,
+        chunks=chunks,
     )
     with running(), joined(comm) as team, noting(team.rank == 0):
         outcomes = comparison.run_all(request, team, engine_for(team, engine, workers, master), repeats, from_disk)

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from bsp.base.files import print_whole
 from bsp.errors import UsageError
-from bsp.formats.registry import EXTENSIONS
+from bsp.formats.registry import INPUT_FORMATS
 from bsp.outputs.destination import CODECS, FORMATS, TREE_FORMATS
 from bsp.queries.question import AGGREGATES
 from bsp.steps.schedule import ALGORITHMS
@@ -111,7 +111,7 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
         + "; with none, a generated tree" * has_sample
     )
     add("inputs", nargs="*", metavar="INPUT", help=inputs)
-    add("--format", choices=EXTENSIONS, help="default: by extension, else by the first bytes")
+    add("--format", choices=INPUT_FORMATS, help="default: by extension, else by the first bytes")
     add("--edges", metavar="ID,PARENT", help="the columns of a table of parents (default: node or id, and parent)")
     add("--lenient", action="store_true", help="read on past bad bytes, entities, lines and files, and count them")
     add("--strict", action="store_true", help="accept only well-formed XML or JSON, checked in every byte")

@@ -33,10 +33,19 @@ add_workers(PARSER, default=None)
 
 
 def _first_format(arguments: Namespace) -> str | None:
-    gathering = Gathering(arguments.format, on_broken=lambda _: None)
+    """A phylogeny in markup counts as such if it is named so, or if no option asks for a table of the markup."""
+    if arguments.edges:
+        return "csv"
     if arguments.lenient:
-        return next((source.format for path in arguments.inputs for source in gathering.sources(path)), None)
-    return identify(arguments.inputs[0], arguments.format).format
+        gathering = Gathering(arguments.format, on_broken=lambda _: None)
+        source = next((source for path in arguments.inputs for source in gathering.sources(path)), None)
+    else:
+        source = identify(arguments.inputs[0], arguments.format)
+    if source and (arguments.format or not given_among(arguments, f"{FOR_QUERIES} {FOR_ROWS} sample")):
+        from bsp.trees.parents.stager import markup_format
+
+        return markup_format(source, arguments.format) or source.format
+    return source.format if source else None
 
 
 def _choose_job(arguments: Namespace, team: Team) -> bool:

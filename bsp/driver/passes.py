@@ -6,11 +6,14 @@ from typing import Any, TypeVar
 
 from bsp.driver.report import Outcome
 from bsp.driver.request import Request
+from bsp.driver.scratch import require_seen
+from bsp.driver.staging import Staging
 from bsp.formats.registry import format_class
 from bsp.formats.tags import first_mismatch
 from bsp.inputs.chunks import Chunk
 from bsp.inputs.sources import Source
 from bsp.native.cache import clock, kernel
+from bsp.outputs.destination import Destination
 from bsp.steps.job import Job, Pass, Recipe
 from bsp.steps.pairs import match
 from bsp.steps.reduction import Reduction
@@ -26,12 +29,13 @@ class Passes:
     def __init__(self, request: Request, team: Team, make_pass: Callable[[Request], Outcome]) -> None:
         self._request, self._team, self._make_pass = request, team, make_pass
         self._plan, self._purposes, self.paths = list[str](), list[str](), request.paths
+        self._has_looked = bool(request.known_sources) and not request.stager
 
     @property
     def sources(self) -> Sequence[Source]:
-        if not self._request.known_sources:
+        if not self._has_looked:
             sources = self.look(lambda: self._request.readable_sources(self._team))
-            self._request = replace(self._request, known_sources=sources)
+            self._request, self._has_looked = replace(self._request, known_sources=sources), True
         return self._request.known_sources
 
     def look(self, step: Callable[[], T]) -> T:
@@ -58,8 +62,17 @@ class Passes:
     def explain(self, text: str) -> None:
         self._plan.append(text)
 
-    def outcome(self) -> Outcome:
-        """Run the request's job. Collective."""
+    def outcome(self, is_spread: bool) -> Outcome:
+        """Run the request's job, on one host or several. Collective."""
+        if not (stager := self._request.stager):
+            return self._outcome()
+        output = getattr(self._request.recipe, "destination", Destination()).local_path
+        with Staging(stager, self._request.format, output, is_spread) as staging:
+            self._request = replace(self._request, staging=staging)
+            outcome = self._outcome()
+        return replace(outcome, warnings=[*sorted(staging.warnings), *outcome.warnings])
+
+    def _outcome(self) -> Outcome:
         job = self._request.recipe
         answer = job.run(self) if isinstance(job, Job) else self.run(Pass("fold the input", job))
         return replace(self._last, answer=answer, plan=self._plan, passes=self._purposes)
@@ -71,6 +84,8 @@ def sources_of(chunks: Sequence[Chunk]) -> list[Source]:
 
 def prepare(recipe: Recipe, sources: Sequence[Source]) -> Reduction:
     """Make the reduction and load every kernel, so that no rank waits for a compiler in a superstep."""
+    for source in sources:
+        require_seen(source.table)
     reduction = recipe(sources)
     kernel(follow), kernel(match)
     for format in map(format_class, sorted({source.format for source in sources})):

@@ -5,32 +5,39 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, Protocol, TypeAlias
 
 from bsp.base import urls
 from bsp.base.controls import harmless
 from bsp.base.files import STANDARD_INPUT, would_replace
+from bsp.driver.staging import Staging
 from bsp.driver.workers import ranks_for
-from bsp.errors import UsageError
+from bsp.errors import InputError, UsageError
 from bsp.formats.gathering import Gathering, holds_no_tree
-from bsp.formats.registry import EXTENSIONS
+from bsp.formats.registry import INPUT_FORMATS, TABLES
 from bsp.inputs.archives import file_under
 from bsp.inputs.chunks import Chunk, Pace, cut, idle_notice
-from bsp.inputs.places import File, HeldName, Holder, ObjectName, Pipe
+from bsp.inputs.places import File, ObjectName, Pipe, TableName
 from bsp.inputs.repairs import DEFAULT, LENIENT, STRICT, Repairs
 from bsp.inputs.sources import Source, is_pipe
 from bsp.outputs.destination import Destination
 from bsp.outputs.linked import check_not_inputs
 from bsp.outputs.outlet import Outlet
-from bsp.steps.job import Job, Pass
+from bsp.steps.job import Job, Pass, Stager
 from bsp.steps.schedule import ALGORITHMS
 from bsp.team.team import Team
 
 CHUNK_LIMIT = 10_000_000
 
-Input: TypeAlias = str | os.PathLike[str] | IO[bytes] | Holder
+
+class ArrowTable(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Input: TypeAlias = str | os.PathLike[str] | IO[bytes] | ArrowTable
 Inputs: TypeAlias = Input | Iterable[Input]
 
 
@@ -52,14 +59,15 @@ class Request:
     format_if_empty: str = ""  # an empty input is an error, unless a schema says what it lacks
     known_sources: Sequence[Source] = ()  # from before an earlier pass
     skipped: Repairs | None = None  # inputs that are broken, once a lenient run has looked
+    staging: Staging | None = None  # while a job that has a stager runs
 
     def __post_init__(self) -> None:
         if not self.paths:
             raise UsageError("no input was given")
         if self.paths.count(STANDARD_INPUT) > 1:
             raise UsageError("standard input can be read only once")
-        if self.format not in (None, *EXTENSIONS):
-            raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(EXTENSIONS)}")
+        if self.format not in (None, *INPUT_FORMATS):
+            raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(INPUT_FORMATS)}")
         if self.algorithm not in ALGORITHMS:
             raise UsageError(f"unknown algorithm {self.algorithm!r}; choose from {', '.join(ALGORITHMS)}")
         if self.chunks is not None and not (isinstance(self.chunks, Integral) and 1 <= self.chunks <= CHUNK_LIMIT):
@@ -92,14 +100,26 @@ class Request:
                 gathering.passed_over.clear()
             yield from sources
 
+    @property
+    def stager(self) -> Stager | None:
+        return self.staging.stager if self.staging else self.recipe.stager if isinstance(self.recipe, Job) else None
+
+    def gathering(self) -> Gathering:
+        if_unknown = self.stager.format_if_unknown if self.stager else ""
+        return Gathering(self.format, self.mode, format_if_empty=self.format_if_empty, format_if_unknown=if_unknown)
+
     def sources(self, gathering: Gathering | None = None) -> list[Source]:
+        gather = partial(self._unstaged, gathering)
+        return self.staging.sources(gather) if self.staging else gather()
+
+    def _unstaged(self, gathering: Gathering | None) -> list[Source]:
         if self.known_sources:
             return list(self.known_sources)
         for output in (outputs := self.all_outputs):
             output.check([*self.paths, *([self.report] if self.report else [])])
-        sources = list(
-            self._gathered(gathering or Gathering(self.format, self.mode, format_if_empty=self.format_if_empty))
-        )
+        sources = list(self._gathered(gathering or self.gathering()))
+        for table in () if self.stager else (source for source in sources if source.format in TABLES):
+            raise InputError(table.path, "this is a table, which can be read only as a tree, as by --hom or --let")
         for output in (each for each in outputs if urls.is_url(each.path or "")):
             rest = f"{urls.shown(output.rest_folder)}/" if output.rest_folder else ()
             for name in (each.path for each in sources if each.path == output.shown or each.path.startswith(rest)):
@@ -170,16 +190,24 @@ def mode_of(lenient: bool, strict: bool) -> str:
     return LENIENT if lenient else STRICT if strict else DEFAULT
 
 
+def _is_table(given: Any) -> bool:
+    """A series of paths can be an Arrow stream too."""
+    return hasattr(type(given), "__arrow_c_stream__") and not hasattr(type(given), "dtype")
+
+
 def _path_of(given: Any) -> str:
     if isinstance(given, str | bytes | os.PathLike):
         return os.fsdecode(given)
-    if isinstance(given, Holder):
-        return HeldName.of(given)
+    if _is_table(given):
+        return TableName.of(given)
     if not hasattr(given, "read") or isinstance(given, io.TextIOBase):
-        raise UsageError(f"an input must be a path, a URL, a binary file object or a Tree, not {given!r}")
+        raise UsageError(
+            f"an input must be a path, a URL, a binary file object, an Arrow table or a Tree, not {given!r}"
+        )
     return ObjectName.of(given)
 
 
 def paths_of(inputs: Inputs) -> tuple[str, ...]:
-    is_one = isinstance(inputs, str | bytes) or hasattr(inputs, "read") or not isinstance(inputs, Iterable)
+    is_one = isinstance(inputs, str | bytes) or _is_table(inputs) or hasattr(inputs, "read")
+    is_one = is_one or not isinstance(inputs, Iterable)
     return tuple(map(_path_of, [inputs] if is_one else inputs))  # type: ignore[arg-type]

@@ -11,15 +11,17 @@ from bsp.steps.reduction import Reduction
 from bsp.team.team import Team
 
 
-@contextlib.contextmanager
-def scratch_folder(reduction: Reduction, is_spread: bool) -> Iterator[str]:
-    """Make the folder where every host can see it, and on the output's disk if there is one."""
+def scratch_folder(reduction: Reduction, is_spread: bool) -> contextlib.AbstractContextManager[str]:
     if not reduction.needs_scratch:
-        yield ""
-        return
+        return contextlib.nullcontext("")
+    return shared_folder(reduction.destination.local_path, is_spread)
+
+
+@contextlib.contextmanager
+def shared_folder(output: str | None, is_spread: bool) -> Iterator[str]:
+    """Make the folder where every host can see it, and on the output's disk if there is one."""
     import tempfile
 
-    output = reduction.destination.local_path
     beside = output and folder_beside(output)
     parent = os.environ.get("HILLFOLD_SCRATCH") or beside or ("." if is_spread else tempfile.gettempdir())
     with contextlib.ExitStack() as stack:
@@ -28,9 +30,13 @@ def scratch_folder(reduction: Reduction, is_spread: bool) -> Iterator[str]:
         yield folder
 
 
-def enter(reduction: Reduction, folder: str) -> None:
+def require_seen(folder: str) -> None:
     if folder and not os.path.isdir(folder):
         raise Error(f"{os.uname().nodename} cannot see {folder}; set HILLFOLD_SCRATCH to a folder that all hosts share")
+
+
+def enter(reduction: Reduction, folder: str) -> None:
+    require_seen(folder)
     reduction.scratch = folder
 
 

@@ -8,15 +8,18 @@ from bsp.driver.request import Request
 from bsp.driver.workers import on_ranks, ranks_for
 from bsp.errors import InputError
 from bsp.formats.events import Wants
-from bsp.formats.gathering import Gathering
 from bsp.formats.reader import FAR, Boundary, Reader
-from bsp.formats.registry import format_class
+from bsp.formats.registry import TABLES, format_class
 from bsp.inputs.chunks import deal
 from bsp.inputs.repairs import LENIENT, Repairs
 from bsp.inputs.sources import Source, open_source
 from bsp.team.team import Team
 
 SKIPPED = "broken files were skipped"
+
+
+def _can_screen(source: Source) -> bool:
+    return source.is_rereadable and source.format not in TABLES
 
 
 def _fault_of(source: Source) -> InputError | None:
@@ -37,7 +40,7 @@ def _faults(sources: Sequence[Source], team: Team) -> dict[int, InputError]:
     mine = [
         index
         for index, (source, holder) in enumerate(zip(sources, holders, strict=True))
-        if source.is_rereadable and team.rank == holder * source.place.is_shared
+        if _can_screen(source) and team.rank == holder * source.place.is_shared
     ]
     found = team.on_each(lambda: {index: fault for index in mine if (fault := _fault_of(sources[index]))})
     return dict(sorted(item for theirs in team.allgather(found) for item in theirs.items()))
@@ -50,12 +53,12 @@ def screened(request: Request, team: Team, workers: int | None) -> Request:
 
     def gather() -> tuple[list[Source], list[InputError]]:
         broken: list[InputError] = []
-        gathering = Gathering(request.format, LENIENT, broken.append, request.format_if_empty)
+        gathering = replace(request.gathering(), on_broken=broken.append)
         return request.readable_sources(team, gathering), broken
 
     sources, broken = team.on_root(gather)
     if len(sources) + len(broken) > 1:
-        ranks = team.on_root(lambda: ranks_for([each for each in sources if each.is_rereadable], team, workers))
+        ranks = team.on_root(lambda: ranks_for([each for each in sources if _can_screen(each)], team, workers))
         faults = on_ranks(lambda team: _faults(sources, team), team, ranks, sources, True)
         sources, broken = (
             [each for index, each in enumerate(sources) if index not in faults],

@@ -14,17 +14,18 @@ from bsp.base.packing import split_extension
 from bsp.errors import InputError
 from bsp.formats import file_names
 from bsp.formats.format import UTF8_MARK
-from bsp.formats.registry import by_extension, by_first_bytes, with_format
+from bsp.formats.registry import MARKUP, TABLES, by_extension, by_first_bytes, table_by_first_bytes, with_format
 from bsp.inputs import archives, disk
 from bsp.inputs.folders import Kind, Store, files_below, is_folder, matches
 from bsp.inputs.members import Listed, Member
-from bsp.inputs.places import HeldName, ObjectName, Place
+from bsp.inputs.places import ObjectName, Place, TableName
 from bsp.inputs.repairs import DEFAULT
 from bsp.inputs.sources import HEAD, Source, examined, is_packed, naming
 
 NESTING = 3  # of archives
 SURE_PATTERNS = 5  # the later ones would take a numbered list for a tree
 TOO_DEEP = f"archives are nested past the limit of {NESTING}"
+NO_PART = "it is named like the parts beside it, but is not Parquet; is it damaged?"
 OUT_OF_SERIES = "it is named like the trees beside it, but does not start like one; is it damaged?"
 
 
@@ -40,6 +41,7 @@ class Other(NamedTuple):
 
     path: str
     is_by_content: bool = False
+    part: Source | None = None  # if it is Parquet
 
 
 class WithDoctype(NamedTuple):
@@ -49,6 +51,12 @@ class WithDoctype(NamedTuple):
 
 
 Finding = Source | WithDoctype | Empty | Other | InputError
+
+
+def _parts_among(folder: str, others: Iterable[Other]) -> list[Source]:
+    """As for other readers of datasets, a name that starts with `_` is no part."""
+    parts = (other.part for other in others if other.part and not re.search("(^|/)_", other.path.removeprefix(folder)))
+    return [part._replace(part_of=folder) for part in parts]
 
 
 def _raise(error: Exception) -> None:
@@ -103,25 +111,31 @@ class Gathering:
     mode: str = DEFAULT
     on_broken: Callable[[InputError], None] = _raise
     format_if_empty: str = ""
+    format_if_unknown: str = ""  # for a named file whose extension says nothing
     passed_over: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.format = MARKUP.get(self.format or "", self.format)
 
     def _judged(self, source: Source, head: bytes, is_named: bool) -> Finding:
         """What may be data is read or refused, and never passed over."""
         path, text = source.path, head.replace(UTF8_MARK, b"", 2)
+        if not is_named and table_by_first_bytes(head[:4]) == "parquet":
+            return Other(path, True, source._replace(format="parquet"))
         if not is_named and self.format and by_extension(split_extension(path)[0]) not in (None, self.format):
             return Other(path)
         if len(head) < HEAD and not text.strip():
             return Empty(source, head)
         is_data = is_named or by_first_bytes(text, None if self.format else SURE_PATTERNS)
         if is_data or file_names.is_named_like_data(path, is_packed(source)):
-            source = with_format(source, self.format, head)
+            source = with_format(source, self.format, head, self.format_if_unknown if is_named else "")
             return WithDoctype(source) if source.format == "xml" and b"<!DOCTYPE" in head else source
         return Other(path, is_by_content=True)
 
     def _at(self, path: str, place: Place, is_named: bool, depth: int) -> Iterator[Finding]:
         if not place.is_rereadable:
             pipe = Source(path, place, stream=place.obstacle, mode=self.mode, format_if_empty=self.format_if_empty)
-            yield with_format(pipe, self.format, None)
+            yield with_format(pipe, self.format, None, self.format_if_unknown)
             return
         source, head = examined(path, place)
         if not (kind := archives.kind_of(head)):
@@ -164,8 +178,8 @@ class Gathering:
                 yield found
 
     def _named(self, name: str) -> Iterator[Finding]:
-        if isinstance(name, HeldName):
-            yield Source(str(name), name.place, "newick")
+        if isinstance(name, TableName):
+            yield Source(str(name), name.place(), "arrow")
         elif isinstance(name, ObjectName):
             yield from self._file(str(name), name.place, True)
         elif urls.is_http(name):
@@ -201,7 +215,7 @@ class Gathering:
             except InputError as error:
                 yield error
 
-    def _settled(self, findings: Iterable[Finding]) -> Iterator[Source | InputError]:
+    def _settled(self, name: str, findings: Iterable[Finding]) -> Iterator[Source | InputError]:
         """Decide on the files whose fate depends on those beside them."""
         series, empties, others = set[str](), list[Empty](), list[Other]()
         for found in findings:
@@ -213,6 +227,12 @@ class Gathering:
                 settled = found.source if isinstance(found, WithDoctype) else found
                 series.add(file_names.series_of(settled.path))
                 yield settled
+        if not series and self.format in (None, *TABLES) and (parts := _parts_among(name, others)):
+            yield from parts
+            rest = {*(other.path for other in others if not other.part), *(empty.source.path for empty in empties)}
+            yield from (InputError(path, NO_PART, 0) for path in sorted(rest) if path.lower().endswith(".parquet"))
+            self.passed_over += sorted(path for path in rest if not posixpath.basename(path).startswith(("_", ".")))
+            return
         for other in others:
             if other.is_by_content and file_names.series_of(other.path) in series:
                 yield InputError(other.path, OUT_OF_SERIES, 0)
@@ -228,7 +248,7 @@ class Gathering:
                 yield error
 
     def sources(self, path: str) -> Iterator[Source]:
-        for found in self._settled(self._named(path)):
+        for found in self._settled(urls.shown(path), self._named(path)):
             if isinstance(found, Source):
                 yield found
             elif found.offset is None and found.path == urls.shown(path):  # a name that leads nowhere is no broken file

@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import re
+from collections.abc import Mapping, Sequence
 
 from bsp.base.packing import split_extension
 from bsp.errors import InputError
@@ -28,6 +29,25 @@ EXTENSIONS = {
     "nexus": (".nex", ".nexus", ".nxs"),
     "json": (".json", ".jsonl", ".ndjson", ".geojson"),
 }
+#: Of tables of parents, which have no scanner: a tree job stages them.
+TABLES = {
+    "csv": (".csv",),
+    "tsv": (".tsv",),
+    "parquet": (".parquet",),
+    "arrow": (".arrow", ".feather"),
+    "dmp": (".dmp",),
+}
+MARKUP = {
+    "phyloxml": "xml",
+    "auspice": "json",
+}  # phylogenies, which a tree job stages too, and what they are written in
+INPUT_FORMATS = (*EXTENSIONS, *TABLES, *MARKUP)
+TABLE_STARTS = (
+    ("parquet", rb"PAR1"),
+    ("arrow", rb"ARROW1|\xff{4}"),
+    ("dmp", rb"\d+\t\|\t"),
+    ("csv", rb'(?i)(?=[^\r\n]*[\t;,])(?:[\w"][^\r\n{<\[]*?[\t;,]|[\t;,])?(?<![^\t;,])"?parent(_id)?"?[\t;,\r\n]'),
+)
 # A Newick file may open with a comment, and a JSON array with what looks like one.
 FIRST_BYTES = (
     ("npy", rb"\x93NUMPY"),
@@ -45,19 +65,23 @@ def format_class(name: str) -> type[Format]:
     return pkgutil.resolve_name(CLASSES[name])
 
 
-def by_extension(path: str) -> str | None:
+def by_extension(path: str, among: Mapping[str, Sequence[str]] = EXTENSIONS) -> str | None:
     extension = os.path.splitext(path)[1].lower()
-    return next((name for name, known in EXTENSIONS.items() if extension in known), None)
+    return next((name for name, known in among.items() if extension in known), None)
 
 
 def by_first_bytes(head: bytes, patterns: int | None = None) -> str | None:
     return next((name for name, pattern in FIRST_BYTES[:patterns] if re.match(pattern, head)), None)
 
 
-def _guessed(path: str, head: bytes) -> str:
+def table_by_first_bytes(head: bytes) -> str | None:
+    return next((name for name, pattern in TABLE_STARTS if re.match(pattern, head)), None)
+
+
+def _guessed(path: str, head: bytes, if_unknown: str) -> str:
     if not head.strip():
         raise InputError(path, "the input is empty", 0)
-    if name := by_first_bytes(head):
+    if name := table_by_first_bytes(head) or if_unknown or by_first_bytes(head):
         return name
     raise InputError(path, f"cannot tell the format from its start, {head[:24]!r}; name it with --format", 0)
 
@@ -73,9 +97,9 @@ def _refuse_other_kinds(source: Source, head: bytes) -> None:
             raise InputError(source.path, f"expected {source.format or 'a tree'}, found {kind}", 0)
 
 
-def with_format(source: Source, name: str | None, head: bytes | None) -> Source:
+def with_format(source: Source, name: str | None, head: bytes | None, if_unknown: str = "") -> Source:
     """Settle an input's format: as named, else by extension, else by first bytes. A pipe comes with no `head`."""
-    source = source._replace(format=name or by_extension(split_extension(source.path)[0]) or "")
+    source = source._replace(format=name or by_extension(split_extension(source.path)[0], EXTENSIONS | TABLES) or "")
     if head is None:
         if source.format:
             return source  # its writer may be waiting for us to finish another pipe
@@ -90,4 +114,4 @@ def with_format(source: Source, name: str | None, head: bytes | None) -> Source:
     if not head and not (source.is_lines and source.format == "json"):
         raise InputError(source.path, "the input is empty", 0)
     _refuse_other_kinds(source, head)
-    return source._replace(format=source.format or _guessed(source.path, head))
+    return source._replace(format=source.format or _guessed(source.path, head, if_unknown))

@@ -35,6 +35,10 @@ def text_of_file(path: str) -> bytearray:
             text += piece[:count]
             if len(text) > SIZE_LIMIT:
                 raise InputError(path, "this file is larger than the limit of 2 GiB")
+    return checked_text(path, text)
+
+
+def checked_text(path: str, text: bytearray) -> bytearray:
     try:
         text.decode()
     except UnicodeDecodeError as error:

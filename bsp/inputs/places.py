@@ -4,7 +4,8 @@ import io
 import os
 import weakref
 from collections.abc import Generator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 from bsp.base.files import STANDARD_INPUT
@@ -215,33 +216,38 @@ class _OpenObject(Raw):
         return bytes(self._file.read(size))
 
 
-@dataclass(frozen=True)
-class Held(Place):
-    """Newick that was made of a tree in memory. `numbers` has the caller's for its nodes, in preorder."""
+class TableName(str):
+    """Stands for a caller's Arrow-compatible table among the paths."""
 
-    checksum: int
-    text: bytes = field(compare=False, repr=False)
-    numbers: Any = field(compare=False, repr=False)
-
-    def open(self) -> Raw:
-        return _OpenObject(io.BytesIO(self.text), 0)
-
-
-class Holder:
-    name: str
-    place: Held
-
-
-class HeldName(str):
-    """Stands for a `Holder` among the paths."""
-
-    place: Held
+    given: Any
 
     @classmethod
-    def of(cls, holder: Holder) -> "HeldName":
-        name = cls(holder.name)
-        name.place = holder.place
+    def of(cls, given: Any) -> "TableName":
+        name = cls(f"<{type(given).__name__.lower()}>")
+        name.given = given
         return name
 
     def __reduce__(self) -> Any:
         return str, (str(self),)
+
+    @cached_property
+    def table(self) -> Any:
+        """A stream of batches can be read only once."""
+        import pyarrow as pa
+
+        return pa.RecordBatchReader.from_stream(self.given).read_all()
+
+    def place(self) -> Place:
+        _objects[id(self)] = self
+        return HeldTable(0, id(self))
+
+
+@dataclass(frozen=True)
+class HeldTable(Place):
+    """It is never opened, since the first rank stages it."""
+
+    key: int
+    is_shared = False
+
+    def table(self) -> Any:
+        return _objects[self.key].table

@@ -32,6 +32,7 @@ class Source(NamedTuple):
     mode: str = DEFAULT
     dtds: tuple[tuple[str, bytes], ...] = ()  # the files of a DTD that lie beside it, if it is not on disk
     format_if_empty: str = ""  # if it may be empty
+    part_of: str = ""  # the folder whose files are one table
     table: str = ""  # the folder of its staged columns, if it stands for a table of parents
 
     @property

@@ -1,6 +1,6 @@
 """A job plans its passes over the input, and a driver makes them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -54,6 +54,18 @@ class Course(Protocol):
         """Add a sentence to the plan."""
 
 
+class Stager(Protocol):
+    """Rewrites the inputs that cannot be cut as they are, on the root, before a job's first pass."""
+
+    @property
+    def format_if_unknown(self) -> str: ...
+
+    def staged(
+        self, sources: Sequence[Source], named: str | None, scratch: Callable[[], str], warnings: set[str]
+    ) -> Iterable[Source]:
+        """`named` is the format that the user gave. `scratch` returns a folder that lasts as long as the job."""
+
+
 class Job:
     destination: Destination  # if it gives rows or a document
 
@@ -61,6 +73,10 @@ class Job:
     def outputs(self) -> Sequence[str]:
         """The files that it writes, if they are not just the request's one."""
         return ()
+
+    @property
+    def stager(self) -> Stager | None:
+        return None
 
     def run(self, course: Course) -> Any:
         """Return the answer."""

@@ -67,6 +67,8 @@ def _raise_first(chunks: Sequence[Chunk], outcomes: Sequence[Any]) -> None:
         chunk, _, error = min(faults, key=lambda fault: fault[:2])
         source = chunks[chunk].source
         if isinstance(error, InputError) and error.offset is not None and error.path == source.path:
+            if source.table:  # the place is in a file of our own
+                raise InputError(error.path, error.cause)
             raise InputError(error.path, error.cause, error.offset, source.line_at(error.offset))
         raise error
 

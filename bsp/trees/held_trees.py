@@ -1,71 +1,15 @@
-"""A tree in memory as an input. It is spelled as Newick once, and then cut as a file is."""
+"""A tree in memory as an input: a table of parents whose ids count from 0."""
 
-import zlib
+from collections.abc import Collection, Sized
 from typing import Any
 
 import numpy as np
 
 from bsp.errors import InputError
-from bsp.inputs.places import Held, Holder
-from bsp.native.cache import kernel
-from bsp.native.primitives import LANES
-from bsp.native.structs import Array, Bytes, Ints, Struct
-from bsp.text.lists import ByteList, append, append_bytes
-from bsp.trees.labels import append_label
+from bsp.native.structs import Array
+from bsp.trees.parents.tour import NONE, Cycle, tour_of
 
-LEFT, RIGHT, COMMA, SEMICOLON, COLON, ZERO = b"(),;:0"
-NONE = -1
 NAME = "<tree>"
-
-
-class Speller(Struct):
-    parents: Ints
-    first_children: Ints
-    next_siblings: Ints
-    preorder: Ints
-    names: Bytes
-    name_bounds: Ints
-    lengths: Bytes
-    length_bounds: Ints
-    text: ByteList
-
-
-def _spell_node(tree: Speller, node: int) -> None:
-    append_label(tree.text, tree.names, tree.name_bounds[node], tree.name_bounds[node + 1], False)
-    begin, end = tree.length_bounds[node], tree.length_bounds[node + 1]
-    if begin < end:
-        append(tree.text, COLON)
-        append_bytes(tree.text, tree.lengths, begin, end)
-    elif tree.parents[node] == NONE and tree.first_children[node] == NONE:  # which would else be no text at all
-        append(tree.text, COLON)
-        append(tree.text, ZERO)
-
-
-def spell_trees(tree: Speller) -> int:
-    """Return how many nodes the roots lead to. Children come in the order of their numbers."""
-    node, count = NONE, 0
-    for child in range(len(tree.parents) - 1, -1, -1):
-        if tree.parents[child] == NONE:
-            tree.next_siblings[child], node = node, child
-        else:
-            tree.next_siblings[child], tree.first_children[tree.parents[child]] = (
-                tree.first_children[tree.parents[child]],
-                child,
-            )
-    while node != NONE:
-        tree.preorder[count], count = node, count + 1
-        if tree.first_children[node] != NONE:
-            append(tree.text, LEFT)
-            node = tree.first_children[node]
-            continue
-        _spell_node(tree, node)
-        while tree.next_siblings[node] == NONE and tree.parents[node] != NONE:
-            append(tree.text, RIGHT)
-            node = tree.parents[node]
-            _spell_node(tree, node)
-        append(tree.text, SEMICOLON if tree.parents[node] == NONE else COMMA)
-        node = tree.next_siblings[node]
-    return count
 
 
 def _numbers(what: str, given: Any, kinds: str, count: int | None = None) -> Array:
@@ -79,57 +23,63 @@ def _numbers(what: str, given: Any, kinds: str, count: int | None = None) -> Arr
     return array
 
 
-def _spans(strings: Any) -> tuple[Array, Array]:
-    _, bounds, text = strings.buffers()
-    return np.append(np.frombuffer(text or b"", np.uint8), np.zeros(LANES, np.uint8)), np.frombuffer(bounds, np.int64)
+def _filled(given: Any, filler: float) -> tuple[Any, Any]:
+    """Return the items with a filler for each null, and which those are. A null may be None, masked or Arrow's."""
+    if np.ma.isMaskedArray(given):
+        given = given.tolist()
+    elif hasattr(given, "null_count") and hasattr(given, "to_pylist") and given.null_count:
+        given = given.to_pylist()
+    elif hasattr(given, "isna") and not isinstance(given.dtype, np.dtype):  # pandas's own nullable types
+        given = given.to_numpy(object, na_value=None)
+    if getattr(given, "dtype", object) != object or not isinstance(given, Collection):  # noqa: E721
+        return given, False
+    return [filler if each is None else each for each in given], np.array([each is None for each in given], bool)
 
 
-def _lengths(values: Array) -> Any:
-    from bsp.outputs.arrays import from_numbers
+def _parents(given: Any) -> Array:
+    """Whole numbers are floats where NaN stands for null."""
+    parents = _numbers("parent", _filled(given, NONE)[0], "iuf")
+    if parents.dtype.kind == "f" and np.isnan(parents).any():
+        parents = np.where(np.isnan(parents), NONE, parents)
+        parents = parents.astype(np.int64) if np.isfinite(parents).all() and not (parents % 1).any() else parents
+    parents = _numbers("parent", parents, "iu")
+    if len(bad := np.flatnonzero((parents < NONE) | (parents >= len(parents)))):
+        raise InputError(NAME, f"the parent of node {bad[0]} is {parents[bad[0]]}, which is neither a node nor -1")
+    try:
+        tour_of(parents.astype(np.int32))
+    except Cycle as cycle:
+        raise InputError(NAME, f"the ancestors of node {cycle.args[0]} form a cycle, and reach no root") from None
+    return parents.astype(np.int64)
 
-    numbers = values.astype(np.float64) if values.dtype.kind in "bf" else values.astype(values.dtype.newbyteorder("="))
-    return from_numbers(numbers, np.zeros(len(numbers), bool)).cast("large_string")
 
+class Tree:
+    """A forest in memory, to give in place of a file. `parent[i]` is node i's parent; a root's is -1 or null.
 
-class Tree(Holder):
-    """A forest in memory, to give in place of a file. `parent[i]` is node i's parent, or -1 for a root.
-
-    The nodes may come in any order. `values` and `names` have an item for each; a name may be None.
+    The nodes may come in any order. `values` and `names` have an item for each, which may be None.
     """
 
     def __init__(self, parent: Any, values: Any = None, names: Any = None) -> None:
-        if not np.size(parent):
-            raise InputError(NAME, "it has no nodes")
-        parents = _numbers("parent", parent, "iu")
-        count = len(parents)
-        if len(bad := np.flatnonzero((parents < NONE) | (parents >= count))):
-            raise InputError(NAME, f"the parent of node {bad[0]} is {parents[bad[0]]}, which is neither a node nor -1")
-        tree = Speller(parents=parents.astype(np.int64), first_children=np.full(count, NONE), text=ByteList())
-        tree.next_siblings, tree.preorder = np.empty(count, np.int64), np.empty(count, np.int64)
-        tree.names, tree.name_bounds = tree.lengths, tree.length_bounds = (
-            np.zeros(LANES, np.uint8),
-            np.zeros(count + 1, np.int64),
-        )
-        if values is not None:
-            tree.lengths, tree.length_bounds = _spans(_lengths(_numbers("values", values, "biuf", count)))
-        if names is not None:
-            from bsp.outputs.arrays import from_texts
+        import pyarrow as pa
 
-            spelled = [
-                None if name is None else str(name)
-                for name in (names.to_pylist() if hasattr(names, "to_pylist") else names)
-            ]
-            if len(spelled) != count:
+        from bsp.outputs.arrays import from_numbers, from_texts
+
+        if isinstance(parent, Sized) and not len(parent):
+            raise InputError(NAME, "it has no nodes")
+        count = len(parents := _parents(parent))
+        columns = {"node": from_numbers(np.arange(count)), "parent": from_numbers(parents)}
+        if values is not None:
+            values, is_null = _filled(values, 0)
+            lengths = _numbers("values", values, "biuf", count).astype(np.float64)
+            columns["value"] = from_numbers(lengths, np.zeros(count, bool) | is_null)
+        if names is not None:
+            names = names.to_pylist() if hasattr(names, "to_pylist") else names
+            if len(spelled := [None if name is None else str(name) for name in names]) != count:
                 raise InputError(NAME, f"there are {count:,} nodes, and {len(spelled):,} names")
-            tree.names, tree.name_bounds = _spans(from_texts(spelled))
-        if (reached := kernel(spell_trees)(tree)) < count:
-            lost = np.setdiff1d(np.arange(count), tree.preorder[:reached])[0]
-            raise InputError(NAME, f"the ancestors of node {lost} form a cycle, and reach no root")
-        text = tree.text.slice()
-        self.name, self.place = (
-            NAME,
-            Held(len(text), zlib.crc32(tree.preorder.data, zlib.crc32(text)), text, tree.preorder),
-        )
+            columns["name"] = from_texts(spelled)
+        self._table = pa.Table.from_arrays(list(columns.values()), list(columns))
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self._table.__arrow_c_stream__(requested_schema)
 
     @classmethod
     def from_linkage(cls, Z: Any, names: Any = None) -> "Tree":

@@ -17,6 +17,7 @@ from bsp.trees.fold.labels import attribute_readers, first_labels, reads_marks
 from bsp.trees.fold.needs import Needs
 from bsp.trees.fold.node import may_read
 from bsp.trees.fold.supply import Extras
+from bsp.trees.parents.stager import ParentsStager, edges_of
 from homs import Downward, Homomorphism, LawError, combine, pd
 from homs.catalog import BUILT_INS, OF_ATTRIBUTE, names_in
 from homs.check import ROUNDS, Trial, Untested
@@ -118,6 +119,19 @@ class OfNodes(Job):
     edges: Any = None  # the columns of a table of parents, as the user gave them
     states: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
+    @property
+    def is_columnar(self) -> bool:
+        """Whether it can do with a table's columns and its structure, and needs no Newick of it."""
+        return False
+
+    @property
+    def reads_attributes(self) -> bool:
+        return True
+
+    @property
+    def stager(self) -> ParentsStager:
+        return ParentsStager(edges_of(self.edges), self.is_columnar, self.reads_attributes, bool(self.extras.burnin))
+
     def run(self: Any, course: Course) -> Any:
         """A pass that meets new values of an attribute, or new names of leaves, serves only to find them."""
         try:
@@ -191,6 +205,11 @@ class HomJob(OfNodes):
     def __post_init__(self) -> None:
         attribute_of(self.value)
 
+    @property
+    def reads_attributes(self) -> bool:
+        is_built_in = self.hom is None or (isinstance(self.hom, str) and BUILT_INS.keys() >= set(names_in(self.hom)))
+        return bool(self.value) or not is_built_in
+
     def __call__(self, sources: Sequence[Source]) -> Reduction:
         lacks_values = self.value is None and any(source.format == "xml" for source in sources)
         hom = ("size" if lacks_values else "max-path") if self.hom is None else self.hom
@@ -238,6 +257,10 @@ class SubtreeJob(Job):
     @property
     def outputs(self) -> list[str]:
         return list(filter(None, [self.destination.of_table("tree").path]))
+
+    @property
+    def stager(self) -> ParentsStager:
+        return ParentsStager(None, False, False, bool(self.extras.burnin))
 
     def run(self, course: Course) -> Any:
         return course.run(Pass("write the tree", self))

@@ -1,15 +1,18 @@
 """The columns of a table of parents, on disk in the table's own order, and read in preorder."""
 
+import json
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from bsp.formats.format import Tally
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers
 
-ORDER, TYPES = "order", "types"
+ORDER, TYPES, TALLY = "order", "types", b"tally"
 
 
 def _write(path: str, table: Any) -> None:
@@ -21,15 +24,17 @@ def _mapped(path: str) -> Any:
     return pa.ipc.open_file(pa.memory_map(path))
 
 
-def write_staged(folder: str, order: Array, columns: Iterable[tuple[str, Any]]) -> None:
+def write_staged(folder: str, order: Array, columns: Mapping[str, Any]) -> None:
     """`order` has the row of each node, in preorder. A column that holds nothing takes no file."""
     _write(os.path.join(folder, ORDER), pa.RecordBatch.from_arrays([from_numbers(order)], [ORDER]))
-    types = {}
-    for number, (key, column) in enumerate(columns):
-        types[key] = column.type
+    for number, (key, column) in enumerate(columns.items()):
         if column.null_count < len(column):
             _write(os.path.join(folder, str(number)), pa.RecordBatch.from_arrays([column], [key]))
-    _write(os.path.join(folder, TYPES), pa.Table.from_batches([], pa.schema(types)))
+    parents = columns["parent"]
+    measured = pc.and_(parents.is_valid(), columns["value"].is_valid()).true_count
+    tally = Tally(parents.null_count, measured, len(parents) - parents.null_count - measured)
+    schema = pa.schema({key: column.type for key, column in columns.items()}, {TALLY: json.dumps(tally)})
+    _write(os.path.join(folder, TYPES), pa.Table.from_batches([], schema))
 
 
 class Staged:
@@ -38,6 +43,7 @@ class Staged:
     def __init__(self, folder: str) -> None:
         self._folder, schema = folder, _mapped(os.path.join(folder, TYPES)).schema
         self.types: dict[str, Any] = dict(zip(schema.names, schema.types, strict=True))
+        self.tally = Tally(*json.loads(schema.metadata[TALLY]))
 
     def column(self, key: str, begin: int, end: int) -> Any:
         """Gather some positions of the preorder. The files stay mapped only meanwhile, to keep a rank small."""

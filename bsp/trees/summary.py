@@ -42,9 +42,10 @@ class Summary(Fold):
 
     name = "summary"
 
-    def __init__(self, extras: Extras) -> None:
+    def __init__(self, extras: Extras, columns: Sequence[str] = ()) -> None:
+        """`columns` are the attributes of the inputs that are tables."""
         super().__init__(FIGURES, extras=extras)
-        self.identity, self._tally = (self.name, extras), Tally()
+        self.identity, self._tally, self._columns = (self.name, extras), Tally(), columns
         kernel(find_new_key), kernel(index_names)
 
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
@@ -62,7 +63,8 @@ class Summary(Fold):
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         super().begin_finish(chunks, pairs, notes)
-        self._attributes = list(dict.fromkeys(name for note in notes if note for name in note.attributes))
+        found = (name for note in notes if note for name in note.attributes)
+        self._attributes = list(dict.fromkeys([*self._columns, *found]))
 
     def answer(self, forest: Forest) -> dict[str, Any]:
         *counts, longest, length = super().answer(forest)
@@ -80,7 +82,17 @@ class Summary(Fold):
 
 @dataclass(frozen=True)
 class SummaryJob(OfNodes):
+    @property
+    def reads_attributes(self) -> bool:
+        return False
+
     def __call__(self, sources: Sequence[Source]) -> Reduction:
         if self.extras.burnin:
             require_newick("a burn-in", sources)
-        return Summary(self.extras)
+        return Summary(self.extras, [name for source in sources if source.table for name in _attributes_of(source)])
+
+
+def _attributes_of(source: Source) -> list[str]:
+    from bsp.trees.staged import Staged
+
+    return [key[1:] for key in Staged(source.table).types if key.startswith("@")]

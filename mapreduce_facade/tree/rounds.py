@@ -1,5 +1,6 @@
 """The paper's two rounds, and its one-round form, over the steps of `bsp`."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -62,7 +63,7 @@ def drive(request: Request, engine: Engine, from_disk: bool = False) -> Outcome:
     try:
         request = screened(request, Team(), 1)
         passes = Passes(request, Team(), partial(_make_pass, engine, StandardOutlet(), from_disk))
-        return with_skipped(passes.outcome(), request)
+        return with_skipped(passes.outcome(engine.is_spread), request)
     finally:
         forget_open_inputs()
 
@@ -99,6 +100,7 @@ def _set_up(request: Request, engine: Engine, from_disk: bool) -> Iterator[TreeT
     workdir = Workdir.open(engine.workdir, job, _stamped(sources) if engine.workdir else ())
     # A resumed job keeps its cuts.
     chunks = workdir.remember("chunks", lambda: _split(cut(sources, count, engine.workers), request, reduction, engine))
+    chunks = list(_restaged(chunks, sources))
     request.announced(chunks, engine.workers)
     reduction.needs_scratch |= from_disk
     with scratch_folder(reduction, engine.is_spread) as scratch:
@@ -108,12 +110,28 @@ def _set_up(request: Request, engine: Engine, from_disk: bool) -> Iterator[TreeT
         yield tasks
 
 
+def _restaged(chunks: Sequence[Chunk], sources: Sequence[Source]) -> Iterator[Chunk]:
+    """A resumed job has staged its tables again, in another folder."""
+    staged = {os.path.basename(source.table): source for source in sources if source.table}
+    for chunk in chunks:
+        yield chunk._replace(source=staged[os.path.basename(chunk.source.table)]) if chunk.source.table else chunk
+
+
+def _digests(folder: str) -> Iterator[str]:
+    for path in sorted(Path(folder).iterdir()):
+        with path.open("rb") as file:
+            yield hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _stamped(sources: Sequence[Source]) -> list[Any]:
     """Return the files whose change would change the answer, and the versions of the rest. Entities come from DTDs."""
+    tables = [(source.path, *_digests(source.table)) for source in sources if source.table]
+    sources = [source for source in sources if not source.table]
     files = list(dict.fromkeys(filter(None, (file_under(source.place) for source in sources))))
     folders = {os.path.dirname(path) or "." for path in files}
     dtds = (str(path) for folder in folders for path in Path(folder).iterdir() if path.suffix.lower() in DTD_PARTS)
-    return [*files, *sorted(dtds), *((each.path, repr(each.place)) for each in sources if not file_under(each.place))]
+    others = ((each.path, repr(each.place)) for each in sources if not file_under(each.place))
+    return [*files, *sorted(dtds), *others, *tables]
 
 
 def _split(planned: list[Chunk], request: Request, reduction: Reduction, engine: Engine) -> list[Chunk]:

@@ -37,7 +37,7 @@ CALLABLES = {
     bsp: TREE_FUNCTIONS | {"generate_tree": "shape nodes output * seed format comm", "Tree": "parent values names *"},
     mapreduce_facade: {name: f"{arguments} {ENGINE}" for name, arguments in TREE_FUNCTIONS.items()}
     | {
-        "compare_models": "hom inputs * value data tips burnin check format chunks repeats from_disk "
+        "compare_models": "hom inputs * value data tips burnin edges check format chunks repeats from_disk "
         "engine workers master comm",
         "dataframe": "spark query inputs columns * all_columns types where sets namespaces "
         "format lenient strict chunks",

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from bsp.errors import InputError
 from bsp.formats.events import Wants
+from bsp.formats.format import Tally
 from bsp.formats.newick.keys import Keys
 from bsp.formats.reader import Boundary, Reader
 from bsp.formats.registry import format_class
@@ -30,6 +31,12 @@ def staged_types(sources: Sequence[Source]) -> dict[str, Any]:
     for name, type in (item for source in sources if source.table for item in Staged(source.table).types.items()):
         found.setdefault(name, []).append(pa.nulls(0, type))
     return {name: functions.alike(*columns)[0].type for name, columns in found.items()}
+
+
+def staged_tally(sources: Sequence[Source]) -> Tally:
+    from bsp.trees.staged import Staged
+
+    return Tally(*map(sum, zip(*(Staged(source.table).tally for source in sources), strict=True)))
 
 
 def staged_attribute(name: str, type: Any) -> Column:

@@ -196,7 +196,7 @@ class Reading(Noting, Supplied):
         return [Spool("", piece.saved.name).file_name("part") for piece in note.pieces]
 
     def check_tally(self, tally: Tally) -> None:
-        self.tally = tally
+        self.tally = attributes.staged_tally(self.sources) if self._is_columnar else tally
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         super().begin_finish(chunks, pairs, notes)

@@ -13,12 +13,10 @@ import pyarrow as pa
 
 from bsp.base.spool import Spool
 from bsp.formats.events import CLOSE, OPEN
-from bsp.inputs.places import Held
 from bsp.inputs.sources import Source
 from bsp.native.cache import kernel
 from bsp.native.structs import Array, Bytes, Int32s, Struct
-from bsp.outputs.arrays import from_numbers, from_texts, numbers_of
-from bsp.outputs.casts import as_mask
+from bsp.outputs.arrays import from_numbers, from_texts
 from bsp.steps.pairs import Pairs, pairs_among
 from bsp.steps.reduction import Visit
 from bsp.trees.columns.column import NUMBER, PARENT_NUMBER
@@ -116,18 +114,14 @@ class ReadFacts:
             return from_numbers(origins.trees[view.index] + np.cumsum(view.depths == 0) - 1)
         if name == "file-name":
             return pa.repeat(from_texts([source.path])[0], view.count)
-        if source.table and (self.is_columnar or name in PLACES):
+        if source.table and (self.is_columnar or name in (*PLACES, "name")):
             from bsp.trees.staged import Staged
 
             table = Staged(source.table)
             has_it = name in table.types
             return table.column(name, start, start + view.count).cast(type) if has_it else pa.nulls(view.count, type)
         if name in PLACES:
-            numbers = view[NUMBER if name == "node" else PARENT_NUMBER]
-            if isinstance(source.place, Held):
-                places = numbers_of(numbers, np.int64) - origins.first_nodes[view.index]
-                numbers = from_numbers(source.place.numbers[places.clip(0)], as_mask(numbers.is_null()))
-            return numbers.cast(type)
+            return view[NUMBER if name == "node" else PARENT_NUMBER].cast(type)
         return self._in_preorder(view, origins, name)
 
     @staticmethod

@@ -7,6 +7,7 @@ import numpy as np
 
 from bsp.formats.events import CLOSE, OPEN, Events
 from bsp.formats.newick.annotations import MISSING, annotation_of, find_annotation
+from bsp.formats.newick.escapes import escaped_key
 from bsp.formats.newick.nodes import read_nan_or_inf
 from bsp.formats.reader import Reader
 from bsp.formats.xml.attributes import next_attribute
@@ -62,7 +63,8 @@ class Attributes(Struct):
         super().__init__(events=reader.events, key=ByteList(), text=ByteList(), digits=np.empty(SCRATCH, np.uint8))
         self.reader, self.refuse, self._table, format = reader, self.callback(Attributes._refuse), table, reader.format
         self.syntax = ANNOTATIONS if format.labels_at_close else XML if format.has_attributes else NONE
-        self.mode, is_lenient = IN_ATTRIBUTE if self.syntax == XML else LITERALLY, reader.opened.source.mode == LENIENT
+        self._is_staged, is_lenient = bool(reader.opened.source.table), reader.opened.source.mode == LENIENT
+        self.mode = IN_ATTRIBUTE if self.syntax == XML or self._is_staged else LITERALLY
         self.decoder = (
             reader.new_decoder(self.text)
             if self.syntax == XML
@@ -79,6 +81,7 @@ class Attributes(Struct):
             self.columns = Names({name: 1 + column * table.bounds.shape[1] for column, name in starts})
 
     def _spelled(self, name: str) -> bytes:
+        name = escaped_key(name) if self._is_staged else name
         return name.encode(self.reader.format.encoding, "xmlcharrefreplace")
 
     def ask(self, name: str) -> None:

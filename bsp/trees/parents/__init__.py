@@ -1,0 +1,1 @@
+"""Tables of parents as inputs: read, linked, put in preorder, and staged as files that can be cut."""
