@@ -17,8 +17,8 @@ from bsp.errors import UsageError
 from bsp.outputs.destination import Destination
 from bsp.trees import pictures
 from bsp.trees.columns.job import ForestJob
-from bsp.trees.pictures import colors, drawing, pixels
-from bsp.trees.pictures.scene import MARGIN
+from bsp.trees.pictures import colors, drawing, painters, pixels
+from bsp.trees.pictures.scene import MARGIN, Scene
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -162,3 +162,13 @@ def test_a_png_names_its_extra(drawn, monkeypatch, tmp_path):
     with pytest.raises(UsageError, match=r"hillfold\[plot\]"):
         drawn("(a,b);", name="tree.png")
     assert not (tmp_path / "tree.png").exists()
+
+
+@pytest.mark.more
+def test_no_tree_needs_three_megabytes():
+    """Noise is the worst that its pixels can be."""
+    palette = colors.Key(bounds=(0, 1)).palette
+    noise = np.random.default_rng(0).integers(len(palette), size=(drawing.HEIGHT, drawing.WIDTH), dtype=np.uint8)
+    scene = Scene(drawing.WIDTH + 2 * MARGIN, drawing.HEIGHT + 2 * MARGIN, palette, pixels=noise)
+    sizes = len(painters.as_svg(scene)), len(painters.as_png(scene, set()))
+    assert max(sizes) < 2_900_000

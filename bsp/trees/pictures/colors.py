@@ -28,7 +28,7 @@ DISTINCT = [
     "#bcbd22",
     "#0b5d4e",
 ]
-VIRIDIS = "440154 472d7b 3b528b 2c728e 21918c 28ae80 5ec962 addc30 fde725"
+VIRIDIS = "440154 472d7b 3b528b 2c728e 21918c 28ae80 5ec962 addc30"  # without its yellow, which is lost on white
 LEVELS = 64
 RARE = 1000  # a category with less than one in so many of the nodes is not ranked by its count
 

@@ -79,7 +79,7 @@ def _scene(forest: Forest, scope: Scope, color: str | None) -> Scene:
     key = Key() if color is None else key_of(forest, _colors(scope, color))
     names, as_lines = scope.fact("name") if frame.rows <= MOST_NAMES else None, forest.count <= MOST_LINES
     marks = forest.each(partial(_marks, frame, key, names, as_lines), [names] if names else [])
-    scene = Scene(frame.width + 2 * MARGIN, frame.height + 2 * MARGIN, key.palette, stroke=1.5 if names else 0.6)
+    scene = Scene(frame.width + 2 * MARGIN, frame.height + 2 * MARGIN, key.palette, stroke=1.5 if names else 0.8)
     layers, tips = zip(*marks, strict=True)
     if as_lines:
         scene.add_lines(*map(np.concatenate, zip(*layers, strict=True)))

@@ -15,20 +15,29 @@ from bsp.trees.pictures.scene import FONT, MARGIN, Scene
 
 POINTS = 72  # to an inch. At so many dots, a point is a pixel
 SHARP = 2_000_000  # pixels. A smaller PNG of lines has twice the resolution
+GREYS = ["#" + f"{level:02x}" * 3 for level in range(0x22, 0x100, 4)]  # for the edges of letters
 NO_GLYPHS = "the font of a PNG lacks some letters of these names; an SVG keeps them all"
 
 
-def _channels(palette: list[str]) -> bytes:
-    return bytes.fromhex("".join(palette).replace("#", ""))
+def _channels(palette: list[str]) -> Array:
+    return np.frombuffer(bytes.fromhex("".join(palette).replace("#", "")), np.uint8).reshape(-1, 3)
 
 
 def _indexed_png(pixels: Array, palette: list[str]) -> bytes:
-    """It has at most a byte for a pixel, which bounds the size of an SVG."""
+    """It has at most a byte for a pixel, which bounds the size of a picture."""
     header = struct.pack(">IIBBBBB", *pixels.shape[::-1], 8, 3, 0, 0, 0)
     rows = zlib.compress(np.pad(pixels, ((0, 0), (1, 0))).tobytes())
-    chunks = b"IHDR" + header, b"PLTE" + _channels(palette), b"IDAT" + rows, b"IEND"
+    chunks = b"IHDR" + header, b"PLTE" + _channels(palette).tobytes(), b"IDAT" + rows, b"IEND"
     framed = (struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks)
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def _nearest(rgba: Array, palette: list[str]) -> Array:
+    """Return each pixel's place in the palette."""
+    words = rgba.view(np.uint32)[..., 0]
+    found = np.unique(words)
+    gaps = found.view(np.uint8).reshape(-1, 1, 4)[..., :3].astype(int) - _channels(palette)
+    return np.abs(gaps).sum(2).argmin(1).astype(np.uint8)[np.searchsorted(found, words)]
 
 
 def as_svg(scene: Scene) -> bytes:
@@ -56,8 +65,10 @@ def as_svg(scene: Scene) -> bytes:
 
 def as_png(scene: Scene, notes: set[str]) -> bytes:
     from matplotlib import style
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.collections import LineCollection
     from matplotlib.figure import Figure
+    from matplotlib.image import imsave
     from matplotlib.patches import Rectangle
 
     zoom = 2 if scene.pixels is None and scene.width * scene.height < SHARP else 1
@@ -67,8 +78,8 @@ def as_png(scene: Scene, notes: set[str]) -> bytes:
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, scene.width), ylim=(scene.height, 0))
         axes.set_axis_off()
         if scene.pixels is not None:
-            colors = np.frombuffer(_channels(scene.palette), np.uint8).reshape(-1, 3)
-            figure.figimage(colors[scene.pixels], MARGIN, scene.height - MARGIN - len(scene.pixels), zorder=-1)
+            colors = _channels(scene.palette)[scene.pixels]
+            figure.figimage(colors, MARGIN, scene.height - MARGIN - len(colors), zorder=-1)
         for color, elbows in scene.lines:
             corners = elbows[:, [0, 1, 0, 3, 2, 3]].reshape(-1, 3, 2)
             ends = {"capstyle": "projecting", "joinstyle": "miter"}
@@ -77,7 +88,11 @@ def as_png(scene: Scene, notes: set[str]) -> bytes:
             axes.add_artist(Rectangle((x, y), width, height, facecolor=color, linewidth=0))
         for x, y, text in scene.texts:
             axes.text(x, y, text, fontsize=FONT, color=INK, parse_math=False)
-        figure.savefig(file := io.BytesIO(), format="png", metadata={"Software": None})
+        (canvas := FigureCanvasAgg(figure)).draw()
     if any("missing from" in str(each.message) for each in caught):
         notes.add(NO_GLYPHS)
+    rgba, palette = np.asarray(canvas.buffer_rgba()), [*scene.palette, *GREYS]
+    if scene.pixels is not None:
+        return _indexed_png(_nearest(rgba, palette), palette)
+    imsave(file := io.BytesIO(), rgba, format="png", metadata={"Software": None})
     return file.getvalue()
