@@ -10,7 +10,6 @@ import numpy as np
 
 from bsp.errors import UsageError
 from bsp.formats.events import Events
-from bsp.native.fingerprint import Reach
 from bsp.native.primitives import given
 from bsp.native.structs import Array
 from bsp.trees.columns import kernels
@@ -28,7 +27,8 @@ from bsp.trees.fold.folding import Climbing
 from bsp.trees.fold.given import CONTEXT, LABEL, READ, SHOWN, UNIT, map_parts
 from bsp.trees.fold.kernels import Functions
 from bsp.trees.fold.labels import attribute_readers
-from bsp.trees.fold.node import InterpretedNode, may_read
+from bsp.trees.fold.node import may_read
+from bsp.trees.fold.unkeyed import interpreted_node_class, names_read
 from homs import Downward, Homomorphism
 from homs.algebra import itself
 from homs.check.samples import Sampler
@@ -46,12 +46,12 @@ class Manner(NamedTuple):
 
 def _build(compiler: "Compiler | None", functions: Functions, manner: Manner) -> Built:
     label, finish, is_up = functions.label, manner.finish, functions.leaf is not None
-    node_at: Any = InterpretedNode if manner.reads_input else kernels.interpreted_node
+    node_at: Any = interpreted_node_class() if manner.reads_input else kernels.interpreted_node
     a_label, members, read = None, set[str](), as_floats(manner.read) if compiler else None
     if compiler and manner.reads_input:
         a_label, node_at, members = example_of_label(compiler, label)
     elif compiler:
-        node_at = kernels.named_node if "name" in Reach(label).names else kernels.row_node
+        node_at = kernels.named_node if "name" in names_read(label) else kernels.row_node
     if manner.reads_input:
         made = [kernels.event_labeller(label, node_at, a_label)]
     else:

@@ -32,7 +32,8 @@ from bsp.trees.fold.given import (
     parts_of,
 )
 from bsp.trees.fold.kernels import Functions, climbing_kernel, composing_kernel, folding_kernel
-from bsp.trees.fold.node import MEMBERS, Cursor, InterpretedNode, bare_node, full_node, may_read
+from bsp.trees.fold.node import MEMBERS, Cursor, bare_node, full_node, may_read
+from bsp.trees.fold.unkeyed import interpreted_node_class, names_read
 from homs import Downward, Homomorphism
 from homs.check.samples import Sampler
 from homs.extremes import shortcut_of
@@ -130,7 +131,7 @@ Build = Callable[["Compiler | None", Functions, Any], Built]
 
 def example_of_label(compiler: "Compiler", label: Callable[..., Any]) -> tuple[Any, Callable[..., Any], set[str]]:
     """Return one, what makes a node of an event, and the members of a node that the label reads."""
-    members = Reach(label).names & MEMBERS.keys()
+    members = names_read(label) & MEMBERS.keys()
     node_at = full_node if members else bare_node
     if members:
         compiler.add_members(Cursor, MEMBERS)
@@ -156,8 +157,8 @@ def climbing_kernels(
 
 def _build_fold(compiler: "Compiler | None", functions: Functions, _: None) -> Built:
     if compiler is None:
-        plain = [folding_kernel(functions, InterpretedNode), *climbing_kernels(None, functions, {LABEL: None}, False)]
-        return Built(plain, {}, set())
+        plain = folding_kernel(functions, interpreted_node_class())
+        return Built([plain, *climbing_kernels(None, functions, {LABEL: None}, False)], {}, set())
     functions = functions._replace(unit=(unit := as_floats(functions.unit)))
     a_label, node_at, members = example_of_label(compiler, functions.label)
 
@@ -198,7 +199,7 @@ def _loaded(
     """Return the reason, if it cannot be compiled."""
     functions = functions._replace(unit=map_parts(without_shape, functions.unit))
     kernels, notes = load(
-        partial(_compile, build=build, functions=functions, settings=settings), functions, settings, build, _compile
+        partial(_compile, build=build, functions=functions, settings=settings), functions, settings, build
     )
     if not kernels:
         return notes
