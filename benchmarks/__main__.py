@@ -20,6 +20,7 @@ SUITES = (
     "published",
     "phylogenies",
     "parents",
+    "columns",
     "xpath",
     "programmes",
     "tables",

@@ -161,6 +161,34 @@ def treeswift_prune(path: str, tips: str, output: str) -> str:
     os._exit(0)  # and so would freeing the tree
 
 
+def skbio_diversity(path: str, samples: str, way: str) -> str:
+    """Add up the samples' diversities, by climbing from each one's tips, or from arrays of 100 samples at a time."""
+    import csv
+    import gc
+    from collections import defaultdict
+
+    import numpy as np
+    from skbio import TreeNode
+    from skbio.diversity import alpha_diversity
+
+    gc.disable()
+    tree, tips, total = TreeNode.read(path, convert_underscores=False), defaultdict(list), 0.0
+    for sample, tip in list(csv.reader(Path(samples).read_text().splitlines()))[1:]:
+        tips[sample].append(tip)
+    groups = list(tips.values())
+    for first in range(0, len(groups), 100):
+        if way == "climb":
+            total += sum(tree.total_length(each, include_stem=True) for each in groups[first : first + 100])
+            continue
+        taxa = {tip: place for place, tip in enumerate({tip for each in groups[first : first + 100] for tip in each})}
+        counts = np.zeros((len(groups[first : first + 100]), len(taxa)), np.int64)
+        for row, each in zip(counts, groups[first:], strict=False):
+            row[[taxa[tip] for tip in each]] = 1
+        total += alpha_diversity("faith_pd", counts, taxa=list(taxa), tree=tree, validate=False).sum()
+    print(total, flush=True)
+    os._exit(0)
+
+
 def counter(path: str, output: str) -> str:
     from collections import Counter
 

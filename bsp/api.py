@@ -188,7 +188,8 @@ def reduce(
     edges: str | Sequence[str] | None = None,
     prune: bool = False,
     clade: bool = False,
-    output: str | os.PathLike[str] | None = None,
+    samples: Any = None,
+    pairs: Any = None,
     check: bool = True,
     lenient: bool = False,
     strict: bool = False,
@@ -197,20 +198,28 @@ def reduce(
     chunks: int | None = None,
     workers: int | None = None,
     comm: Any = None,
+    **rows: Unpack[RowOptions],
 ) -> Any:
     """Compute a homomorphism over the trees in one file or several.
 
     Collective over `comm`, or over all launched ranks: each gets the answer, or the same `Error`.
     With neither it runs on `workers` processes: by default one for each core, unless the input is small.
-    The other options are those of the `hillfold` command. With `prune` or `clade`, `hom` is None, and the answer is
-    Newick; or, with an `output`, the number of trees written there.
+    The other options are those of the `hillfold` command. With `samples` or `pairs` the answer is rows.
+    With `prune` or `clade`, `hom` is None, and the answer is Newick; or, with an `output`, the number of trees there.
     """
-    destination = _destination(output=output)
-    extras, options = (
-        extras_of(data, tips, burnin, [destination.path]),
-        (format, algorithm, chunks, mode_of(lenient, strict)),
-    )
-    if not (prune or clade or output):
+    destination = _destination(**rows)
+    extras = extras_of(data, tips, burnin, [destination.path])
+    options = format, algorithm, chunks, mode_of(lenient, strict)
+    if samples is not None or pairs is not None:
+        from bsp.trees.between.jobs import between_job
+
+        if prune or clade or tips is not None:
+            raise UsageError("samples and pairs name their own tips, and give rows")
+        job = between_job(hom, samples, pairs, destination=destination, extras=extras, value=value, edges=edges)
+        return _rows_call(job, inputs, comm, workers, *options)
+    if destination.sql or destination.limit is not None:
+        raise UsageError("SQL and a limit are for rows, which only samples and pairs give here")
+    if not (prune or clade or destination.path):
         return Call(
             Request(HomJob(hom, value, check, extras=extras, edges=edges), paths_of(inputs), *options), comm, workers
         )

@@ -178,6 +178,8 @@ def job_parser(command: str, description: str, has_sample: bool = True) -> Parse
     detail("--data", metavar="FILE", help="a CSV, TSV or Parquet table: nodes' names, and then attributes for them")
     detail("--tips", metavar="FILE", help="mark the leaves that it names, one to a line")
     detail("--burnin", type=number, metavar="N", help="leave out the first N trees of each file, or a fraction of them")
+    detail("--samples", metavar="FILE", help="with --hom pd, give the diversity of each sample of tips in a table")
+    detail("--pairs", metavar="FILE", help="give the common ancestor and the distance of each two names in a table")
     detail("--no-check", action="store_true", help="skip the quick test of your own homomorphism's laws")
     detail("--list", action=ListBuiltIns, nargs=0, help="show the built-ins and exit")
     parser.set_defaults(output=None, report=None, limit=None, sql=None, prune=None, clade=None, verbatim=False)

@@ -14,10 +14,10 @@ from bsp.queries.selection import Selection, sets_of
 from bsp.shred.load import Load
 from bsp.steps.job import Job
 
-JOBS = "hom xpath jsonpath schema table per_node"
+JOBS = "hom xpath jsonpath schema table per_node samples pairs"
 FOR_LOADS = "use_schema save_schema rest exclude flatten"
 FOR_QUERIES = f"column all_columns type where set aggregate ns prune {FOR_LOADS}"
-FOR_TREES = "value data tips burnin clade let edges"
+FOR_TREES = "value data tips burnin clade let edges samples pairs"
 FOR_REWRITING = "drop collapse reroot ladderize annotate color"
 OF_OUTPUT = "to compression part_size partition_by append"
 FOR_ROWS = "output to limit sql"
@@ -128,6 +128,12 @@ def _tree_job(arguments: argparse.Namespace, destination: Destination) -> Job:
         to = arguments.to if arguments.to in TREE_FORMATS else None
         job = RewriteJob(destination=destination, to=to, extras=extras(), **steps, **columns, **common)
         return SubtreeJob(job.clade, job.extras, destination) if steps.keys() in ({"prune"}, {"clade"}) else job
+    if given_among(arguments, "samples pairs"):
+        from bsp.trees.between.jobs import between_job
+
+        _refuse(arguments, f"per_node tips {FOR_QUERIES} nodes sample", "--samples or --pairs")
+        options = {"destination": destination, "extras": extras(), "let": columns["let"], **common}
+        return between_job(arguments.hom, arguments.samples, arguments.pairs, [arguments.report], **options)
     if arguments.per_node is not None or arguments.let:
         from bsp.trees.rows import PerNodeJob
 

@@ -2,9 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from bsp.native.primitives import LANES
 from bsp.native.structs import Array
 from bsp.trees.fold.node_table import NodeTable
 from bsp.trees.fold.supply import Extras
+
+T = TypeVar("T")
 
 
 def _from_file(path: str) -> Any:
@@ -30,7 +32,7 @@ def _from_file(path: str) -> Any:
     return read_sheet(path, bytes(text_of_file(path)) + b"\n")
 
 
-def _spelled(column: Any) -> tuple[Array, Array]:
+def spelled(column: Any) -> tuple[Array, Array]:
     """Return a column's bounds and its text. What is missing is empty."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -51,7 +53,7 @@ def _node_table(origin: str, table: Any) -> NodeTable:
         raise InputError(origin, "a table needs a header in its first line, with the nodes' names and one more column")
     if repeated := next((name for name, count in Counter(columns).items() if count > 1), None):
         raise InputError(origin, f"two columns are called {repeated!r}")
-    (names, text), *cells = (_spelled(table.column(index)) for index in (0, *kept))
+    (names, text), *cells = (spelled(table.column(index)) for index in (0, *kept))
     bases = np.cumsum([0, *(len(text) for _, text in cells)])
     bounds = np.stack([bounds + base for (bounds, _), base in zip(cells, bases, strict=False)])
     is_named = names[:-1] < names[1:]
@@ -65,20 +67,23 @@ def _node_table(origin: str, table: Any) -> NodeTable:
     return nodes
 
 
-def _data_of(given: Any) -> NodeTable:
+def is_table(given: Any) -> bool:
+    return isinstance(given, str | bytes | os.PathLike) or hasattr(given, "__arrow_c_stream__")
+
+
+def given_table(what: str, given: Any, use: Callable[[str, Any], T]) -> T:
+    """Read a file or an Arrow table, and hand it on with the name that messages give it."""
     import pyarrow as pa
 
     from bsp.inputs.sources import naming
 
+    if not is_table(given):
+        raise UsageError(f"{what} must be a file's name or an Arrow table, not {given!r}")
     is_path = isinstance(given, str | bytes | os.PathLike)
-    if not (is_path or hasattr(given, "__arrow_c_stream__")):
-        raise UsageError(f"data must be a file's name or an Arrow table, not {given!r}")
-    origin = os.fsdecode(given) if is_path else "the data"
+    origin = os.fsdecode(given) if is_path else f"the {what}"
     try:
         with naming(origin):
-            return _node_table(
-                origin, _from_file(origin) if is_path else pa.RecordBatchReader.from_stream(given).read_all()
-            )
+            return use(origin, _from_file(origin) if is_path else pa.RecordBatchReader.from_stream(given).read_all())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         cause = f"this table cannot be read, with its first line as the header: {str(error).splitlines()[0][:200]}"
         raise InputError(origin, cause) from None
@@ -93,15 +98,23 @@ def _tips_of(given: Any) -> NodeTable:
     )
 
 
+def check_not_given(outputs: Iterable[Any], given: Iterable[Any]) -> None:
+    paths = [os.fsdecode(each) for each in given if isinstance(each, str | bytes | os.PathLike)]
+    for output in (output for output in outputs if output and would_replace(output, paths)):
+        raise UsageError(f"{output} is an input, and would be overwritten")
+
+
 def extras_of(data: Any, tips: Any, burnin: Any, outputs: Iterable[Any] = ()) -> Extras:
     burnin = 0 if burnin is None else burnin
     if not isinstance(burnin, Real) or not (0 <= float(burnin) < 1 or (float(burnin) > 0 and burnin % 1 == 0)):
         raise UsageError(f"the burn-in is a number of trees, 0 or more, or a fraction below 1, not {burnin!r}")
     burnin = float(burnin) if burnin % 1 else int(float(burnin))
-    paths = [os.fsdecode(each) for each in (data, tips) if isinstance(each, str | bytes | os.PathLike)]
-    for output in (output for output in outputs if output and would_replace(output, paths)):
-        raise UsageError(f"{output} is an input, and would be overwritten")
-    return Extras(None if data is None else _data_of(data), None if tips is None else _tips_of(tips), burnin)
+    check_not_given(outputs, [data, tips])
+    return Extras(
+        None if data is None else given_table("data", data, _node_table),
+        None if tips is None else _tips_of(tips),
+        burnin,
+    )
 
 
 def values_in(table: NodeTable | None, column: str) -> list[str]:

@@ -24,7 +24,7 @@ QUERY = f"columns all_columns prune aggregate stream {TABLES}"
 ENGINE = "engine workers master workdir"
 #: Before the star come the arguments that may go by position, in order.
 TREE_FUNCTIONS = {
-    "reduce": f"hom inputs * value data tips burnin edges prune clade output check {INPUT}",
+    "reduce": f"hom inputs * value data tips burnin edges prune clade samples pairs check {ROWS}",
     "per_node": f"columns inputs * let where nodes value data tips burnin edges check stream {ROWS}",
     "rewrite": "inputs * output to per_node let prune clade drop collapse reroot ladderize annotate color "
     f"value data tips burnin edges check {INPUT}",
@@ -67,7 +67,7 @@ OTHER_NAMES = {
 JOB_FLAGS = (
     "--hom --xpath --jsonpath --per-node --nodes --column --aggregate --ns --value --no-check --list "
     "--schema --sample --all-columns --type --where --set --table --use-schema --rest --exclude --flatten "
-    "--data --tips --burnin --edges --let "
+    "--data --tips --burnin --edges --let --samples --pairs "
     "--lenient --strict --format --chunks --quiet --report --version"
 )
 RUN_FLAGS = f"{JOB_FLAGS} --algorithm --limit --sql --prune --clade --output --verbatim --explain"

@@ -50,7 +50,7 @@ def random_forest(source):
             parent = source.choice(nodes[-reach:] if reach < 50 else nodes[:3]) if nodes else None
             n = source.choice([None, 3, -7, 10**14 + number]) if nodes else 1
             s = source.choice([None, None, "x", "yy", "z"]) if nodes else "r"
-            nodes.append(Node(f"t{number}", source.choice([None, 0, 0.5, 2, 7.25]), n, s, parent))
+            nodes.append(Node(f"t{number}{'_' * len(roots)}", source.choice([None, 0, 0.5, 2, 7.25]), n, s, parent))
             if parent:
                 parent.children.append(nodes[-1])
         roots.append(nodes[0])

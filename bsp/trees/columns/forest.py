@@ -27,6 +27,7 @@ class Host(Protocol):
     scratch: str
     warnings: set[str]
     occasion: Any
+    job: Any
 
     def algebra(self, name: str) -> Any: ...
 
@@ -215,8 +216,10 @@ class Forest:
     def tasks(self, step: Any) -> list[tuple[Plan, int, Any]]:
         return [(self.plan, index, step) for index in range(len(self.parts))]
 
-    def view(self, index: int) -> View:
-        return View(self.host, self.plan, index)
+    def save(self, item: Any) -> str:
+        """Leave something that is too large to broadcast, for `View.mapped`."""
+        (spool := Spool.new(self.host.scratch)).save("item", item)
+        return spool.name
 
     def each(self, step: Callable[[View], Any], columns: Iterable[Column] = ()) -> list[Any]:
         """Call a function for every part, on the ranks, in one superstep. It may read these columns."""

@@ -93,7 +93,7 @@ class Reading(Noting, Supplied):
     def __init__(self, job: ForestJob, sources: Sequence[Source]) -> None:
         parts = {name: part for name, part in job.values.items() if not _is_fact(part)}
         named = [str(part) for part in job.values.values() if _is_fact(part) and part not in FACT_COLUMNS]
-        self._job, self.sources, self.destination = job, sources, job.destination
+        self.job, self.sources, self.destination = job, sources, job.destination
         self._is_columnar = job.is_columnar and all(source.table for source in sources)
         self._staged = attributes.staged_types(sources) if any(source.table for source in sources) else {}
         unchecked = replace(job, checks_laws=False)
@@ -128,20 +128,20 @@ class Reading(Noting, Supplied):
 
     def _named(self, scope: Scope) -> dict[str, Column]:
         computed, named = self._definitions.columns(scope), dict[str, Column]()
-        for name, part in self._job.values.items():
+        for name, part in self.job.values.items():
             if name in computed:
                 named |= computed[name]
             else:
                 named[name] = scope.attribute(str(part)[1:]) if str(part).startswith("@") else scope.fact(str(part))
         # The built-in `value` has 0 for a missing length, and `marked` counts.
         scope.own |= {name: column for name, column in named.items() if name not in ("value", "marked")}
-        for name, expression in self._job.let.items():
+        for name, expression in self.job.let.items():
             scope.own[name] = named[name] = scope.column(expression)
         return named
 
     def _plan(self, scope: Scope) -> None:
         """Find what must be read, and load the kernels."""
-        columns = list(all_within(self._job.needed(scope, self._named(scope))))
+        columns = list(all_within(self.job.needed(scope, self._named(scope))))
         if guessed := [name for name in scope.guessed if not (self.extras.data and name in self.extras.data.columns)]:
             names, are_all = attributes.names_in_heads(self.sources)
             for name in (name for name in guessed if are_all and name not in names):
@@ -156,7 +156,7 @@ class Reading(Noting, Supplied):
         self._facts = [] if self._is_columnar else sorted(wanted)
         labellers = [self.algebra(name.removeprefix("label ")) for name in self._facts if name.startswith("label ")]
         values = "value" in self._facts or any(may_read(each.definition.label) for each in labellers)
-        self.wants = Wants(values=values, value_attribute=attribute_of(self._job.value) if values else None, names=True)
+        self.wants = Wants(values=values, value_attribute=attribute_of(self.job.value) if values else None, names=True)
         self._members = [member for each in labellers for member in each.compiled.members]
         self._members += ["tree-name"] * ("tree-name" in wanted)
         self._members += ["attribute"] * bool(self.wants.value_attribute or any(each[0] == "@" for each in self._facts))
@@ -222,9 +222,9 @@ class Reading(Noting, Supplied):
         forest = forest_of(self, visit, self._inputs, self.extras.burnin_of, self._is_columnar)
         scope = self._scope(self._staged_attributes() if self._is_columnar else self._read_attributes(forest))
         named = self._named(scope)
-        list(self._job.needed(scope, named))
-        if "value" not in self._job.let:
-            self.warnings |= needs_of(scope.used, self._job.value).check(self.tally)
+        list(self.job.needed(scope, named))
+        if "value" not in self.job.let:
+            self.warnings |= needs_of(scope.used, self.job.value).check(self.tally)
         if self.occasion.algorithm == "mating" and not self._has_all_contexts:
             self.warnings.add(NO_CONTEXTS)
-        return self._job.give(self, forest, scope, named)
+        return self.job.give(self, forest, scope, named)

@@ -27,7 +27,11 @@ class NameIndex(Struct):
     begins: Ints
     ends: Ints
     buckets: Ints  # the upper half of a name's hash, above its row from 1
-    repeats: Bytes  # whether an earlier row has the same name
+    firsts: Int32s  # of each row, the first that has the same name
+
+    @property
+    def repeats(self) -> Array:
+        return self.firsts != np.arange(len(self.firsts))
 
 
 class Matches(Struct):
@@ -83,13 +87,18 @@ def _probe(index: NameIndex, data: Array, begin: int, end: int, mixed: int) -> t
 
 
 def index_rows(index: NameIndex) -> int:
+    fetched = 0
     for row in range(len(index.begins)):
+        if not row % FETCHED and len(index.begins) > CACHED:
+            for ahead in range(row, min(row + FETCHED, len(index.begins))):
+                slot = shift_right(_hash_of(index.text, index.begins[ahead], index.ends[ahead]), 32)
+                fetched += index.buckets[slot & len(index.buckets) - 1]
         mixed = _hash_of(index.text, index.begins[row], index.ends[row])
-        slot = _probe(index, index.text, index.begins[row], index.ends[row], mixed)[1]
-        index.repeats[row] = slot < 0
+        first, slot = _probe(index, index.text, index.begins[row], index.ends[row], mixed)
+        index.firsts[row] = first if slot < 0 else row
         if slot >= 0:
             index.buckets[slot] = mixed >> 32 << 32 | row + 1
-    return 0
+    return fetched
 
 
 def _fetch(index: NameIndex, matches: Matches, names: Spellings, first: int, stop: int) -> int:
@@ -138,7 +147,18 @@ def match_rows(index: NameIndex, matches: Matches, events: Events, names: Spelli
     return fetched  # or the loads would be optimised away
 
 
-KERNELS = Together(index_rows, match_rows)
+def find_rows(index: NameIndex, matches: Matches, names: Spellings) -> int:
+    fetched = 0
+    for name in range(len(matches.rows)):
+        if not name % FETCHED and len(index.begins) > CACHED:
+            fetched += _fetch(index, matches, names, name, min(name + FETCHED, len(matches.rows)))
+        begin, end, matches.rows[name] = names.bounds[name], names.bounds[name + 1], NO_ROW
+        if begin < end:
+            matches.rows[name] = _probe(index, names.text, begin, end, _hash_of(names.text, begin, end))[0]
+    return fetched
+
+
+KERNELS = Together(index_rows, match_rows, find_rows)
 
 
 @dataclass(frozen=True)
@@ -160,10 +180,18 @@ class NodeTable:
     @cached_property
     def index(self) -> NameIndex:
         count = len(self.begins)
-        index = NameIndex(text=self.text, begins=self.begins, ends=self.ends, repeats=np.empty(count, np.uint8))
+        index = NameIndex(text=self.text, begins=self.begins, ends=self.ends, firsts=np.empty(count, np.int32))
         index.buckets = np.zeros(max(1 << (count + count // 2).bit_length(), 2), np.int64)
         KERNELS[index_rows](index)
         return index
+
+    def rows_of(self, strings: Any) -> Array:
+        """Return the row of each of Arrow's large strings, or NO_ROW."""
+        names, matches, (_, bounds, text) = Spellings(), self.new_matches(), strings.buffers()
+        names.text = np.append(np.frombuffer(text or b"", np.uint8), np.zeros(LANES, np.uint8))
+        names.bounds, matches.rows = np.frombuffer(bounds, np.int64)[strings.offset :], np.empty(len(strings), np.int32)
+        KERNELS[find_rows](self.index, matches, names)
+        return matches.rows
 
     def name(self, row: int) -> str:
         return self.text[self.begins[row] : self.ends[row]].tobytes().decode(errors="replace")

@@ -1,0 +1,140 @@
+"""Read the samples or the pairs that the user gives."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.errors import InputError, UsageError
+from bsp.native.primitives import LANES
+from bsp.native.structs import Array
+from bsp.outputs import casts
+from bsp.outputs.arrays import from_numbers, from_strings, from_texts, joined_strings, numbers_of
+from bsp.trees.columns.column import floats_of
+from bsp.trees.extras import given_table, is_table, spelled
+from bsp.trees.fold.node_table import NodeTable
+
+COUNTS = ("count", "abundance")
+
+
+class Samples(NamedTuple):
+    """Each of the `tips`, which may repeat, belongs to one of the samples."""
+
+    tips: NodeTable
+    owners: Array
+    names: Any
+
+
+class Pairs(NamedTuple):
+    names: NodeTable  # the first of every pair, and then the second
+    has_header: bool  # whether the first pair may be no more than that
+
+
+def _strings(column: Any) -> Any:
+    bounds, text = spelled(column)
+    return from_strings(bounds, text, np.diff(bounds) > 0)
+
+
+def _names(origin: str, columns: Sequence[Any]) -> NodeTable:
+    bounds, text = spelled(pa.chunked_array(columns, pa.large_string()))
+    return NodeTable(origin, np.append(text, np.zeros(LANES, np.uint8)), bounds[:-1].copy(), bounds[1:].copy())
+
+
+def _by_name(table: Any, *names: str) -> list[Any] | None:
+    known = [name.strip().lower() for name in table.column_names]
+    return [table.column(known.index(name)) for name in names] if set(names) <= set(known) else None
+
+
+def _is_present(origin: str, header: str, counts: Any) -> Array:
+    values = joined_strings(counts.chunks) if not counts.num_chunks else counts.combine_chunks()
+    if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+        texts = _strings(counts)
+        values, misfits = casts.fitted(texts, "float64")
+        if misfits.any() and not (truths := casts.fitted(texts, "bool"))[1].any():
+            values = truths[0]
+        elif misfits.any():
+            row = int(misfits.argmax())
+            cause = f"row {row + 1:,} below the header has {texts[row].as_py()[:60]!r} in the column {header!r}"
+            raise InputError(origin, f"{cause}, which is no count; or name two columns `sample` and `tip`")
+    return floats_of(values, 0) > 0
+
+
+def _long(origin: str, samples: Any, tips: Any, is_present: Array | None) -> Samples:
+    samples, tips = _strings(samples), _strings(tips)
+    has_tip, has_sample = casts.as_mask(tips.is_valid()), casts.as_mask(samples.is_valid())
+    if (has_tip & ~has_sample).any():
+        raise InputError(origin, f"row {(has_tip & ~has_sample).argmax() + 1:,} below the header has no sample")
+    encoded, kept = samples.dictionary_encode(), has_tip if is_present is None else has_tip & is_present
+    return Samples(
+        _names(origin, [tips.filter(from_numbers(kept))]),
+        numbers_of(encoded.indices, np.int32)[kept],
+        encoded.dictionary,
+    )
+
+
+def _wide(origin: str, table: Any) -> Samples:
+    tips, rows, names = _strings(table.column(0)), [np.empty(0, np.int64)], []
+    for header, counts in zip(table.column_names[1:], table.columns[1:], strict=True):
+        present = np.flatnonzero(_is_present(origin, header, counts))
+        if header.strip() or len(present):
+            rows, names = [*rows, present], [*names, header.strip()]
+    if not names:
+        raise InputError(
+            origin, "samples need the columns `sample` and `tip`, or tips and then a column for each sample"
+        )
+    taken = tips.take(from_numbers(np.concatenate(rows)))
+    if taken.null_count:
+        row = np.concatenate(rows)[casts.as_mask(taken.is_null()).argmax()]
+        raise InputError(origin, f"row {row + 1:,} below the header has counts, and no tip")
+    return Samples(
+        _names(origin, [taken]), np.repeat(np.arange(len(names)), list(map(len, rows[1:]))), from_texts(names)
+    )
+
+
+def _texts(values: Iterable[Any]) -> Any:
+    return pa.chunked_array([from_texts([None if value is None else str(value) for value in values])])
+
+
+def samples_of(given: Any) -> Samples:
+    if isinstance(given, Mapping):
+        tips = [[each] if isinstance(each, str) else list(each) for each in given.values()]
+        owners = np.repeat(np.arange(len(tips)), list(map(len, tips))).astype(np.int64)
+        return Samples(
+            _names("the samples", _texts(tip for each in tips for tip in each).chunks), owners, _texts(given).chunk(0)
+        )
+
+    def read(origin: str, table: Any) -> Samples:
+        if not (columns := _by_name(table, "sample", "tip")):
+            return _wide(origin, table)
+        counts = (_is_present(origin, name, each[0]) for name in COUNTS if (each := _by_name(table, name)))
+        return _long(origin, *columns, next(counts, None))  # type: ignore[call-arg]
+
+    return given_table("samples", given, read)
+
+
+def pairs_of(given: Any) -> Pairs:
+    if isinstance(given, Iterable) and not is_table(given):
+        rows = [tuple(each) if isinstance(each, Iterable) and not isinstance(each, str) else () for each in given]
+        if any(len(row) != 2 for row in rows):
+            raise UsageError("each of the pairs must be two names")
+        return Pairs(_names("the pairs", _texts(row[side] for side in (0, 1) for row in rows).chunks), False)
+
+    def read(origin: str, table: Any) -> Pairs:
+        named = _by_name(table, "a", "b")
+        places = [place for place, name in enumerate(table.column_names) if place or name.strip()][
+            :2
+        ]  # R numbers its rows
+        if not named and len(places) < 2:
+            raise InputError(origin, "pairs need two columns of names")
+        sides = list(map(_strings, named or map(table.column, places)))
+        has_name = from_numbers(casts.as_mask(sides[0].is_valid()) | casts.as_mask(sides[1].is_valid()))
+        headers = [
+            [from_texts([table.column_names[place]])] if not named and origin != "the pairs" else [] for place in places
+        ]
+        columns = [
+            each for header, side in zip(headers, sides, strict=True) for each in (*header, side.filter(has_name))
+        ]
+        return Pairs(_names(origin, columns), bool(headers[0]))
+
+    return given_table("pairs", given, read)
