@@ -13,9 +13,11 @@ import pyarrow.csv
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
+from support import in_process
 
 import bsp
 import mapreduce_facade
+from bsp.cli import launch
 from bsp.trees.parents import files
 from bsp.trees.parents.tour import Cycle, Rows, tour_of
 
@@ -255,3 +257,30 @@ def test_phylogenies_in_markup(tmp_path):
     assert [bsp.reduce("size", xml, format=format) for format in (None, "phyloxml", "xml")] == [3, 3, 8]
     assert bsp.reduce("size", tmp_path, format="phyloxml") == 3
     assert bsp.xpath("count(//name)", xml) == 2
+
+
+def test_columns_of_other_types():
+    table = pa.table(
+        {
+            "id": pa.array([2**64 - 1, 1], pa.uint64()),
+            "parent": pa.array([None, 2**64 - 1], pa.uint64()),
+            "name": pa.array(["a", "b"], pa.string_view()),
+            "kind": pa.array(["x", "y"]).dictionary_encode(),
+            "shape": [b"\xff", b"\xfe"],
+            "tags": [["p", "q"], None],
+            "length": pa.array([1, 2], pa.float32()),
+        }
+    )
+    rows = bsp.per_node("sum,@kind", table).to_pylist()
+    assert [tuple(row.values()) for row in rows] == [
+        (f"{2**64 - 1}", None, "a", 3, "x"),
+        ("1", f"{2**64 - 1}", "b", 2, "y"),
+    ]
+    assert bsp.reduce("count-by(@kind)", table) == {"y": 1}
+
+
+def test_the_command_sums_up_a_table_and_a_phylogeny_in_markup(tmp_path, capfd):
+    xml = saved(tmp_path, "<phyloxml><phylogeny><clade><clade/><clade/></clade></phylogeny></phyloxml>", "a.xml")
+    table, markup = (in_process(capfd, path, module=launch).stdout for path in (saved(tmp_path, CLEAN), xml))
+    assert "nodes\t4\n" in table and table.endswith("missing lengths\tnone\nattributes\tmass\n")
+    assert "nodes\t3\n" in markup and "missing lengths\tall\n" in markup
