@@ -16,7 +16,7 @@ from bsp.cli import launch
 from bsp.trees.between.jobs import PairsJob, SamplesJob
 from bsp.trees.between.tables import pairs_of, samples_of
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(null in every row|no length|no branch lengths|match no|holds no name)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(null in every row|no length|no branch|match no|holds no name)")
 APES = "(((Homo:6.5,Pan:6.5):2,Gorilla_g:8.5):8,Pongo:16.5):1;"
 
 

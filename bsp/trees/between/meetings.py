@@ -67,8 +67,9 @@ class Meetings:
     def __init__(self, forest: Forest, names: Sequence[Column], takes_inner: bool) -> None:
         nothing = Found(*np.empty((5, 0), np.int64), 0), np.empty(0, np.int64)  # type: ignore[call-arg]
         parts, ends = zip(nothing, *forest.each(partial(_found_in, names, takes_inner), names), strict=True)
-        *arrays, roots = zip(*parts, strict=True)
-        self.found, self._ends = Found(*map(np.concatenate, arrays), sum(roots)), np.concatenate(ends)  # type: ignore[call-arg]
+        numbers, rows, ranks, depths, parents = (np.concatenate(each) for each in list(zip(*parts, strict=True))[:-1])
+        self.found = Found(numbers, rows, ranks, depths, parents, sum(part.roots for part in parts))
+        self._ends = np.concatenate(ends)
 
     def ancestors(self, one: Array, other: Array) -> Array:
         """Return the nearest common ancestors of some nodes that were found, or NOWHERE if their trees differ."""

@@ -74,7 +74,7 @@ def _long(origin: str, samples: Any, tips: Any, is_present: Array | None) -> Sam
 
 
 def _wide(origin: str, table: Any) -> Samples:
-    tips, rows, names = _strings(table.column(0)), [np.empty(0, np.int64)], []
+    tips, rows, names = _strings(table.column(0)), [np.empty(0, np.int64)], list[str]()
     for header, counts in zip(table.column_names[1:], table.columns[1:], strict=True):
         present = np.flatnonzero(_is_present(origin, header, counts))
         if header.strip() or len(present):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
@@ -200,17 +200,20 @@ class Reading(Noting, Supplied):
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         super().begin_finish(chunks, pairs, notes)
-        self._notes, self._inputs = [note for note in notes if note], list[tuple[Source, list[Piece]]]()
+        self._inputs, self._fits = list[tuple[Source, list[Piece]]](), dict[str, Fit]()
         for chunk, note in zip(chunks, notes, strict=True):
             self._inputs += [(chunk.source, [])] * chunk.is_first
             self._inputs[-1][1].extend(note.pieces if note else ())
+            self._fits |= {
+                name: fit.joined(self._fits.get(name, Fit())) for name, fit in (note.fits if note else {}).items()
+            }
 
-    def answer(self, forest: Any) -> None:
-        pass
+    def answer(self, forest: Any) -> Any:
+        """A round may finish on a worker, so all that the way down needs is in the answer."""
+        return self._inputs, self._fits, self.tally
 
     def _read_attributes(self, forest: Forest) -> dict[str, Column]:
-        names = (name for name in self._facts if name.startswith("@"))
-        fits = {name[1:]: reduce(Fit.joined, (note.fits[name] for note in self._notes), Fit()) for name in names}
+        fits = {name[1:]: self._fits.get(name, Fit()) for name in self._facts if name.startswith("@")}
         given = self.extras.data.columns if self.extras.data else ()
         return {
             name: typed_attribute(name, attributes.type_of(forest, name, fit))
@@ -218,7 +221,8 @@ class Reading(Noting, Supplied):
             if fit.type != NO_VALUES or name in given or f"@{name}" in self._staged
         }
 
-    def deliver(self, answer: None, visit: Visit) -> Any:
+    def deliver(self, answer: Any, visit: Visit) -> Any:
+        self._inputs, self._fits, self.tally = answer
         forest = forest_of(self, visit, self._inputs, self.extras.burnin_of, self._is_columnar)
         scope = self._scope(self._staged_attributes() if self._is_columnar else self._read_attributes(forest))
         named = self._named(scope)
