@@ -42,7 +42,9 @@ def _found_in(names: Sequence[Column], takes_inner: bool, view: View) -> tuple[F
         places = np.flatnonzero((rows != NO_ROW) & (is_leaf | takes_inner))
         found.append((places, rows[places], 2 * rank + ~is_leaf[places]))
     places, rows, ranks = map(np.concatenate, zip(*found, strict=True))
-    ends = np.union1d(places, [view.count - 1])
+    is_end = np.zeros(view.count, bool)
+    is_end[places] = is_end[-1] = True
+    ends = np.flatnonzero(is_end)
     least = np.minimum.reduceat(view.depths << 32 | view.parents, np.append(0, ends[:-1] + 1))
     roots = int(np.count_nonzero(view.depths == 0))
     return Found(
@@ -61,6 +63,13 @@ def _least(depths: Array, starts: Array, stops: Array) -> Array:
     return found & 0xFFFFFFFF
 
 
+def _places_of(numbers: Array) -> Array:
+    """Return a table from each of some ascending numbers to its place, which is many times as fast as a search."""
+    places = np.zeros(numbers.max(initial=0) + 1, np.int32)
+    places[numbers] = np.arange(len(numbers))
+    return places
+
+
 class Meetings:
     """The job's `names` are looked for in some columns, of which the first is preferred."""
 
@@ -73,7 +82,8 @@ class Meetings:
 
     def ancestors(self, one: Array, other: Array) -> Array:
         """Return the nearest common ancestors of some nodes that were found, or NOWHERE if their trees differ."""
-        first, last = (np.searchsorted(self._ends, each(one, other)) for each in (np.minimum, np.maximum))
+        gaps = _places_of(self._ends)
+        first, last = gaps[np.minimum(one, other)], gaps[np.maximum(one, other)]
         ancestors, apart = one.copy(), np.flatnonzero(first < last)
         ancestors[apart] = self.found.parents[_least(self.found.depths, first[apart] + 1, last[apart] + 1)]
         return ancestors
@@ -89,10 +99,9 @@ def values_at(forest: Forest, columns: Sequence[Column], numbers: Array) -> list
     """Return some columns' values at these nodes, with null for NOWHERE."""
     is_wanted = np.zeros(forest.count + 1, bool)
     is_wanted[numbers], is_wanted[NOWHERE] = True, False
-    distinct, places = np.flatnonzero(is_wanted), np.empty(len(is_wanted), np.int64)
-    places[distinct] = np.arange(len(distinct))
+    distinct = np.flatnonzero(is_wanted)
     parts = forest.each(partial(_at, columns, forest.save(distinct)), columns)
-    rows = from_numbers(np.where(numbers == NOWHERE, 0, places[numbers]), numbers == NOWHERE)
+    rows = from_numbers(_places_of(distinct)[numbers], numbers == NOWHERE)
     return [
         pa.concat_arrays([pa.nulls(0, column.type), *(part[place] for part in parts)]).take(rows)
         for place, column in enumerate(columns)
@@ -100,7 +109,7 @@ def values_at(forest: Forest, columns: Sequence[Column], numbers: Array) -> list
 
 
 def _finite(lengths: Any) -> Any:
-    return from_numbers(np.nan_to_num(floats_of(lengths, 0), nan=0, posinf=0, neginf=0))
+    return from_numbers(np.where(np.isfinite(values := floats_of(lengths)), values, 0))
 
 
 def _is_like(lengths: Any, odd: float) -> Any:
