@@ -189,6 +189,21 @@ def skbio_diversity(path: str, samples: str, way: str) -> str:
     os._exit(0)
 
 
+def treeswift_collapse(path: str, output: str) -> str:
+    import gc
+
+    from treeswift import read_tree_newick
+
+    gc.disable()
+    tree = read_tree_newick(path)
+    tree.scale_edges(2)
+    # `collapse_short_branches` would lose their lengths.
+    for node in [node for node in tree.traverse_internal() if not node.is_root() and node.edge_length < 0.2]:
+        node.contract()
+    tree.write_tree_newick(output)
+    os._exit(0)
+
+
 def counter(path: str, output: str) -> str:
     from collections import Counter
 

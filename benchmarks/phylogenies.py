@@ -1,4 +1,4 @@
-"""Tips, traits, annotations and pruning, on 1e7 leaves."""
+"""Tips, traits, annotations pruning and rewriting, on 1e7 leaves."""
 
 import random
 import re
@@ -65,6 +65,20 @@ def pruning(bench: Bench) -> Iterator[Row]:
     yield at_most("Its peak memory", ours.megabytes, 600, "MB")
 
 
+def rewriting(bench: Bench) -> Iterator[Row]:
+    steps = "--let", "value=2 * value", "--collapse", "value < 0.2"
+    for share, label in ((10, "1e6"), (1, "1e7")):
+        path = inputs.phylogeny(bench.size(LEAVES / share))
+        with TemporaryDirectory(dir=DATA) as folder:
+            outputs = Path(folder, "ours.nwk"), Path(folder, "theirs.nwk")
+            [ours] = bench.race(hillfold(path, *steps, "--output", outputs[0]))
+            theirs = run_once(peer("treeswift_collapse", path, outputs[1]))
+            bench.race(*(hillfold(output, "--hom", "size,sackin,diameter") for output in outputs), repeats=1)
+        work = f"Rescale, collapse and write {label} leaves, one rank"
+        yield faster(work, ours.seconds, theirs.seconds, 20, "TreeSwift")
+        yield at_most("Its peak memory", ours.megabytes, 600, "MB")
+
+
 def chain(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory(dir=DATA) as folder:
         path, tips, count = Path(folder, "chain.nwk"), Path(folder, "tips.txt"), bench.size(LEAVES)
@@ -75,4 +89,4 @@ def chain(bench: Bench) -> Iterator[Row]:
             yield Row(f"`{mode}` keeping all of a tree 1e7 deep", f"{run.seconds:.1f} s, {run.megabytes:.0f} MB")
 
 
-MEASUREMENTS = [reductions, pruning, chain]
+MEASUREMENTS = [reductions, pruning, rewriting, chain]

@@ -26,7 +26,7 @@ from bsp.steps.job import Job
 from bsp.team.launch import joined
 from bsp.team.team import Team
 from bsp.trees.extras import extras_of
-from bsp.trees.jobs import HomJob, SubtreeJob, by_short_name
+from bsp.trees.jobs import HomJob, by_short_name
 from homs import Downward, Homomorphism
 from homs.catalog import names_in
 
@@ -225,7 +225,10 @@ def reduce(
         )
     if bool(prune) == bool(clade) or any(each is not None for each in (hom, value, data)):
         raise UsageError("to write a tree give either prune or clade, with tips, and None for the homomorphism")
-    return _rows_call(SubtreeJob(bool(clade), extras, destination), inputs, comm, workers, *options)
+    from bsp.trees.rewriting.job import RewriteJob
+
+    job = RewriteJob(prune=bool(prune), clade=bool(clade), extras=extras, edges=edges, destination=destination)
+    return _rows_call(job, inputs, comm, workers, *options)
 
 
 @_in_supersteps

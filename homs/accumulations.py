@@ -60,9 +60,17 @@ def along_path(monoid: Monoid) -> Downward:
     return Downward(label=_column, step=monoid.join, exact=monoid.exact)  # type: ignore[arg-type]
 
 
+def _splice(above: Any, below: Any) -> Any:
+    """Of a path: how many nodes stay, the new length of the last of those, and the length of all that go after it."""
+    if below[0] == 0:
+        return above[0], above[1], above[2] + below[2]
+    return above[0] + below[0], above[2] + below[1] if below[0] == 1 else below[1], below[2]
+
+
 #: By name, each with an example of the one column that it reads.
 ACCUMULATIONS: dict[str, tuple[Homomorphism | Downward, Any]] = {
     f"{way} {name}": (make(monoid), monoid.unit)
     for name, monoid in MONOIDS.items()
     for way, make in (("up", over_subtree), ("down", along_path))
 }
+ACCUMULATIONS["splice"] = Downward(label=_column, step=_splice), (0.0, 0.0, 0.0)  # type: ignore[arg-type]

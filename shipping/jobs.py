@@ -53,8 +53,7 @@ def run_all(folder: Path) -> None:
             bsp.reduce(name, newick, tips=["a"], data=traits, chunks=3)
         bsp.per_node(name, newick, tips=["a"], data=traits, chunks=3)
     bsp.per_node("@n,tree,tree-name", [folder / "a.nex", newick], value="@n", chunks=3)
-    bsp.reduce(None, newick, tips=["a", "b"], prune=True, chunks=3)
-    bsp.reduce(None, newick, tips=["a", "b"], clade=True, chunks=3)
+    rewrite_trees(newick)
     supersteps.run(Request(SummaryJob(), (str(newick), str(folder / "a.nex")), chunks=3), Team())
     bsp.per_node("size", bsp.Tree([-1, 0], [1, 2], ["a", "b"]))
     bsp.reduce("sum", bsp.Tree([-1, 0]))
@@ -64,3 +63,8 @@ def run_all(folder: Path) -> None:
         bsp.per_node("size", folder / name, chunks=3)
     bsp.reduce(replace(homs.total, label=lambda node: node.number("n"), exact=True), xml)
     bsp.generate_tree("deep", 5, folder / "generated.xml")
+
+
+def rewrite_trees(newick: Path) -> None:
+    bsp.rewrite(newick, tips=["a", "b"], clade=True, chunks=3)
+    bsp.rewrite(newick, drop="value > 9", collapse="support < 1", reroot="a", ladderize=True, annotate="n", chunks=3)

@@ -25,7 +25,7 @@ def gives_table(job: Any) -> bool:
     if isinstance(job, QueryJob):
         has_columns = job.columns or job.all_columns or job.types or destination.sql
         return bool(has_columns) and not job.prunes
-    return not (hasattr(job, "is_clade") or hasattr(job, "ladderize"))
+    return not hasattr(job, "ladderize")
 
 
 def _on_one_line(text: str) -> str:

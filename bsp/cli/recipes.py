@@ -112,7 +112,7 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination, load: Loa
 
 def _tree_job(arguments: argparse.Namespace, destination: Destination) -> Job:
     from bsp.trees.extras import extras_of  # which a query need not wait for
-    from bsp.trees.jobs import HomJob, SubtreeJob, by_short_name
+    from bsp.trees.jobs import HomJob, by_short_name
     from homs.catalog import names_in
 
     extras = partial(extras_of, arguments.data, arguments.tips, arguments.burnin, [arguments.output, arguments.report])
@@ -123,11 +123,10 @@ def _tree_job(arguments: argparse.Namespace, destination: Destination) -> Job:
         from bsp.trees.rewriting.job import RewriteJob
 
         others = f"{JOBS.replace('per_node', '')} {FOR_QUERIES.replace('prune', '')} limit sql nodes sample"
-        _refuse(arguments, others, "writing a tree")
+        _refuse(arguments, f"{others} samples pairs", "writing a tree")
         steps = {name: getattr(arguments, name) for name in given_among(arguments, f"prune clade {FOR_REWRITING}")}
         to = arguments.to if arguments.to in TREE_FORMATS else None
-        job = RewriteJob(destination=destination, to=to, extras=extras(), **steps, **columns, **common)
-        return SubtreeJob(job.clade, job.extras, destination) if steps.keys() in ({"prune"}, {"clade"}) else job
+        return RewriteJob(destination=destination, to=to, extras=extras(), **steps, **columns, **common)
     if given_among(arguments, "samples pairs"):
         from bsp.trees.between.jobs import between_job
 

@@ -9,7 +9,6 @@ from bsp.errors import FAILURES, Error, Misguessed, UsageError, in_user_code
 from bsp.formats.registry import format_class
 from bsp.inputs.sources import Source
 from bsp.native.fingerprint import Reach
-from bsp.outputs.destination import Destination
 from bsp.steps.job import Course, Job, Pass
 from bsp.steps.reduction import Reduction
 from bsp.trees.fold.folding import NO_EXTRAS, Fold
@@ -237,36 +236,3 @@ class HomJob(OfNodes):
         fold.identity = (hom, self.value, extras) if counting else fold.identity
         fold.warnings |= warnings
         return fold
-
-
-@dataclass(frozen=True)
-class SubtreeJob(Job):
-    is_clade: bool
-    extras: Extras
-    destination: Destination
-
-    def __post_init__(self) -> None:
-        if not self.extras.tips:
-            raise UsageError(
-                f"{'a clade' if self.is_clade else 'pruning a tree'} needs its leaves; name them with --tips"
-            )
-        if self.destination.is_written and self.destination.kind:
-            where = f"{self.destination.shown} as {self.destination.kind}"
-            raise UsageError(f"a tree is written as Newick, so it cannot go to {where}")
-
-    @property
-    def outputs(self) -> list[str]:
-        return list(filter(None, [self.destination.of_table("tree").path]))
-
-    @property
-    def stager(self) -> ParentsStager:
-        return ParentsStager(None, False, False, bool(self.extras.burnin))
-
-    def run(self, course: Course) -> Any:
-        return course.run(Pass("write the tree", self))
-
-    def __call__(self, sources: Sequence[Source]) -> Reduction:
-        from bsp.trees.each_node.subtrees import Subtrees
-
-        require_newick("writing a tree", sources)
-        return Subtrees(self.is_clade, self.extras, self.destination.of_table("tree"))

@@ -21,7 +21,8 @@ from bsp.native import cache
 from bsp.outputs.destination import Destination
 from bsp.trees.extras import extras_of
 from bsp.trees.fold import node_table
-from bsp.trees.jobs import HomJob, SubtreeJob
+from bsp.trees.jobs import HomJob
+from bsp.trees.rewriting.job import RewriteJob
 from bsp.trees.rows import PerNodeJob
 from homs.lookup import Finder
 
@@ -112,7 +113,10 @@ def as_written(tree):
 def test_written_trees(write, windows, cut_down):
     nodes = 0
     for trees, path, tips, cuts in forests(write, 50):
-        text = run_cut(SubtreeJob(cut_down is clade, extras_of(None, tips, 0), TABLE), path, cuts).answer
+        job = RewriteJob(
+            prune=cut_down is pruned, clade=cut_down is clade, extras=extras_of(None, tips, 0), destination=TABLE
+        )
+        text = run_cut(job, path, cuts).answer
         options = {"preserve_underscores": True, "suppress_leaf_node_taxa": True, "extract_comment_metadata": True}
         read = dendropy.TreeList.get(data=text, schema="newick", **options)
         for tree in read:  # DendroPy gives the annotations of a lone leaf to its tree

@@ -12,7 +12,8 @@ import bsp
 import mapreduce_facade
 from bsp.outputs.destination import Destination
 from bsp.trees.extras import extras_of
-from bsp.trees.jobs import HomJob, SubtreeJob
+from bsp.trees.jobs import HomJob
+from bsp.trees.rewriting.job import RewriteJob
 from bsp.trees.rows import PerNodeJob
 
 pytestmark = pytest.mark.kernels
@@ -147,7 +148,8 @@ def test_a_tip_that_names_several_leaves_of_one_tree(write, text, count):
 def test_each_tree_keeps_its_rooting(write, windows, is_nexus, is_clade):
     trees = ["[&R] ((a,b),c);", "[&U](x,y);", "(a,b);", "[&u] [&W 1] (a,b);", "[&R] a;", "[&U] (x,y);"]
     text = "#NEXUS begin trees;" + "".join(f"tree t={tree}" for tree in trees) + "end;" if is_nexus else "".join(trees)
-    path, job = write("a.tre", text), SubtreeJob(is_clade, extras_of(None, ["a", "b"], 0), TABLE)
+    path, extras = write("a.tre", text), extras_of(None, ["a", "b"], 0)
+    job = RewriteJob(prune=not is_clade, clade=is_clade, extras=extras, destination=TABLE)
     for cuts in [*every_cut(path)][:: -1 - 2 * is_nexus]:
         assert run_cut(job, path, cuts).answer == "[&R] (a,b);\n(a,b);\n[&u] (a,b);\n[&R] a;\n", cuts
 

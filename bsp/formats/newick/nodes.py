@@ -7,7 +7,7 @@ from bsp.formats.scanner import CUT_SHORT, Scanner, fail
 from bsp.native.primitives import byte_class, inline, word_at
 from bsp.native.structs import Array
 from bsp.text.causes import cause
-from bsp.text.lists import IntList
+from bsp.text.lists import ByteList, IntList
 from bsp.text.numbers import MINUS, PLUS, is_digit, read_number
 from bsp.text.vectors import finder, is_white, skip_white
 
@@ -41,6 +41,8 @@ class NewickScanner(Scanner):
     has_length: int  # of the irregular node that is being read
     keeps_headings: int
     headings: IntList  # for each tree: the number of its first event, and where what precedes it begins and ends
+    keeps_rootings: int
+    rootings: ByteList  # for each tree: the letter of its `[&R]` or `[&U]`, or 0
 
 
 @inline

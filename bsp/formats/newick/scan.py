@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from bsp.errors import InputError
 from bsp.formats.events import CLOSE, LEAF, OPEN, Wants, emit
 from bsp.formats.format import Format, Tally
+from bsp.formats.newick.comments import rooting_before
 from bsp.formats.newick.labels import spell_labels
 from bsp.formats.newick.nodes import (
     COMMA,
@@ -41,7 +42,7 @@ from bsp.inputs.sources import Opened
 from bsp.native.primitives import inline
 from bsp.native.structs import Array
 from bsp.text.causes import cause
-from bsp.text.lists import IntList, append
+from bsp.text.lists import ByteList, IntList, append
 
 AT_DELIMITER, BEFORE_TREE = range(2)  # the input starts as if after a ';'
 NOT_A_TREE = -3  # in place of a position
@@ -72,7 +73,10 @@ def _emit_node(scanner: Scanner, kind: int, begin: int, end: int) -> None:
 def _note_tree(scanner: NewickScanner, first_event: int, semicolon: int, after_header: int) -> None:
     """Count the tree that follows a ';', if one does, and mark what precedes it."""
     start = skip_blank(scanner, after_header)
-    scanner.trees += start < scanner.size and scanner.events.window[start] != SEMICOLON
+    if start < scanner.size and scanner.events.window[start] != SEMICOLON:
+        scanner.trees += 1
+        if scanner.keeps_rootings:
+            append(scanner.rootings, rooting_before(scanner.events.window, semicolon, start))
     if scanner.keeps_headings:
         for word in (first_event, semicolon, start):
             append(scanner.headings, word)
@@ -182,7 +186,8 @@ class Newick(Format):
             self.body = counts.end()
 
     def new_scanner(self) -> Scanner:
-        return NewickScanner(is_strict=self._is_strict, needs_end=self.needs_end or self._is_strict, headings=IntList())
+        needs_end = self.needs_end or self._is_strict
+        return NewickScanner(is_strict=self._is_strict, needs_end=needs_end, headings=IntList(), rootings=ByteList())
 
     def tally(self, scanner: Any) -> Tally:
         return Tally(scanner.trees, scanner.measured, scanner.bare)

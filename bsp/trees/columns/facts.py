@@ -8,12 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.formats.events import CLOSE, OPEN
-from bsp.formats.newick.comments import Marks, read_marks
+from bsp.formats.newick.comments import Copies, Marks, copy_comments, read_marks
+from bsp.formats.newick.labels import DOUBLE_QUOTE, QUOTE
+from bsp.formats.newick.nodes import NewickScanner
 from bsp.formats.reader import Reader
 from bsp.native.cache import kernel
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_strings
 from bsp.outputs.casts import as_mask
+from bsp.text.lists import ByteList
 from bsp.text.numbers import SCRATCH
 from bsp.trees.fold.node_table import NO_ROW
 from bsp.trees.fold.supply import Supply
@@ -65,6 +68,31 @@ class Block:
             self._marks(supports)
         return from_numbers(supports)
 
+    @property
+    def _is_written_as_newick(self) -> bool:
+        """A table may have been staged as Newick, but its quotes and comments are not the user's."""
+        return bool(self.reader.format.labels_at_close and not self.reader.opened.source.table)
+
+    def quoted(self) -> Any:
+        if not self._is_written_as_newick:
+            return pa.nulls(len(self.indices), pa.bool_())
+        if len(translated := self.reader.spell_names().quoted):
+            return from_numbers(translated[self.indices] != 0)
+        firsts = self.events.window[self.events.name_begin[self.indices]]
+        return from_numbers((firsts == QUOTE) | (firsts == DOUBLE_QUOTE))
+
+    @cached_property
+    def comments(self) -> list[Any]:
+        """Those before the colon, and those after it."""
+        copies = Copies(indices=self.indices, early=ByteList(), late=ByteList())
+        copies.early_bounds, copies.late_bounds = np.zeros((2, len(self.indices) + 1), np.int64)
+        if self._is_written_as_newick:
+            kernel(copy_comments)(self.events, copies)
+        return [
+            from_strings(bounds, text.items, bounds[:-1] < bounds[1:]) if text.size else pa.nulls(len(self.indices))
+            for bounds, text in ((copies.early_bounds, copies.early), (copies.late_bounds, copies.late))
+        ]
+
     def marked(self) -> Any:
         return from_numbers(self.supply.cursor.tips.rows[self.indices] != NO_ROW)
 
@@ -72,11 +100,22 @@ class Block:
         return self.supply.tree_names().take(self._taken)
 
 
+def rootings_of(reader: Reader) -> Callable[[], bytes]:
+    """Note each tree's `[&R]` or `[&U]` from now on. A cut may lie between that and the tree's first event."""
+    if not isinstance(scanner := reader.scanner, NewickScanner):
+        return bytes
+    scanner.keeps_rootings = 1
+    return scanner.rootings.slice
+
+
 #: By a fact's name. `@NAME` is an attribute's text, and `label NAME` the labels of an algebra.
 READERS: dict[str, Callable[[Block], Any]] = {
     "name": Block.name,
     "value": Block.value,
     "bracketed support": Block.bracketed_support,
+    "quoted": Block.quoted,
+    "comments before the colon": lambda block: block.comments[0],
+    "comments after the colon": lambda block: block.comments[1],
     "marked": Block.marked,
     "tree-name": Block.tree_name,
 }

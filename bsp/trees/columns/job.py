@@ -85,6 +85,7 @@ class Note(NamedTuple):
     pieces: list[Piece]
     fits: dict[str, Fit]
     seen: Seen | None
+    rootings: bytes
 
 
 class Reading(Noting, Supplied):
@@ -151,7 +152,8 @@ class Reading(Noting, Supplied):
         widths = [max(each.width, each.compiled.label_width, each.compiled.shown_width) for each in algebras]
         self._part_events = min(PART_EVENTS, PART_CELLS // max(widths, default=1))
         has_attributes = self.extras.data or any(format_class(each.format).has_attributes for each in self.sources)
-        wanted = {column.name for column in columns if isinstance(column, Fact)} - {*PLACES}
+        wanted = {column.name for column in columns if isinstance(column, Fact)}
+        self._reads_rootings, wanted = "rooting" in wanted, wanted - {*PLACES}
         wanted |= {f"@{name}" for name in scope.asked if has_attributes}
         self._facts = [] if self._is_columnar else sorted(wanted)
         labellers = [self.algebra(name.removeprefix("label ")) for name in self._facts if name.startswith("label ")]
@@ -172,6 +174,7 @@ class Reading(Noting, Supplied):
         supply, pieces = Supply(reader, self.extras, self._members, self.wants.value_attribute), list[Piece]()
         kinds, read = list[Any](), {name: list[Any]() for name in self._facts}
         fits = {name: Fit() for name in self._facts if name.startswith("@")}
+        rootings = facts.rootings_of(reader) if self._reads_rootings else bytes
 
         def save() -> None:
             pieces.append(save_blocks(self.scratch, kinds, read, reader.format.labels_at_close))
@@ -190,7 +193,7 @@ class Reading(Noting, Supplied):
                 save()
         if sum(map(len, kinds)):
             save()
-        return self.folded(reader, Note(pieces, fits, supply.seen()))
+        return self.folded(reader, Note(pieces, fits, supply.seen(), rootings()))
 
     def files_of(self, note: Note) -> list[str]:
         return [Spool("", piece.saved.name).file_name("part") for piece in note.pieces]
@@ -200,10 +203,11 @@ class Reading(Noting, Supplied):
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:
         super().begin_finish(chunks, pairs, notes)
-        self._inputs, self._fits = list[tuple[Source, list[Piece]]](), dict[str, Fit]()
+        self._inputs, self._fits = list[tuple[Source, list[Piece], bytearray]](), dict[str, Fit]()
         for chunk, note in zip(chunks, notes, strict=True):
-            self._inputs += [(chunk.source, [])] * chunk.is_first
+            self._inputs += [(chunk.source, [], bytearray())] * chunk.is_first
             self._inputs[-1][1].extend(note.pieces if note else ())
+            self._inputs[-1][2].extend(note.rootings if note else b"")
             self._fits |= {
                 name: fit.joined(self._fits.get(name, Fit())) for name, fit in (note.fits if note else {}).items()
             }

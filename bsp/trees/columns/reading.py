@@ -22,7 +22,7 @@ from bsp.steps.reduction import Visit
 from bsp.trees.columns.column import NUMBER, PARENT_NUMBER
 from bsp.trees.columns.forest import Forest, Host, Saved, View, save_part
 
-PLACES = ("node", "parent", "tree", "file-name")  # facts that follow from where a node lies
+PLACES = ("node", "parent", "tree", "file-name", "rooting")  # facts that follow from where a node lies
 
 
 class Numbering(Struct):
@@ -66,12 +66,22 @@ class Piece(NamedTuple):
     at_least_level: int  # how many nodes lie there
 
 
+def condensed(values: Any) -> Any:
+    """A column of nulls takes no room if it has no type."""
+    return pa.nulls(len(values)) if isinstance(values, pa.Array) and values.null_count == len(values) else values
+
+
+def expanded(values: Any, type: Any) -> Any:
+    return pa.nulls(len(values), type) if isinstance(values, pa.NullArray) else values
+
+
 def _joined(parts: Sequence[Any]) -> Any:
-    return (
-        parts[0]
-        if len(parts) == 1
-        else (np.concatenate if isinstance(parts[0], np.ndarray) else pa.concat_arrays)(parts)
-    )
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    type = next((each.type for each in parts if each.type != pa.null()), pa.null())
+    return pa.concat_arrays([expanded(each, type) for each in parts])
 
 
 def _taken(values: Any, rows: Array) -> Any:
@@ -84,12 +94,13 @@ def save_blocks(folder: str, kinds: Sequence[Array], facts: Mapping[str, Sequenc
     numbering.levels, numbering.rows, numbering.stack, numbering.unmatched = levels, rows, stack, unmatched
     count, closes, opens = kernel(number_nodes)(numbering), numbering.closes, numbering.opens
     order = (rows[:count], stack[1 : opens + 1], unmatched[:closes]) if at_close and facts else ()
-    saved = save_part(folder, levels[:count], AsRead({name: _joined(each) for name, each in facts.items()}, *order))
+    read = AsRead({name: condensed(_joined(each)) for name, each in facts.items()}, *order)
+    saved = save_part(folder, levels[:count], read)
     return Piece(saved, closes, opens, int(np.count_nonzero(levels[:count] == saved.least_level)))
 
 
 class Origins(NamedTuple):
-    """The root's table. All but the first two have a row for each part of the forest."""
+    """The root's table. From `pieces` to `trees` they have a row for each part of the forest."""
 
     names: Array  # of all the pieces, even those with closes alone
     pairs: Array  # among those
@@ -97,6 +108,8 @@ class Origins(NamedTuple):
     inputs: Array
     first_nodes: Array  # of the input
     trees: Array  # before the part in its input, those of the burn-in included
+    rootings: Array  # of all the inputs' trees
+    first_rootings: Array  # for each input, and then their number
 
 
 @dataclass(frozen=True)
@@ -112,6 +125,11 @@ class ReadFacts:
         source, start = self.sources[origins.inputs[view.index]], view.first - origins.first_nodes[view.index]
         if name == "tree":
             return from_numbers(origins.trees[view.index] + np.cumsum(view.depths == 0) - 1)
+        if name == "rooting":
+            begin, end = origins.first_rootings[origins.inputs[view.index] :][:2]
+            if not origins.rootings[begin:end].any():
+                return pa.nulls(view.count, type)
+            return from_numbers(origins.rootings[begin + origins.trees[view.index] + np.cumsum(view.depths == 0) - 1])
         if name == "file-name":
             return pa.repeat(from_texts([source.path])[0], view.count)
         if source.table and (self.is_columnar or name in (*PLACES, "name")):
@@ -122,7 +140,7 @@ class ReadFacts:
             return table.column(name, start, start + view.count).cast(type) if has_it else pa.nulls(view.count, type)
         if name in PLACES:
             return view[NUMBER if name == "node" else PARENT_NUMBER].cast(type)
-        return self._in_preorder(view, origins, name)
+        return expanded(self._in_preorder(view, origins, name), type)
 
     @staticmethod
     def _in_preorder(view: View, origins: Origins, name: str) -> Any:
@@ -140,24 +158,25 @@ class ReadFacts:
 def forest_of(
     host: Host,
     visit: Visit,
-    inputs: Sequence[tuple[Source, Sequence[Piece]]],
+    inputs: Sequence[tuple[Source, Sequence[Piece], bytearray]],
     burnin_of: Callable[[Source], int],
     is_columnar: bool,
 ) -> Forest:
     def placed() -> Iterator[tuple[Saved, tuple[int, int, int, int]]]:
         number = nodes = 0
-        for input, (source, pieces) in enumerate(inputs):
+        for input, (source, pieces, _) in enumerate(inputs):
             depth, first, trees = 0, nodes, burnin_of(source)
             for saved, closes, opens, at_least_level in pieces:
                 yield from [(saved._replace(base=depth), (number, input, first, trees))] if saved.count else ()
                 trees += at_least_level * (depth + saved.least_level == 0)
                 depth, nodes, number = depth + opens - closes, nodes + saved.count, number + 1
 
-    parts, pieces = list(placed()), [piece for _, pieces in inputs for piece in pieces]
+    parts, pieces = list(placed()), [piece for _, pieces, _ in inputs for piece in pieces]
     pairs = pairs_among(*np.array([piece[1:3] for piece in pieces], np.int64).reshape(-1, 2).T)
     columns = np.array([origin for _, origin in parts], np.int64).reshape(-1, 4).T.copy()
-    (spool := Spool.new(host.scratch)).save(
-        "item", Origins(np.array([piece.saved.name for piece in pieces]), pairs.table, *columns)
-    )
-    facts = ReadFacts(spool.name, [source for source, _ in inputs], is_columnar)
+    letters = [bytes(burnin_of(source)) + own if any(own) else b"" for source, _, own in inputs]
+    rootings = np.frombuffer(b"".join(letters), np.uint8), np.cumsum([0, *map(len, letters)])
+    origins = Origins(np.array([piece.saved.name for piece in pieces]), pairs.table, *columns, *rootings)
+    (spool := Spool.new(host.scratch)).save("item", origins)
+    facts = ReadFacts(spool.name, [source for source, _, _ in inputs], is_columnar)
     return Forest(host, visit, [saved for saved, _ in parts], facts)

@@ -1,14 +1,23 @@
 """The job that gives trees."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from bsp.errors import UsageError
-from bsp.outputs.destination import PICTURES, TREE_FORMATS
+from bsp.errors import Error, UsageError
+from bsp.formats.newick.comments import copy_comments
+from bsp.inputs.sources import Source
+from bsp.native.cache import kernel
+from bsp.outputs.destination import PICTURES, TREE_FORMATS, Destination
 from bsp.trees.columns.column import Column
-from bsp.trees.columns.job import ForestJob
+from bsp.trees.columns.forest import Forest, View
+from bsp.trees.columns.job import ForestJob, Reading
 from bsp.trees.columns.scope import Scope
+from bsp.trees.rewriting import keeping, writing
+from bsp.trees.rewriting.reordering import ladderizing
+from bsp.trees.rewriting.rerooting import rerooting
+from bsp.trees.rewriting.steps import Step, after_a_step, facts_within, on_input
 
 
 def _names_in(option: str, given: Any) -> list[str]:
@@ -18,6 +27,10 @@ def _names_in(option: str, given: Any) -> list[str]:
     if not (isinstance(names, list | tuple) and names and all(name and isinstance(name, str) for name in names)):
         raise UsageError(f"{option} takes one name or more, not {given!r}")
     return list(names)
+
+
+def _count_trees(view: View) -> int:
+    return int((view.depths == 0).sum())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,5 +72,60 @@ class RewriteJob(ForestJob):
     def outputs(self) -> list[str]:
         return list(filter(None, [self.destination.of_table("tree").path]))
 
+    def _plan(self, scope: Scope) -> tuple[list[Step], Scope]:
+        """Return the steps, and the scope of the forest that they leave."""
+        tips = [] if self.reroot == "midpoint" else _names_in("--reroot", self.reroot)
+        makers: list[tuple[bool, Callable[[Scope], list[Step]]]] = [
+            (self.prune, lambda now: keeping.pruning(now.fact("marked"))),
+            (self.clade, lambda now: keeping.taking_clade(now.fact("marked"), now.fact("value"))),
+            (self.drop is not None, lambda now: keeping.dropping(now.condition(str(self.drop)))),
+            (
+                self.collapse is not None,
+                lambda now: keeping.collapsing(now.condition(str(self.collapse)), now.fact("value")),
+            ),
+            (self.reroot is not None, partial(rerooting, tips)),
+            (self.ladderize, lambda _: ladderizing()),
+        ]
+        steps, later = list[Step](), after_a_step(scope)
+        for make in (make for is_asked, make in makers if is_asked):
+            steps += make(later if steps else scope)
+        return steps, later if steps else scope
+
+    def _spelled(self, scope: Scope) -> writing.Spelled:
+        annotated = _names_in("--annotate", self.annotate)
+        return writing.Spelled(scope, annotated, self.form == "nexus", self.reroot is not None)
+
+    def _given(self, scope: Scope) -> list[Column]:
+        if self.form in PICTURES:
+            from bsp.trees import pictures
+
+            pictures.check(self.destination)
+            return pictures.needed(scope, self.color)
+        return [self._spelled(scope)]
+
+    def __call__(self, sources: Sequence[Source]) -> Reading:
+        reading = super().__call__(sources)
+        reading.destination = Destination(self.destination.of_table("tree").path, "none")  # no rows flow
+        kernel(writing.lay_out), kernel(copy_comments)
+        return reading
+
     def needed(self, scope: Scope, named: Mapping[str, Column]) -> Iterable[Column]:
-        raise UsageError("only --prune and --clade can write a tree so far")
+        steps, last = self._plan(scope)
+        columns = [*(column for step in steps for column in step.reads), *self._given(last)]
+        return [*columns, *on_input(facts_within(columns), scope).values()]
+
+    def give(self, reading: Reading, forest: Forest, scope: Scope, named: Mapping[str, Column]) -> Any:
+        if not forest.count:
+            raise Error("there is no tree to write")
+        steps, last = self._plan(scope)
+        for done, step in enumerate(steps, 1):
+            facts = facts_within([*(column for each in steps[done:] for column in each.reads), *self._given(last)])
+            forest = step.take(forest, on_input(facts, scope) if done == 1 else facts)
+        destination = self.destination.of_table("tree")
+        if self.form in PICTURES:
+            from bsp.trees import pictures
+
+            pictures.draw(forest, last, self.color, destination)
+            return destination.count(sum(forest.each(_count_trees)))
+        is_of_tables = all(source.table for source in reading.sources)
+        return writing.write(forest, self._spelled(last), destination, is_of_tables)

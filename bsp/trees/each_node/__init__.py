@@ -1,1 +1,0 @@
-"""A value for every node."""
