@@ -71,10 +71,10 @@ def rewriting(bench: Bench) -> Iterator[Row]:
         path = inputs.phylogeny(bench.size(LEAVES / share))
         with TemporaryDirectory(dir=DATA) as folder:
             outputs = Path(folder, "ours.nwk"), Path(folder, "theirs.nwk")
-            [ours] = bench.race(hillfold(path, *steps, "--output", outputs[0]))
+            [ours] = bench.race(hillfold(path, *steps, "--output", outputs[0], ranks=2))
             theirs = run_once(peer("treeswift_collapse", path, outputs[1]))
             bench.race(*(hillfold(output, "--hom", "size,sackin,diameter") for output in outputs), repeats=1)
-        work = f"Rescale, collapse and write {label} leaves, one rank"
+        work = f"Rescale, collapse and write {label} leaves, two ranks"
         yield faster(work, ours.seconds, theirs.seconds, 20, "TreeSwift")
         yield at_most("Its peak memory", ours.megabytes, 600, "MB")
 

@@ -197,6 +197,14 @@ def test_names_and_annotations_read_back(write, to, names):
         assert [leaf.taxon.label for leaf in dendropy.Tree.get(data=text, schema=to).leaf_node_iter()] == names
 
 
+def test_lengths_are_spelled_in_full_and_no_longer(write):
+    source = random.Random(5)
+    lengths = [round(source.random() * 10 ** source.randint(-7, 8), source.randint(0, 12)) for _ in range(3000)]
+    lengths += [0.0, 1e-5, 1e6, 10.0, 100.5, -2.5, 0.1 + 0.2, 1e300, float("inf")]
+    text = bsp.rewrite(write("a.nwk", f"({','.join(f':{each!r}' for each in lengths)});"))
+    assert text[2:-3].split(",:") == pa.array(lengths).cast(pa.string()).to_pylist()
+
+
 def test_nexus_keeps_names_and_rootings(write, windows):
     trees = "tree burnt=[&R](1,2); tree 'my one' [&lnP=-1] = [&u] (1:1,(2:2,c:3):4); tree two = [&R] (2,1);"
     paths = [write("a.nex", f"#NEXUS begin trees; translate 1 a, 2 b; {trees} end;"), write("b.nwk", "a;(a,b);")]

@@ -47,6 +47,9 @@ class Block:
             return pa.nulls(len(self.indices), pa.large_string())
         events, spellings = self.events, self.reader.spell_names()
         is_named = events.name_end[: events.count] > events.name_begin[: events.count]
+        if self.reader.format.labels_at_close:  # the other events have no text
+            bounds = np.append(spellings.bounds[self.indices], size := spellings.bounds[events.count])
+            return from_strings(bounds, spellings.text[:size].copy(), is_named[self.indices])
         return from_strings(spellings.bounds[: events.count + 1], spellings.text, is_named).take(self._taken)
 
     def attribute(self, name: str) -> Any:
@@ -78,7 +81,7 @@ class Block:
             return pa.nulls(len(self.indices), pa.bool_())
         if len(translated := self.reader.spell_names().quoted):
             return from_numbers(translated[self.indices] != 0)
-        firsts = self.events.window[self.events.name_begin[self.indices]]
+        firsts = self.events.window.take(self.events.name_begin.take(self.indices))
         return from_numbers((firsts == QUOTE) | (firsts == DOUBLE_QUOTE))
 
     @cached_property

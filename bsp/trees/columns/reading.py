@@ -19,7 +19,7 @@ from bsp.native.structs import Array, Bytes, Int32s, Struct
 from bsp.outputs.arrays import from_numbers, from_texts
 from bsp.steps.pairs import Pairs, pairs_among
 from bsp.steps.reduction import Visit
-from bsp.trees.columns.column import NUMBER, PARENT_NUMBER
+from bsp.trees.columns.column import NUMBER, PARENT_NUMBER, Column, Fact
 from bsp.trees.columns.forest import Forest, Host, Saved, View, save_part
 
 PLACES = ("node", "parent", "tree", "file-name", "rooting")  # facts that follow from where a node lies
@@ -85,6 +85,8 @@ def _joined(parts: Sequence[Any]) -> Any:
 
 
 def _taken(values: Any, rows: Array) -> Any:
+    if isinstance(values, pa.NullArray):
+        return pa.nulls(len(rows))
     return values[rows] if isinstance(values, np.ndarray) else values.take(from_numbers(rows))
 
 
@@ -143,16 +145,24 @@ class ReadFacts:
         return expanded(self._in_preorder(view, origins, name), type)
 
     @staticmethod
-    def _in_preorder(view: View, origins: Origins, name: str) -> Any:
+    def _in_preorder(view: View, origins: Origins, name: str, chosen: Array | None = None) -> Any:
         read: AsRead = view.stored.facts
         if read.rows is None:
-            return read.facts[name]
+            return read.facts[name] if chosen is None else _taken(read.facts[name], chosen)
         found, rows, pairs = [read.facts[name]], read.rows.copy(), Pairs(origins.pairs)
         for pair in pairs.where(pairs.openers == origins.pieces[view.index]):
             closer: AsRead = view.mapped(origins.names[pair.closer], "part").facts
             found.append(_taken(closer.facts[name], closer.closes[pair.first_close :][: pair.length]))
         rows[read.opens[::-1]] = len(found[0]) + np.arange(len(read.opens))
-        return _taken(_joined(found), rows)
+        return _taken(_joined(found), rows if chosen is None else rows[chosen])
+
+
+def values_at(view: View, column: Column, rows: Array) -> Any:
+    """Return a column at some of a part's nodes, condensed. A fact's other values need not be put in order."""
+    facts = view.plan.facts
+    if isinstance(facts, ReadFacts) and isinstance(column, Fact) and column.name in view.stored.facts.facts:
+        return condensed(facts._in_preorder(view, view.mapped(facts.origins), column.name, rows))
+    return _taken(condensed(view[column]), rows)
 
 
 def forest_of(

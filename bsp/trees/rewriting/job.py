@@ -14,7 +14,7 @@ from bsp.trees.columns.column import Column
 from bsp.trees.columns.forest import Forest, View
 from bsp.trees.columns.job import ForestJob, Reading
 from bsp.trees.columns.scope import Scope
-from bsp.trees.rewriting import keeping, writing
+from bsp.trees.rewriting import keeping, texts, writing
 from bsp.trees.rewriting.reordering import ladderizing
 from bsp.trees.rewriting.rerooting import rerooting
 from bsp.trees.rewriting.steps import Step, after_a_step, facts_within, on_input
@@ -106,7 +106,7 @@ class RewriteJob(ForestJob):
     def __call__(self, sources: Sequence[Source]) -> Reading:
         reading = super().__call__(sources)
         reading.destination = Destination(self.destination.of_table("tree").path, "none")  # no rows flow
-        kernel(writing.lay_out), kernel(copy_comments)
+        kernel(writing.lay_out), kernel(texts.join_nodes), kernel(copy_comments)
         return reading
 
     def needed(self, scope: Scope, named: Mapping[str, Column]) -> Iterable[Column]:

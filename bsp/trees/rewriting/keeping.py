@@ -12,9 +12,9 @@ from bsp.outputs.arrays import from_numbers, numbers_of
 from bsp.outputs.casts import as_mask
 from bsp.trees.columns import along
 from bsp.trees.columns.accumulations import Down
-from bsp.trees.columns.column import IS_LEAF, IS_ROOT, Accumulated, Column, Computed, floats_of
+from bsp.trees.columns.column import IS_LEAF, IS_ROOT, Accumulated, Column, Computed
 from bsp.trees.columns.forest import Forest, Saved, View, save_part
-from bsp.trees.columns.reading import condensed
+from bsp.trees.columns.reading import values_at
 from bsp.trees.rewriting.steps import LENGTH, Facts, Step, forest_after
 
 NO_LENGTH = -0.0  # which adding leaves as it is, and which no other sum gives
@@ -23,7 +23,9 @@ ALL_DROPPED = "--drop removes every leaf, so there is no tree to write"
 
 
 def lengths_to_add(lengths: Any) -> Array:
-    return floats_of(lengths, NO_LENGTH) + np.where(as_mask(lengths.is_null()), NO_LENGTH, 0.0)
+    numbers = numbers_of(lengths, np.float64) + 0.0
+    numbers[as_mask(lengths.is_null())] = NO_LENGTH
+    return numbers
 
 
 def added_lengths(sums: Array) -> Any:
@@ -90,8 +92,7 @@ def _keep(is_kept: Column, spliced: Column | None, facts: Facts, view: View) -> 
     else:
         depths = view.depths[rows]
     for name in facts.keys() - kept.keys() if len(rows) else ():
-        values = condensed(view[facts[name]])
-        kept[name] = values[rows] if isinstance(values, np.ndarray) else values.take(from_numbers(rows))
+        kept[name] = values_at(view, facts[name], rows)
     return save_part(view.host.scratch, depths, kept)
 
 

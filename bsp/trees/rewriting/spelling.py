@@ -12,11 +12,12 @@ from bsp.native.cache import kernel
 from bsp.native.primitives import LANES
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_strings, scalar
-from bsp.outputs.casts import as_mask, null_where
+from bsp.outputs.casts import as_mask
 from bsp.trees.columns.column import IS_LEAF, Column, Computed, Fact
 from bsp.trees.columns.functions import TEXT
 from bsp.trees.columns.scope import Scope
-from bsp.trees.labels import joined, spelled_annotations, spelled_labels
+from bsp.trees.labels import ODD_IN_LABEL, joined, spelled_annotations, spelled_labels
+from bsp.trees.rewriting.texts import buffers_of, joined_nodes
 
 EARLY_COMMENTS, LATE_COMMENTS = Fact("comments before the colon", TEXT), Fact("comments after the colon", TEXT)
 WAS_QUOTED = Fact("quoted", pa.bool_())  # or null, if the name is not from Newick
@@ -24,16 +25,11 @@ NEXUS_PUNCTUATION = r"[-+*/<>`]"  # besides Newick's
 OPENS_WITH_PAIR = r"^\[&[^&\[\]{}=, ]+="
 
 
-def buffers_of(texts: Any) -> tuple[Array, Array]:
-    """Return their bounds, and their bytes with room to read a vector past the end."""
-    _, bounds, text = texts.buffers()
-    own = np.frombuffer(bounds, np.int64)[texts.offset :][: len(texts) + 1]
-    return own - own[0], np.append(np.frombuffer(text or b"", np.uint8)[own[0] : own[-1]], np.zeros(LANES, np.uint8))
-
-
 def quoted_where(is_forced: Array, names: Any) -> Any:
     if not is_forced.any():
-        return spelled_labels(names)
+        bounds, text = buffers_of(names)  # one search of them all is far quicker than one of each
+        is_plain = not pc.match_substring_regex(from_strings(bounds[[0, -1]], text), ODD_IN_LABEL).true_count
+        return names.fill_null(scalar("")) if is_plain else spelled_labels(names)
     quoted = joined("'", pc.replace_substring(names, "'", "''"), "'").fill_null(scalar(""))
     return pc.if_else(from_numbers(is_forced), quoted, spelled_labels(names))
 
@@ -75,12 +71,6 @@ def _annotated(comments: Any, *rest: Any) -> Any:
     return pc.if_else(from_numbers(can_join), as_one, joined(new, old))
 
 
-def _texts(labels: Any, early: Any, lengths: Any, late: Any) -> Any:
-    colons = null_where(as_mask(lengths.is_null()), pa.repeat(scalar(":"), len(lengths)))
-    parts = [each for each in (early, colons, lengths.cast(TEXT), late) if each.null_count < len(each)]
-    return pc.binary_join_element_wise(labels, *parts, scalar(""), null_handling="replace")
-
-
 def node_texts(scope: Scope, annotated: Sequence[str], is_nexus: bool) -> Column:
     """Spell `name[&a=1]:length` for each node."""
     early: Column = EARLY_COMMENTS
@@ -92,4 +82,4 @@ def node_texts(scope: Scope, annotated: Sequence[str], is_nexus: bool) -> Column
         }
         early = Computed(_annotated, early, *columns.values(), settings=(tuple(columns),))
         late = Computed(_without, late, settings=(tuple(columns),))
-    return Computed(_texts, labels(scope, is_nexus), early, scope.fact("value"), late, type=TEXT)
+    return Computed(joined_nodes, labels(scope, is_nexus), early, scope.fact("value"), late, type=TEXT)

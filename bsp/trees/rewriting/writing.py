@@ -15,35 +15,24 @@ from bsp.base.spool import Spool
 from bsp.formats.newick.labels import QUOTE
 from bsp.formats.newick.nodes import COMMA, LEFT, RIGHT, SEMICOLON
 from bsp.native.cache import kernel
-from bsp.native.primitives import inline
-from bsp.native.structs import Array, Bytes, Int32s, Ints, Struct
+from bsp.native.structs import Array, Int32s, Ints, Struct
 from bsp.outputs.arrays import from_numbers, from_texts, numbers_of, scalar
 from bsp.outputs.casts import as_mask
 from bsp.outputs.destination import Destination
 from bsp.outputs.joining import Framing, Part, join
 from bsp.outputs.writer import NO_ROWS
 from bsp.steps.giving import spread_by
-from bsp.text.lists import ByteList, append, append_bytes
+from bsp.text.lists import ByteList, append
 from bsp.trees.columns.column import IS_LEAF, IS_ROOT, Accumulated, Column, Fact
 from bsp.trees.columns.forest import Forest, View
 from bsp.trees.columns.scope import Scope
 from bsp.trees.labels import joined
 from bsp.trees.rewriting import spelling
-from bsp.trees.rewriting.spelling import buffers_of
+from bsp.trees.rewriting.texts import Texts, as_texts, buffers_of, put_text
 
 NEWLINE = ord("\n")
 ROOTING = Fact("rooting", pa.uint8())  # the letter of a tree's `[&R]` or `[&U]`, or 0
 NAMELESS = "no leaf has a name; to write a table's ids as names, add --let name=node"
-
-
-class Texts(Struct):
-    bounds: Ints
-    text: Bytes
-
-
-def _as_texts(strings: Any) -> Texts:
-    bounds, text = buffers_of(strings)
-    return Texts(bounds=bounds, text=text)
 
 
 class Layout(Struct):
@@ -61,11 +50,6 @@ class Layout(Struct):
     output: ByteList
 
 
-@inline
-def _put(output: ByteList, texts: Texts, row: int) -> None:
-    append_bytes(output, texts.text, texts.bounds[row], texts.bounds[row + 1])
-
-
 def lay_out(layout: Layout) -> int:
     """Return whether it has stopped for want of more ancestors."""
     output, nodes, depths = layout.output, layout.nodes, layout.depths
@@ -77,10 +61,10 @@ def lay_out(layout: Layout) -> int:
             append(output, RIGHT)
             if layout.top:
                 layout.top -= 1
-                _put(output, nodes, layout.stack[layout.top])
+                put_text(output, nodes, layout.stack[layout.top])
             else:
                 layout.unclosed -= 1
-                _put(output, layout.ancestors, layout.unclosed)
+                put_text(output, layout.ancestors, layout.unclosed)
             layout.depth -= 1
         if layout.is_after_leaf:
             append(output, COMMA if depth else SEMICOLON)
@@ -89,14 +73,14 @@ def lay_out(layout: Layout) -> int:
         if node + 1 == len(depths):
             return 0
         if not depth:
-            _put(output, layout.headings, layout.roots)
+            put_text(output, layout.headings, layout.roots)
             layout.roots += 1
         layout.node, layout.is_after_leaf = node + 1, depths[node + 1] <= depth
         if not layout.is_after_leaf:
             append(output, LEFT)
             layout.stack[layout.top], layout.top, layout.depth = node, layout.top + 1, depth + 1
         elif depth or nodes.bounds[node] < nodes.bounds[node + 1]:
-            _put(output, nodes, node)
+            put_text(output, nodes, node)
         else:  # a bare ';' would be no tree
             append(output, QUOTE)
             append(output, QUOTE)
@@ -117,9 +101,10 @@ class Spelled(Accumulated):
         super().__init__(None, filter(None, [self.texts, ROOTING, self.tree_names]))
 
     def begin(self, view: View) -> tuple[Any, tuple[int, bool, bool]]:
-        texts, leaves = view[self.texts], view[self.labels].filter(view[IS_LEAF])
-        has_numbers = bool(self.tree_names and pc.ascii_is_decimal(pc.ascii_trim(leaves, "'")).true_count)
-        totals = view[IS_ROOT].true_count, bool(pc.max(pc.binary_length(leaves)).as_py()), has_numbers
+        texts, labels, is_leaf = view[self.texts], view[self.labels], as_mask(view[IS_LEAF])
+        has_names = numbers_of(pc.binary_length(labels), np.int64).any(where=is_leaf)
+        has_numbers = self.tree_names and as_mask(pc.ascii_is_decimal(pc.ascii_trim(labels, "'"))).any(where=is_leaf)
+        totals = view[IS_ROOT].true_count, bool(has_names), bool(has_numbers)
         return (texts, texts.take(from_numbers(view.spine))), totals
 
     def settle(self, forest: Forest, results: list[tuple[int, bool, bool]]) -> Totals:
@@ -144,7 +129,7 @@ class Spelled(Accumulated):
 
     def text(self, view: View) -> Iterator[memoryview]:
         """The ancestors come a mating pair at a time, since one part may close millions."""
-        nodes, headings, output = _as_texts(view.begun(self)[0]), _as_texts(self._headings(view)), ByteList()
+        nodes, headings, output = as_texts(view.begun(self)[0]), as_texts(self._headings(view)), ByteList()
         layout = Layout(nodes=nodes, headings=headings, ancestors=nodes, output=output, depth=view.first_depth)
         layout.depths, layout.stack = np.append(view.depths, view.next_depth), np.empty(view.count, np.int32)
         pairs = iter(view.enclosing)
@@ -152,7 +137,7 @@ class Spelled(Accumulated):
             yield output.items[: output.size].data
             pair, output.size = next(pairs), 0
             spine = view.begun(self, pair.opener)[1]
-            layout.ancestors, layout.unclosed = _as_texts(spine[pair.first_open :][: pair.length]), pair.length
+            layout.ancestors, layout.unclosed = as_texts(spine[pair.first_open :][: pair.length]), pair.length
         yield output.items[: output.size].data
 
 
