@@ -227,8 +227,8 @@ def reduce(
         raise UsageError("to write a tree give either prune or clade, with tips, and None for the homomorphism")
     from bsp.trees.rewriting.job import RewriteJob
 
-    job = RewriteJob(prune=bool(prune), clade=bool(clade), extras=extras, edges=edges, destination=destination)
-    return _rows_call(job, inputs, comm, workers, *options)
+    cut_down = RewriteJob(prune=bool(prune), clade=bool(clade), extras=extras, edges=edges, destination=destination)
+    return _rows_call(cut_down, inputs, comm, workers, *options)
 
 
 @_in_supersteps

@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from bsp.base.files import is_watched
 from bsp.base.sizes import size_of
@@ -118,7 +119,7 @@ def _tree_job(arguments: argparse.Namespace, destination: Destination) -> Job:
     extras = partial(extras_of, arguments.data, arguments.tips, arguments.burnin, [arguments.output, arguments.report])
     common = {"value": arguments.value, "checks_laws": not arguments.no_check, "edges": arguments.edges}
     values = by_short_name(names_in(arguments.per_node)) if arguments.per_node else {}
-    columns = {"values": values, "let": _assignments(arguments.let, "--let")}
+    columns: dict[str, Any] = {"values": values, "let": _assignments(arguments.let, "--let")}
     if writes_tree(arguments):
         from bsp.trees.rewriting.job import RewriteJob
 

@@ -9,34 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bsp.errors import Error, UsageError
-from bsp.formats.newick.labels import QUOTE
-from bsp.native.primitives import byte_class, trailing_zeros
-from bsp.native.structs import Array
 from bsp.outputs.arrays import scalar
 from bsp.outputs.text import as_json
-from bsp.text.lists import ByteList, append, append_bytes
 
 ODD_IN_LABEL = r"""[\x00-\x20()\[\]{}:;,=\\'"\x{feff}]"""
 BARE_VALUE = r"""^([^\x00-\x20\[\]{},='"]+|\{[^\x00-\x20\[\]{}'"]*\})$"""
 KEY = re.compile(r"""(?![&\s]|[BE] )[^\x00-\x1f\[\]{},='"]+(?<!\s)""")  # `[&B a 1]` is MrBayes's
 NULL = pa.nulls(1, pa.large_string())[0]
-
-needs_quotes = byte_class(bytes(range(33)) + b"()[]{}:;,=\\'\"")
-
-
-def append_label(target: ByteList, data: Array, begin: int, end: int, is_quoted: bool) -> None:
-    """Quote it if asked, or if it must be."""
-    for at in range(begin, end, 32):
-        is_quoted |= trailing_zeros(needs_quotes(data, at)) < min(end - at, 32)
-    if not is_quoted:
-        append_bytes(target, data, begin, end)
-        return
-    append(target, QUOTE)
-    for at in range(begin, end):
-        append(target, data[at])
-        if data[at] == QUOTE:
-            append(target, QUOTE)
-    append(target, QUOTE)
 
 
 def joined(*parts: Any) -> Any:

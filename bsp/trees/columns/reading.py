@@ -186,7 +186,7 @@ def forest_of(
     columns = np.array([origin for _, origin in parts], np.int64).reshape(-1, 4).T.copy()
     letters = [bytes(burnin_of(source)) + own if any(own) else b"" for source, _, own in inputs]
     rootings = np.frombuffer(b"".join(letters), np.uint8), np.cumsum([0, *map(len, letters)])
-    origins = Origins(np.array([piece.saved.name for piece in pieces]), pairs.table, *columns, *rootings)
+    origins = Origins(np.array([piece.saved.name for piece in pieces]), pairs.table, *(*columns, *rootings))
     (spool := Spool.new(host.scratch)).save("item", origins)
     facts = ReadFacts(spool.name, [source for source, _, _ in inputs], is_columnar)
     return Forest(host, visit, [saved for saved, _ in parts], facts)

@@ -101,7 +101,7 @@ def _take_split(turning: Turning, node: int, giver: int) -> None:
 def _turn(turning: Turning, target: int, rest: float, top: int, other: int, root: int) -> None:
     """Hang all that lay above the target from the new root. An old root with two children goes."""
     parents, lengths, kinds = turning.parents, turning.lengths, turning.kinds
-    node, child, above, length = np.int64(parents[target]), target, root, rest
+    node, child, above, length = int(parents[target]), target, root, rest
     while child != top:
         is_last = node == top and other != NONE
         if is_last:
@@ -118,7 +118,7 @@ def reroot(turning: Turning) -> int:
     """Return the cause, if a tree cannot be."""
     roots, lengths, count = turning.roots, turning.lengths, len(turning.leaves)
     for tree in range(len(roots)):
-        top, end, turning.tree = np.int64(roots[tree]), roots[tree + 1] if tree + 1 < len(roots) else count, tree
+        top, end, turning.tree = int(roots[tree]), roots[tree + 1] if tree + 1 < len(roots) else count, tree
         if turning.leaves[top] == 1:
             continue
         while turning.leaves[top + 1] == turning.leaves[top]:
