@@ -23,6 +23,10 @@ SAMPLES = {
     "a.json": '{"r": [{"n": 1, "s": "x"}, {"n": 2.5}]}',
     "a.jsonl": '{"n": 1}\n{"n": 2}\n',
 }
+MARKED_UP = {
+    "tree.xml": "<phyloxml><phylogeny><clade/></phylogeny></phyloxml>",
+    "tree.json": '{"version": "v2", "meta": {}, "tree": {"name": "a", "node_attrs": {"div": 0}}}',
+}
 
 
 def run_all(folder: Path) -> None:
@@ -54,6 +58,7 @@ def run_all(folder: Path) -> None:
         bsp.per_node(name, newick, tips=["a"], data=traits, chunks=3)
     bsp.per_node("@n,tree,tree-name", [folder / "a.nex", newick], value="@n", chunks=3)
     rewrite_trees(newick)
+    compute_columns(newick)
     supersteps.run(Request(SummaryJob(), (str(newick), str(folder / "a.nex")), chunks=3), Team())
     bsp.per_node("size", bsp.Tree([-1, 0], [1, 2], ["a", "b"]))
     bsp.reduce("sum", bsp.Tree([-1, 0]))
@@ -68,3 +73,12 @@ def run_all(folder: Path) -> None:
 def rewrite_trees(newick: Path) -> None:
     bsp.rewrite(newick, tips=["a", "b"], clade=True, chunks=3)
     bsp.rewrite(newick, drop="value > 9", collapse="support < 1", reroot="a", ladderize=True, annotate="n", chunks=3)
+
+
+def compute_columns(newick: Path) -> None:
+    terms = (f"{way}_{each}" for way in ("up", "down") for each in ("sum(value)", "sum(depth)", "max(value)"))
+    bsp.per_node(None, newick, let={"x": " + ".join(terms), "id": "clade_id", "s": "support"}, chunks=3)
+    bsp.reduce(None, newick, pairs=[("a", "b")])
+    for name, text in MARKED_UP.items():
+        (path := newick.with_name(name)).write_text(text)
+        bsp.reduce("size", path)

@@ -7,6 +7,9 @@ import ast
 import importlib
 import importlib.util
 import os
+import re
+import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -16,6 +19,7 @@ from support import FIGURE_1, ROOT, assert_answer, corpus_lines, in_process
 import bsp
 import hillfold
 import homs
+from bsp.cli import launch
 from homs.catalog import BUILT_INS
 
 PACKAGE = Path(bsp.__file__).parent
@@ -65,6 +69,30 @@ def test_phylogenies():
     assert bsp.reduce("parsimony(@diet)", apes, data=data, chunks=4) == 2
     assert bsp.reduce("count-by(@diet)", apes, data=data, chunks=4) == {"fruit": 2, "leaves": 1, "omnivore": 1}
     assert bsp.reduce(None, apes, tips=tips, prune=True, chunks=4) == "(Homo:8.5,Gorilla:8.5):8;\n"
+
+
+@pytest.mark.parametrize("page", ["trees.md", "loads.md"])
+def test_the_manual_needs_no_compiler(page, tmp_path, monkeypatch, capfd):
+    shutil.copytree(EXAMPLES, tmp_path / "docs/examples")
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / "docs" / page).read_text().replace("\\\n", "")
+    examples = [
+        each for each in re.findall(r"(?m)^\$ hillfold (.*)\n((?:(?!\$ |`).*\n)*)", text) if "--sql" not in each[0]
+    ]
+    assert examples
+    for words, expected in examples:
+        done = in_process(capfd, *shlex.split(words), "--workers", 1, module=launch)
+        assert done.stderr + done.stdout == expected
+
+
+def test_every_accumulation_and_kind_of_tree(tmp_path):
+    names = [f"{way}_{name}" for way in ("up", "down") for name in ("sum", "min", "max")]
+    let = {f"{name}_{kind}": f"{name}({kind})" for name in names for kind in ("value", "depth", "is_leaf")}
+    assert bsp.per_node(None, EXAMPLES / "apes.nwk", let=let, chunks=4)["up_sum_value"][0].as_py() == 48
+    (path := tmp_path / "a.xml").write_text("<phyloxml><phylogeny><clade><clade/></clade></phylogeny></phyloxml>")
+    assert bsp.reduce("size", path) == 2
+    (path := tmp_path / "a.json").write_text('{"version": "v2", "meta": {}, "tree": {"name": "a", "node_attrs": {}}}')
+    assert bsp.reduce("size", path) == 1
 
 
 @pytest.mark.parametrize("output", ["a.csv", "a.jsonl", "a.parquet"])

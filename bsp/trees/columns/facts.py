@@ -53,6 +53,11 @@ class Block:
         return from_strings(spellings.bounds[: events.count + 1], spellings.text, is_named).take(self._taken)
 
     def attribute(self, name: str) -> Any:
+        format, events = self.reader.format, self.events
+        if format.labels_at_close and not (format.has_headings or self.supply.cursor.attributes.has_table):
+            text = events.window[events.start : events.end[events.count - 1] if events.count else 0]
+            if not (text == ord("[")).any():  # an expression asks for an attribute wherever a built-in has its name
+                return pa.nulls(len(self.indices), pa.large_string())
         return self.supply.texts(name).take(self._taken)
 
     def value(self) -> Any:
