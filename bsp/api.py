@@ -420,6 +420,8 @@ def tables(
     With an `output` that holds `{}` for the name, write them and return how many rows each has.
     """
     given, types, where = mapping_of("tables", tables), mapping_of("types", types), texts_of("where", where)
+    if not all(isinstance(each, Mapping | None) for each in types.values()):
+        raise UsageError("here `types` are by table, as in {'records': {'zip': 'string'}}")
     load = _load(rows)
     destination = _destination(**cast(RowOptions, rows))
     if tables is None and load.schema and load.schema.has_queries:
@@ -442,6 +444,7 @@ def schema(
     inputs: Inputs,
     *,
     sample: int | str | None = None,
+    save_schema: str | os.PathLike[str] | None = None,
     lenient: bool = False,
     strict: bool = False,
     format: str | None = None,
@@ -457,7 +460,7 @@ def schema(
     """
     from bsp.shred.schema import SchemaJob
 
-    job = SchemaJob(size_of(sample), _destination(**rows))
+    job = SchemaJob(size_of(sample), _destination(**rows), Load.of(save_schema=save_schema))
     return _rows_call(job, inputs, comm, workers, format, algorithm, chunks, mode_of(lenient, strict))
 
 

@@ -101,9 +101,10 @@ def recipe_of(arguments: argparse.Namespace, destination: Destination, load: Loa
     if job == ["schema"]:
         from bsp.shred.schema import SchemaJob
 
-        _refuse(arguments, f"{FOR_QUERIES} {FOR_TREES} nodes", "--schema")
+        _refuse(arguments, f"{FOR_QUERIES.replace('save_schema', '')} {FOR_TREES} nodes", "--schema")
         is_drawn = destination.flows and not destination.kind and is_watched()
-        return SchemaJob(size_of(arguments.sample), replace(destination, kind="tree") if is_drawn else destination)
+        destination = replace(destination, kind="tree") if is_drawn else destination
+        return SchemaJob(size_of(arguments.sample), destination, load)
     if given_among(arguments, "xpath jsonpath table") or (
         not (job or arguments.let) and given_among(arguments, f"all_columns column prune aggregate {FOR_LOADS}")
     ):
@@ -154,6 +155,7 @@ def request_of(arguments: argparse.Namespace, paths: list[str], algorithm: str, 
     form = {name: getattr(arguments, name) for name in given_among(arguments, OF_OUTPUT)}
     form |= {"to": None} if arguments.to in TREE_FORMATS else {}
     load = Load.of(**{name: getattr(arguments, name) for name in FOR_LOADS.split()})
+    load.check_spared(arguments.report)
     destination = Destination.of(load.output_for(arguments.output, arguments.to), not arguments.verbatim, **form)
     destination = destination if keeps_rows else Destination(kind="none")
     recipe = recipe_of(arguments, replace(destination, limit=arguments.limit, sql=arguments.sql), load)

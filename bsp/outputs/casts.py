@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Container, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from decimal import Context, Decimal, Inexact, InvalidOperation
 from itertools import islice
 from typing import Any
 
@@ -109,12 +110,32 @@ def null_where(mask: Any, values: Any) -> Any:
     return values.take(from_numbers(np.arange(len(values)), mask))
 
 
+def _as_decimals(texts: Any, type: Any) -> Any:
+    """Arrow reads too many digits as some other number, so Python reads all but those that plainly fit."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from bsp.outputs.arrays import from_numbers, from_texts
+
+    whole, spare = type.precision - type.scale, 38 - type.precision
+    plain = rf"^-?(0|[0-9]{{0,{whole}}})(\.[0-9]{{0,{type.scale}}}0{{0,{spare}}})?$"
+    is_odd = as_mask(pc.invert(pc.match_substring_regex(texts, plain)))
+    if not is_odd.any():
+        return texts.cast(type)
+    odd = texts.filter(from_numbers(is_odd)).dictionary_encode()
+    if not as_mask(pc.match_substring_regex(odd.dictionary, r"^[-+.0-9eE]+$")).all():
+        raise pa.ArrowInvalid("it is no number")
+    context, unit = Context(type.precision, traps=[Inexact, InvalidOperation]), Decimal(1).scaleb(-type.scale)
+    spelled = from_texts([f"{Decimal(each).quantize(unit, context=context):f}" for each in odd.dictionary.to_pylist()])
+    return pc.replace_with_mask(texts, from_numbers(is_odd), spelled.take(odd.indices)).cast(type)
+
+
 def _from_epoch(values: Any, places: int) -> Any:
     import pyarrow as pa
 
     from bsp.outputs.arrays import from_numbers, numbers_of
 
-    ticks = values.cast(pa.decimal128(18, places)).view(pa.decimal128(18, 0)).cast(pa.int64())
+    ticks = _as_decimals(values, pa.decimal128(18, places)).view(pa.decimal128(18, 0)).cast(pa.int64())
     known = numbers_of(ticks.drop_null(), np.int64)
     if ((known < (datetime.min - EPOCH) // MICROSECOND) | (known > (datetime.max - EPOCH) // MICROSECOND)).any():
         raise pa.ArrowInvalid("the year is not from 1 to 9999")
@@ -149,6 +170,13 @@ def _converted(values: Any, name: str) -> Any:
     if (form := MOMENT.fullmatch(name)) and form[1] != "utc":
         places = EPOCH_PLACES.get(form[1])
         return _by_format(values, form[1]) if places is None else _from_epoch(values, places)
+    if pa.types.is_decimal(type) and values.type == pa.large_string():
+        return _as_decimals(values, type)
+    if type in (pa.float16(), pa.float32()):
+        narrow, wide = values.cast(type), values.cast(pa.float64())
+        if (as_mask(pc.is_inf(narrow.cast(wide.type))) & ~as_mask(pc.is_inf(wide))).any():
+            raise OverflowError(name)
+        return narrow
     if values.type != pa.large_string() or not pa.types.is_timestamp(type):
         return values.cast(type)
     has_zone, none = pc.match_substring_regex(values, ZONED), pa.nulls(1, values.type)[0]
@@ -184,7 +212,7 @@ def _would_lose(texts: Any, name: str, is_xml: bool) -> Any:
 def _failing(values: Any, name: str) -> Iterator[Any]:
     try:
         _converted(values, name)
-    except (ValueError, OverflowError, NotImplementedError):
+    except (ValueError, ArithmeticError, NotImplementedError):
         half = len(values) // 2
         yield from (
             (each for part in (values[:half], values[half:]) for each in _failing(part, name)) if half else [values]
@@ -214,7 +242,7 @@ def fitted(values: Any, name: str, is_xml: bool = False, finds_all: bool = False
             values = null_where(misfits, values)
     try:
         return _converted(values, name) if len(values) else pa.nulls(0, type), misfits
-    except (ValueError, OverflowError, NotImplementedError):
+    except (ValueError, ArithmeticError, NotImplementedError):
         failing = pa.concat_arrays(list(islice(_failing(values.unique(), name), None if finds_all else 1)))
         misfits |= as_mask(pc.is_in(values, failing, skip_nulls=True))
         return _converted(null_where(misfits, values), name) if finds_all else pa.nulls(len(values), type), misfits

@@ -38,6 +38,8 @@ def check_query(
         from bsp.outputs.casts import check_type
 
         check_type(column, type)
+        if "struct" in type and (column.partition(".")[0] in selection.columns or not selection.all_columns):
+            raise UsageError(f"{type} is for a table of every field; write {column!r} as list(path, name=column, ...)")
     if prunes and LEAVES & query.selected_kinds:
         raise UsageError("pruning keeps elements whole, so select the element and not its text()")
     if (

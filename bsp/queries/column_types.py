@@ -82,6 +82,12 @@ def _retyped(type: str, texts: Any) -> Any:
     return json_cells.typed(json_cells.Spans(data, np.append(0, ends[:-1] + 1), ends), type, set())[0]
 
 
+def _refuse_containers(spans: json_cells.Spans) -> None:
+    rows = np.flatnonzero(spans.ends > spans.begins)
+    for row in rows[np.isin(spans.text[spans.begins[rows]], list(b"[{"))][:1].tolist():
+        raise casts.Misfit(row, spans.text[spans.begins[row] : spans.ends[row]].tobytes().decode(errors="replace"))
+
+
 def _takes_json(type: str) -> bool:
     return type.removeprefix(EXACTLY) == "json" or bool(casts.item_of(type))
 
@@ -178,6 +184,8 @@ class ColumnTypes:
     def _from_json(self, address: str, column: Column, spans: json_cells.Spans, is_nested: bool) -> Any:
         if column.kind == "join":
             return json_cells.spelled(spans, json_cells.JOINED, self.warnings, column.separator)[0]
+        if column.kind == "node" and column.type == EXACTLY + "large_string":
+            _refuse_containers(spans)
         if column.kind == "name" or column.type:
             how = json_cells.AS_WRITTEN if column.kind == "node" and _takes_json(column.type) else json_cells.UNQUOTED
             return json_cells.spelled(spans, how, self.warnings)[0]

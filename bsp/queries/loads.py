@@ -42,19 +42,16 @@ def _declared(address: str, type: Type) -> Iterator[tuple[str, str]]:
         yield address, "list<" * opens + EXACTLY * (not type.converts) + type.name + ">" * opens
 
 
-def _pinned(given: Selection, table: SavedTable, has_rest: bool) -> Selection:
+def _pinned(given: Selection, table: SavedTable) -> Selection:
     computed = {member.name: member for member in table.type.members if member.key.sort == COMPUTED}
     for name in given.columns.keys() - computed.keys():
         raise UsageError(f"the schema has no computed column {name!r}; add it there, or save the schema again")
-    has_fields = len(computed) < len(table.type.members)
-    if has_rest and not has_fields:
-        raise UsageError("--rest is for tables of every field, and this schema names its columns")
     declared = dict(item for name, member in computed.items() for item in _declared(name, member.type))
     excluded = [address for address, name in declared.items() if name.endswith(EXCLUDED.name)]
     return Selection(
         given.expression or table.query,
         {name: given.columns.get(name, member.key.name) for name, member in computed.items()},
-        has_fields,
+        len(computed) < len(table.type.members),
         {**{address: name for address, name in declared.items() if address not in excluded}, **given.types},
         given.where,
         (*given.excluded, *excluded),
@@ -74,7 +71,9 @@ def pinned(question: Q, schema: Schema) -> Q:
     for name in given.keys() - {"", *saved}:
         raise UsageError(f"the schema has no table {name!r}; its tables are {', '.join(map(repr, saved))}")
     main = next(iter(saved))
-    tables = {name: _pinned(each, saved[name or main], bool(question.load.rest)) for name, each in given.items()}
+    tables = {name: _pinned(each, saved[name or main]) for name, each in given.items()}
+    if question.load.rest and not any(each.all_columns for each in tables.values()):
+        raise UsageError("--rest is for tables of every field, and this schema names its columns")
     load = replace(question.load, schema=schema._replace(tables=saved))
     common: dict[str, Any] = {
         "language": language,
@@ -91,15 +90,14 @@ def pinned(question: Q, schema: Schema) -> Q:
 def _of_name(name: str) -> Type:
     if item := item_of(name):
         return Type("list", item=_of_name(item))
-    return Type(name.removeprefix(EXACTLY), converts=not name.startswith(EXACTLY) and name != "json")
+    return Type(name.removeprefix(EXACTLY), converts=not name.startswith(EXACTLY))
 
 
 def _described(address: str, column: Column, kinds: Kinds, kept: Container[str]) -> Type:
     if address not in kept:
         return EXCLUDED
     if not column.fields:
-        type = _of_name(column.type or EXACTLY + ColumnTypes.inferred_type(column, kinds.get(address, 0)))
-        return replace(type, converts=True) if column.type == "json" else type
+        return _of_name(column.type or EXACTLY + ColumnTypes.inferred_type(column, kinds.get(address, 0)))
     parts = [
         Member(name, Key(COMPUTED), _described(field_address(address, column, name), field, kinds, kept))
         for name, field in column.fields

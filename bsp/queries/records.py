@@ -18,7 +18,7 @@ from bsp.shred.load import Load
 from bsp.shred.records import Collection
 from bsp.shred.schema import format_of
 from bsp.shred.survey import Survey
-from bsp.shred.whole import left_out, records_note
+from bsp.shred.whole import left_out, misplaced, records_note
 from bsp.steps.job import Course, Pass
 from bsp.steps.reduction import Reduction
 
@@ -69,6 +69,8 @@ def find_records(question: Question, course: Course) -> Records:
 
 
 def _left_out(question: Question, records: Records, paths: Sequence[str]) -> str:
+    if not records.is_guess and (warning := misplaced(records.tables, question.load.schema)):
+        return warning
     wants_all = question.all_columns and question.where is None and question.destination.limit is None
     return left_out(records.tables, paths) if wants_all and not records.is_guess else ""
 
@@ -77,7 +79,9 @@ def with_records(question: Q, records: Records, course: Course) -> Q:
     name, main = next(iter(records.tables.items()))
     if main.query is None:
         raise Error(NO_ONE_QUERY)
-    course.note(note := records_note(main) + ", as far as the head of the input shows" * records.is_guess)
+    note = records_note(main) + ", as far as the head of the input shows" * records.is_guess
+    if not question.load.schema:
+        course.note(note)
     course.explain(f"{note[0].upper()}{note[1:]}.")
     return replace(
         question,

@@ -34,6 +34,7 @@ from bsp.shred.shredder import Roll, Shredder, files_of
 from bsp.shred.survey import Shredded, Survey
 from bsp.shred.table import Stretch, Table, evenly
 from bsp.shred.types import Retyping, Type
+from bsp.shred.whole import NO_ROWS_TO_LEARN_FROM
 from bsp.steps.reduction import Folded, Forest, Visit
 
 
@@ -157,7 +158,11 @@ class Selected(Rows):
     def _schema(self) -> Schema:
         question, tables = self._question, {}
         for name, selection in question.selections.items():
-            fields = self._fields(name, False)[2] if name in self._shredders else None
+            fields = None
+            if name in self._shredders:
+                _, record, fields, _ = self._fields(name, False)
+                if not (record.count or self._load.schema):
+                    self.warnings.add(NO_ROWS_TO_LEARN_FROM.format(name or question.name or ONLY_TABLE))
             type = loads.described(question, name, fields, self.found_kinds()[name])
             tables[name or question.name or ONLY_TABLE] = SavedTable(type, query=selection.expression)
         return Schema(self.plan.format, tables, question.namespaces)

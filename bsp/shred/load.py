@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from bsp.base.files import check_destination
+from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
 from bsp.errors import Error, UsageError
 from bsp.inputs.sources import Source
 from bsp.outputs.destination import Destination
@@ -21,7 +21,7 @@ class Unplaced(Error):
 
 
 def _path(what: str, given: Any) -> str | None:
-    if not isinstance(given, str | os.PathLike | None) or given == "":
+    if not isinstance(given, str | os.PathLike | None) or given in ("", STANDARD_INPUT):
         raise UsageError(f"{what} must be the path of a file, not {given!r}")
     return None if given is None else os.fspath(given)
 
@@ -34,6 +34,7 @@ class Load:
     excluded: tuple[str, ...] = ()
     flattens: bool = False
     locates: bool = False  # whether the tape keeps each node's place
+    schema_path: str | None = None
 
     def __bool__(self) -> bool:
         return self != Load()
@@ -57,7 +58,8 @@ class Load:
             from bsp.shred.schema_file import read_schema
 
             schema = read_schema(path)
-        return cls(schema, _path("a schema", save_schema), rest, excluded * (exclude is not None), bool(flatten))
+        save_as = _path("a schema", save_schema)
+        return cls(schema, save_as, rest, excluded * (exclude is not None), bool(flatten), schema_path=path)
 
     @property
     def format(self) -> str:
@@ -69,6 +71,20 @@ class Load:
         if not (self.flattens and isinstance(path, str) and path) or "{}" in path or os.path.splitext(path)[1]:
             return output
         return path.removesuffix("/") + ("/{}/" if to in (None, "parquet") else f"/{{}}.{to}")
+
+    def check_spared(self, output: str | None) -> None:
+        if output and would_replace(output, filter(None, [self.schema_path, self.save_as])):
+            raise UsageError(f"{output} is the schema, and would be overwritten")
+
+    def check_files(self, course: Course, outputs: Sequence[str | None]) -> None:
+        def check() -> None:
+            for output in outputs:
+                self.check_spared(output)
+            if self.save_as:
+                check_destination(self.save_as, [*course.paths, *(source.path for source in course.sources)])
+
+        if self.schema_path or self.save_as:
+            course.look(check)
 
     def check_format(self, sources: Sequence[Source]) -> None:
         if self.schema and (other := next((each for each in sources if each.format != self.schema.format), None)):
@@ -85,9 +101,8 @@ class Load:
 
 def locating_misfits(job: Any, course: Course, has_types: bool, run: Callable[[Any], Any]) -> Any:
     """Run a job that has a load. A pipe cannot be read again, so there a schema's misfits are told by their rows."""
-    if path := job.load.save_as:
-        others = [*course.paths, *(source.path for source in course.sources), job.destination.path or ""]
-        course.look(lambda: check_destination(path, others))
+    names = job.load.schema.tables if job.load.schema else ()
+    job.load.check_files(course, [*job.outputs, *(job.destination.of_table(name).path for name in names)])
     if job.load.schema or not has_types or all(source.is_rereadable for source in course.sources):
         with contextlib.suppress(Unplaced):
             return run(job)

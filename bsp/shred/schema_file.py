@@ -62,7 +62,7 @@ def _column_lines(members: Sequence[Member], is_xml: bool, indent: str) -> Itera
         yield line + "," * (index + 1 < len(members))
 
 
-def _spelled_steps(steps: Sequence[Key], is_xml: bool) -> str:
+def spelled_steps(steps: Sequence[Key], is_xml: bool) -> str:
     if is_xml:
         return "".join("/" + ("*" if step == STAR else spelled_key(step, True)) for step in steps)
     return "$" + "".join({STAR: ".*", ITEMS: "[*]"}.get(step) or spelled_key(step, False)[1:] for step in steps[1:])
@@ -71,7 +71,7 @@ def _spelled_steps(steps: Sequence[Key], is_xml: bool) -> str:
 def write_schema(schema: Schema, path: str) -> None:
     is_xml, tables = schema.format == "xml", []
     for name, (type, steps, query) in schema.tables.items():
-        rows = {"path": _spelled_steps(steps, is_xml)} if steps else {"query": query} if query is not None else {}
+        rows = {"path": spelled_steps(steps, is_xml)} if steps else {"query": query} if query is not None else {}
         head = "    " + json.dumps({"name": name, **rows}, ensure_ascii=False)[:-1] + ', "columns": ['
         tables.append("\n".join([head, *_column_lines(type.members, is_xml, " " * 6), "    ]}"]))
     top = {"version": VERSION, "format": schema.format} | (

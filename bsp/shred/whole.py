@@ -18,7 +18,7 @@ from bsp.shred.inference import check_names, typed
 from bsp.shred.load import Load
 from bsp.shred.outline import Path
 from bsp.shred.records import ENVELOPE, Collection
-from bsp.shred.schema_file import SavedTable, Schema
+from bsp.shred.schema_file import SavedTable, Schema, spelled_steps
 from bsp.shred.shredder import Shredder
 from bsp.shred.survey import Shredded, Survey
 from bsp.shred.table import Table
@@ -27,6 +27,7 @@ from bsp.steps.reduction import Forest, Visit
 
 BARE_ENVELOPE = Type("struct", (Member(types.FILE, types.OWN_FILE, types.STRING),))
 SMALL_INPUT = 1 << 22  # is read whole even for a limit, so that its first rows are those of the whole table
+NO_ROWS_TO_LEARN_FROM = "the table {!r} has no rows, so the saved schema knows nothing of its fields"
 
 
 def records_note(main: Collection) -> str:
@@ -43,6 +44,15 @@ def left_out(tables: Mapping[str, Collection], paths: Sequence[str]) -> str:
         f"the input has more tables, which are left out here: {', '.join(counts)}. "
         f"{command} --output 'dump_{{}}.parquet' writes them all, and hillfold.tables(None, ...) returns them"
     )
+
+
+def misplaced(tables: Mapping[str, Collection], schema: Schema | None) -> str:
+    """Word the warning for an input that has values, but no records where a schema looks for them."""
+    name, main = next(iter(tables.items()))
+    if not schema or main.count or not any(each.count for each in tables.values()):
+        return ""
+    path = spelled_steps(schema.tables[name].steps, schema.format == "xml")
+    return f"the input has nothing at {path}, where the schema has the rows of {name!r}"
 
 
 class Choice:
@@ -75,7 +85,9 @@ class Choice:
             check_names(given, excluded, [found[name]] if name else list(found.values()))
         return {name: type for name, (type, _) in found.items()}
 
-    def schema(self) -> Schema:
+    def schema(self, warnings: set[str]) -> Schema:
+        if not (self._load.schema or (main := next(iter(self.tables.items())))[1].count):
+            warnings.add(NO_ROWS_TO_LEARN_FROM.format(main[0]))
         found = self.types((name for name in self.tables if not self.is_unforeseen(name)), False)
         return Schema(self.outline.format, {name: SavedTable(found[name], self.tables[name].way) for name in found})
 
@@ -150,11 +162,14 @@ class WholeInput(Shredding):
             self.occasion.note(records_note(chosen[main]))
         if len(destinations) < len(chosen) and destination.limit is None:
             self.warnings.add(left_out(chosen, self.occasion.paths))
+        self.warnings.update(filter(None, [misplaced(choice.tables, load.schema)]))
         check_not_inputs(list(destinations.values()), (file_under(source.place) for source in self.survey.sources))
         delivery = Delivery(self, load, destination, self.survey.sources, visit)
-        if len(chosen) < len(choice.tables) and destination.limit is None:
-            delivery.check(ENVELOPE, *self._output(choice, ENVELOPE, BARE_ENVELOPE, Destination(kind="none")))
         found = choice.types(chosen if destination.limit is None or load.save_as else [main], destination.is_text)
+        is_left_out = ENVELOPE in choice.tables and ENVELOPE not in destinations
+        if is_left_out and load.schema and not load.rest and destination.limit is None:  # records may have moved there
+            envelope = found.get(ENVELOPE, BARE_ENVELOPE)
+            delivery.check(ENVELOPE, *self._output(choice, ENVELOPE, envelope, Destination(kind="none")))
         self._first_document = max(
             (
                 each.next_key(member.name, 0)
@@ -165,7 +180,7 @@ class WholeInput(Shredding):
             default=0,
         )
         outputs = {name: self._output(choice, name, found[name], each) for name, each in destinations.items()}
-        joined = delivery.give(outputs, choice.schema() if load.save_as else None, has_main=True)
+        joined = delivery.give(outputs, choice.schema(self.warnings) if load.save_as else None, has_main=True)
         if self.outlet or destination.sql or self._gives_all or "{}" in (destination.path or ""):
             return joined
         if not isinstance(joined, RowCount):

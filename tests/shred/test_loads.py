@@ -402,3 +402,88 @@ def test_the_schema_in_the_manual_fits_both_days(write):
     schema = write("s.json", (ROOT / "docs/loads.md").read_text().split("```json")[1].split("```")[0])
     table = bsp.tables(None, ROOT / "docs/examples/*day.jsonl", use_schema=schema)["orders"]
     assert table["tags"].to_pylist() == [["new"], ["gift"], ["new", "gift"]]
+
+
+@pytest.mark.parametrize("flag", ["--output", "--report"])
+@pytest.mark.parametrize("use", ["--use-schema", "--save-schema"])
+def test_no_output_replaces_the_schema(capfd, night, tmp_path, flag, use):
+    night("a.jsonl", FIRST)
+    before = (schema := tmp_path / "s.json").read_text()
+    done = command(capfd, tmp_path / "firsta.jsonl", use, schema, flag, schema, "--to", "json")
+    assert "is the schema" in the_error(done, 2)
+    assert schema.read_text() == before
+
+
+def test_records_that_have_moved_are_not_passed_over(night, write, tmp_path):
+    night("a.json", json.dumps({"day": 1, "sales": [{"id": number} for number in range(9)]}))
+    later, schema = write("b.json", '{"day": 2, "data": [{"id": 1}]}'), tmp_path / "s.json"
+    with pytest.raises(bsp.InputError, match="'envelope', the field 'data'"):
+        bsp.jsonpath(None, later, use_schema=schema)
+    for options in ({"where": "@.id > 0"}, {"limit": 5}, {"rest": "r"}):
+        with pytest.warns(UserWarning, match=r"nothing at \$.sales\[\*\]"):
+            assert not bsp.jsonpath(None, later, use_schema=schema, **options)
+
+
+@pytest.mark.parametrize("value", [["a"], {"a": 1}])
+def test_a_computed_string_takes_no_list_or_object(write, tmp_path, value):
+    schema = tmp_path / "s.json"
+    bsp.jsonpath("$", write("a.jsonl", lines({"tag": "a"})), columns=["tag"], save_schema=schema)
+    fitting = lines({"tag": "[b]"}, {}, {"tag": 5})
+    assert bsp.jsonpath(None, write("b.jsonl", fitting), use_schema=schema)["tag"].to_pylist() == ["[b]", None, "5"]
+    with pytest.raises(bsp.InputError, match=r"line 4.*does not fit string"):
+        bsp.jsonpath(None, write("b.jsonl", fitting + lines({"tag": value})), use_schema=schema)
+
+
+def test_computed_lists_of_json_and_of_structs(write, tmp_path):
+    path, schema = write("a.jsonl", lines({"v": [{"a": 1}]})), tmp_path / "s.json"
+    table = bsp.jsonpath("$", path, columns=["v"], types={"v": "list<json>"}, save_schema=schema)
+    assert bsp.jsonpath(None, path, use_schema=schema).equals(table)
+    with pytest.raises(bsp.UsageError, match="is for a table of every field"):
+        bsp.jsonpath("$", path, columns=["v"], types={"v": "list<struct>"})
+
+
+def test_rest_goes_to_those_linked_tables_that_have_every_field(write, tmp_path):
+    schema = tmp_path / "s.json"
+    bsp.tables({"r": "//r", "t": ("//r", {"a": "@a"})}, write("a.xml", "<d><r a='1'/></d>"), save_schema=schema)
+    tables = bsp.tables(None, write("b.xml", "<d><r a='x'/></d>"), use_schema=schema, rest="z")
+    assert [each.to_pylist() for each in tables.values()] == [[{"a": None, "z": '{"a":"x"}'}], [{"a": "x"}]]
+
+
+@pytest.mark.parametrize(
+    ("type", "text", "value"),
+    [
+        ("decimal(38,0)", str(2**128 + 1), None),
+        ("decimal(18,2)", "0." + "0" * 60 + "1", None),
+        ("decimal(18,2)", "1e-999", None),
+        ("decimal(18,2)", "1e99999999999999999999", None),
+        ("decimal(18,2)", "1_0", None),
+        ("decimal(18,2)", "1." + "0" * 45, Decimal(1)),
+        ("decimal(18,2)", "+12.5e-1", Decimal("1.25")),
+        ("decimal(2,2)", "-0.50", Decimal("-0.5")),
+        ("timestamp(s)", str(2**128 + 1), None),
+        ("float32", "1e39", None),
+        ("float32", "-inf", float("-inf")),
+    ],
+)
+def test_a_number_never_becomes_another(write, type, text, value):
+    path = write("a.jsonl", lines({"v": "0"}, {}, {"v": text}))
+    if value is None:
+        with pytest.raises(bsp.InputError, match=r"line 3.*does not fit"):
+            bsp.jsonpath(None, path, all_columns=True, types={"v": type})
+    else:
+        assert bsp.jsonpath(None, path, all_columns=True, types={"v": type})["v"].to_pylist() == [0, None, value]
+
+
+@pytest.mark.parametrize("name", ["monday.jsonl", "shop.json", "orders.xml"])
+def test_a_listing_saves_the_schema_that_the_tables_would(capfd, tmp_path, name):
+    path, [listed, mapped, loaded] = ROOT / "docs/examples" / name, (tmp_path / each for each in "abc")
+    assert command(capfd, path, "--schema", "--save-schema", listed).stdout.startswith("path,")
+    mapreduce_facade.schema(path, save_schema=mapped, workers=1)
+    bsp.tables(None, path, save_schema=loaded)
+    assert listed.read_text() == mapped.read_text() == loaded.read_text()
+
+
+@pytest.mark.parametrize("query", [None, "$.a"])
+def test_a_schema_of_no_rows_brings_a_warning(write, tmp_path, query):
+    with pytest.warns(UserWarning, match="knows nothing of its fields"):
+        bsp.jsonpath(query, write("a.json", "[]"), all_columns=True, save_schema=tmp_path / "s.json")
