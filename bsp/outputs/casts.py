@@ -238,6 +238,8 @@ def fitted(values: Any, name: str, is_xml: bool = False, finds_all: bool = False
         values = as_json(values)  # a cast would round
     if len(values) and values.type == pa.large_string() and not any(word in str(type) for word in ("string", "binary")):
         values = without_empties(pc.ascii_trim_whitespace(values).fill_null(scalar("")))
+        if pa.types.is_integer(type) and not is_xml and as_mask(pc.ends_with(values, ".0")).any():
+            values = pc.replace_substring_regex(values, r"^(-?[0-9]{1,15})\.0$", r"\1")  # as pandas writes integers
         if is_exact and (misfits := _would_lose(values, name, is_xml)).any():
             values = null_where(misfits, values)
     try:

@@ -78,6 +78,8 @@ def _times(values: Any) -> Any:
 def _plain(values: Any) -> Any:
     """Leave numbers and booleans as they are, and make any other value a string. Times are ISO 8601."""
     type = values.type
+    if type == pa.float16():  # which Arrow cannot compute with
+        return values.cast(pa.float32())
     if pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type) or type == pa.bool_():
         return values
     if _is_time(type):

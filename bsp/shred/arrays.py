@@ -71,12 +71,10 @@ class Arrays:
         return dense.values, pa.py_buffer(dense.bits), length - size
 
     def has_entries(self, column: int, length: int) -> Array:
-        bits = self.entries(column, length)[1]
-        return (
-            np.ones(length, bool)
-            if bits is None
-            else np.unpackbits(np.frombuffer(bits, np.uint8), count=length, bitorder="little") != 0
-        )
+        if self._table[column][0] == length:  # `entries` would change the end of the bounds that it has given out
+            return np.ones(length, bool)
+        bits = np.frombuffer(self.entries(column, length)[1], np.uint8)
+        return np.unpackbits(bits, count=length, bitorder="little") != 0
 
     def bounds(self, field: Field, length: int) -> tuple[Array, int]:
         """Return where each slot's items begin, and how many there are in all."""

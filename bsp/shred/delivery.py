@@ -234,6 +234,8 @@ class Delivery:
         """Return what `join_tables` does, or the answer of the one table that has flowed out."""
         taken = {*outputs, "rows"}
         orders = [order for name, each in outputs.items() for order in self._orders(name, *each, taken)]
+        for path in {each.of_table(name).path for order in orders for name, (each, _) in order.tables.items()}:
+            self._load.check_spared(path)
         main_in_sql = next(iter(outputs)) if has_main and self._destination.sql else None
         with outputs_together() as publish:
             answer = self._pour(orders) if self._reduction.outlet else self._join(orders, main_in_sql)

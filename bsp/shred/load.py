@@ -101,8 +101,7 @@ class Load:
 
 def locating_misfits(job: Any, course: Course, has_types: bool, run: Callable[[Any], Any]) -> Any:
     """Run a job that has a load. A pipe cannot be read again, so there a schema's misfits are told by their rows."""
-    names = job.load.schema.tables if job.load.schema else ()
-    job.load.check_files(course, [*job.outputs, *(job.destination.of_table(name).path for name in names)])
+    job.load.check_files(course, job.outputs)
     if job.load.schema or not has_types or all(source.is_rereadable for source in course.sources):
         with contextlib.suppress(Unplaced):
             return run(job)

@@ -146,8 +146,8 @@ class _Reading:
 
     def _key(self, entry: _Entry, is_column: bool) -> Key:
         if "expression" in entry:
-            if "path" in entry or not is_column:
-                self._fail("only a column of a table has an expression, and then no path")
+            if "path" in entry or not (is_column and entry["name"]):
+                self._fail("only a column of a table has an expression, and then a name and no path")
             return Key(COMPUTED, entry["expression"])
         if "path" not in entry and not self._is_xml:
             return Key(NAMED, entry["name"])

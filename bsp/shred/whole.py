@@ -36,7 +36,8 @@ def records_note(main: Collection) -> str:
 
 def left_out(tables: Mapping[str, Collection], paths: Sequence[str]) -> str:
     """Word the warning for the tables that follow the main one."""
-    counts = [f"{name!r} with {each.count:,} row{'s' * (each.count != 1)}" for name, each in list(tables.items())[1:]]
+    others = [(name, each.count) for name, each in list(tables.items())[1:] if each.count]
+    counts = [f"{name!r} with {count:,} row{'s' * (count != 1)}" for name, count in others]
     command = " ".join(["hillfold", *map(shlex.quote, paths[:3]), *["..."] * (len(paths) > 3)])
     if not counts:
         return ""
@@ -161,7 +162,7 @@ class WholeInput(Shredding):
         if not load.schema:
             self.occasion.note(records_note(chosen[main]))
         if len(destinations) < len(chosen) and destination.limit is None:
-            self.warnings.add(left_out(chosen, self.occasion.paths))
+            self.warnings.update(filter(None, [left_out(chosen, self.occasion.paths)]))
         self.warnings.update(filter(None, [misplaced(choice.tables, load.schema)]))
         check_not_inputs(list(destinations.values()), (file_under(source.place) for source in self.survey.sources))
         delivery = Delivery(self, load, destination, self.survey.sources, visit)

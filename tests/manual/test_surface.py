@@ -31,7 +31,7 @@ TREE_FUNCTIONS = {
     "xpath": f"expression inputs * namespaces {QUERY}",
     "jsonpath": f"expression inputs * {QUERY}",
     "tables": f"tables inputs * namespaces {TABLES}",
-    "schema": f"inputs * sample {ROWS}",
+    "schema": f"inputs * sample save_schema {ROWS}",
 }
 CALLABLES = {
     bsp: TREE_FUNCTIONS | {"generate_tree": "shape nodes output * seed format comm", "Tree": "parent values names *"},

@@ -487,3 +487,40 @@ def test_a_listing_saves_the_schema_that_the_tables_would(capfd, tmp_path, name)
 def test_a_schema_of_no_rows_brings_a_warning(write, tmp_path, query):
     with pytest.warns(UserWarning, match="knows nothing of its fields"):
         bsp.jsonpath(query, write("a.json", "[]"), all_columns=True, save_schema=tmp_path / "s.json")
+
+
+def test_a_repeated_key_of_lists_is_kept(night):
+    table = night("a.jsonl", lines({"a": [1]}))('{"a": [5], "a": [6, 7]}\n', rest="r")["records"]
+    assert table.to_pylist() == [{"a": None, "r": '{"a":[[5],[6,7]]}'}]
+
+
+def test_an_integer_that_was_written_as_a_float_fits(night):
+    table = night("a.jsonl", lines({"a": 1}))(lines({"a": -4.0}, {"a": 4.5}, {"a": 2.0**53}), rest="r")["records"]
+    assert table.to_pydict() == {"a": [-4, None, None], "r": [None, '{"a":4.5}', '{"a":9007199254740992.0}']}
+
+
+def test_a_computed_column_needs_a_name(write):
+    table = {"name": "t", "query": "$", "columns": [{"name": "", "expression": "a", "type": "int64"}]}
+    schema = write("s.json", json.dumps({"version": 1, "format": "json", "tables": [table]}))
+    with pytest.raises(bsp.UsageError, match=r"line 1.*then a name"):
+        bsp.tables(None, write("a.jsonl", "{}"), use_schema=schema)
+
+
+def test_half_floats_go_to_text(capfd, write):
+    assert command(capfd, write("a.jsonl", '{"a": 1.5}'), "--type", "a=float16").stdout == "a\n1.5\n"
+
+
+def test_types_of_several_tables_are_by_table(write):
+    with pytest.raises(bsp.UsageError, match="by table"):
+        bsp.tables(None, write("a.jsonl", FIRST), types={"zip": "string"})
+
+
+def test_no_table_replaces_the_schema(write, tmp_path):
+    path = write("a.xml", "<d><r a='1'/><r a='2'/></d>")
+    with pytest.raises(bsp.UsageError, match="is the schema"):
+        bsp.tables(None, path, output=tmp_path / "{}.json", to="json", save_schema=tmp_path / "r.json")
+
+
+def test_an_empty_table_is_not_said_to_be_left_out(capfd, night, write, tmp_path):
+    night("a.xml", f"<d day='1'>{'<r>some words</r>' * 50}</d>")
+    assert not command(capfd, write("b.xml", ""), "--use-schema", tmp_path / "s.json", "--quiet").stderr
