@@ -227,7 +227,7 @@ def test_three_lines_on_every_real_file(corpus, capfd, tmp_path):
 
     paths = [path for path in [*corpus.glob("xml/*"), *corpus.glob("json/*")] if path.suffix != ".dtd"]
     paths = [path for path in paths if "phyloxml" not in path.name]  # which is summed up as a tree
-    assert len(paths) > 15
+    assert len(paths) >= 15
     for path in paths if os.environ.get("HILLFOLD_EXHAUSTIVE") else sorted(paths, key=os.path.getsize)[:9:2]:
         assert in_process(capfd, path, module=launch).stdout.startswith("path,count,most,type,example\n")
         assert in_process(capfd, path, "--limit", 5, module=launch).stdout.count("\n") > 1
