@@ -99,9 +99,12 @@ def without_empties(strings: Any) -> Any:
 
 def as_mask(truths: Any) -> Any:
     """Return Arrow's booleans as NumPy's, with null as false."""
-    from bsp.outputs.arrays import numbers_of, scalar
-
-    return numbers_of(truths.fill_null(scalar(False)).cast("int8"), np.int8) != 0
+    if truths.null_count == len(truths):
+        return np.zeros(len(truths), bool)
+    validity, data = truths.buffers()
+    size, bits = truths.offset + len(truths) + 7 >> 3, np.frombuffer(data, np.uint8)
+    bits = bits[:size] & np.frombuffer(validity, np.uint8)[:size] if truths.null_count else bits[:size]
+    return np.unpackbits(bits, bitorder="little")[truths.offset :][: len(truths)].view(bool)
 
 
 def null_where(mask: Any, values: Any) -> Any:

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import Error
-from bsp.native.cache import kernel
 from bsp.native.primitives import shift_right, wrapping_multiply
-from bsp.native.structs import Array, Bytes, Ints, Struct
+from bsp.native.structs import Array, Bytes, Floats, Ints, Struct
+from bsp.native.together import Together
 from bsp.outputs.arrays import from_numbers, from_texts, numbers_of
 from bsp.outputs.casts import as_mask
 from bsp.trees.columns import functions
@@ -17,6 +17,7 @@ from bsp.trees.columns.column import IS_LEAF, NUMBER, PARENT_NUMBER, Column, Com
 from bsp.trees.columns.functions import FLOAT, TEXT, WHOLE, is_number, is_text, is_whole
 
 LIMB = 21  # bits. A float adds up 2**32 such limbs exactly
+LOW = (1 << LIMB) - 1
 SPACE, UNDERSCORE = b" _"
 OFFSET, PRIME, MIXER = 0x4BF29CE484222325, 0x100000001B3, 0x2545F4914F6CDD1D
 
@@ -44,19 +45,40 @@ def _of_terms(rows: Array, type: Any) -> Any:
     return from_numbers(rows[:, 0] if type == FLOAT else rows[:, 0].astype(np.int64))
 
 
+class Limbs(Struct):
+    integers: Ints
+    rows: Floats
+
+
+def split_limbs(limbs: Limbs) -> int:
+    for row in range(len(limbs.integers)):
+        whole, at = limbs.integers[row], 3 * row
+        limbs.rows[at], limbs.rows[at + 1], limbs.rows[at + 2] = whole & LOW, whole >> LIMB & LOW, whole >> 2 * LIMB
+    return 0
+
+
+def join_limbs(limbs: Limbs) -> int:
+    """Return whether any has wrapped."""
+    wraps = 0
+    for row in range(len(limbs.integers)):
+        low = int(limbs.rows[3 * row])
+        middle = int(limbs.rows[3 * row + 1]) + (low >> LIMB)
+        high = int(limbs.rows[3 * row + 2]) + (middle >> LIMB)
+        limbs.integers[row] = high << 2 * LIMB | (middle & LOW) << LIMB | low & LOW
+        wraps |= limbs.integers[row] >> 2 * LIMB != high
+    return wraps
+
+
 def _as_limbs(x: Any) -> Array:
-    rows, values = np.empty((len(x), 3)), _integers(x)
-    rows[:, 0], rows[:, 1], rows[:, 2] = values & (1 << LIMB) - 1, values >> LIMB & (1 << LIMB) - 1, values >> 2 * LIMB
+    KERNELS[split_limbs](Limbs(integers=_integers(x), rows=(rows := np.empty((len(x), 3))).ravel()))
     return rows
 
 
 def _of_limbs(rows: Array, may_wrap: bool) -> Any:
-    low, middle, high = rows.astype(np.int64).T
-    middle = middle + (low >> LIMB)
-    high = high + (middle >> LIMB)
-    if not may_wrap and len(high) and (high.min() < -1 << LIMB or high.max() >= 1 << LIMB):
+    limbs = Limbs(integers=np.empty(len(rows), np.int64), rows=rows.ravel())
+    if KERNELS[join_limbs](limbs) and not may_wrap:
         raise Error(functions.OVERFLOW)
-    return from_numbers(high << 2 * LIMB | (middle & (1 << LIMB) - 1) << LIMB | low & (1 << LIMB) - 1)
+    return from_numbers(limbs.integers)
 
 
 def raw_total(way: str, x: Column) -> Column:
@@ -140,10 +162,13 @@ def hash_names(names: Hashing) -> int:
     return 0
 
 
+KERNELS = Together(split_limbs, join_limbs, hash_names)
+
+
 def _hashes_of_leaves(names: Any, are_leaves: Any) -> Any:
     hashing = Hashing(text=np.frombuffer(names.buffers()[2] or b"", np.uint8), hashes=np.empty(len(names), np.int64))
     hashing.bounds = np.frombuffer(names.buffers()[1], np.int64)[names.offset :]
-    kernel(hash_names)(hashing)
+    KERNELS[hash_names](hashing)
     return from_numbers(hashing.hashes * as_mask(are_leaves))
 
 

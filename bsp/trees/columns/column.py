@@ -88,15 +88,18 @@ def _depths(view: "View") -> Any:
 
 
 def _are_leaves(view: "View") -> Any:
-    return from_numbers(np.append(view.depths[1:], view.next_depth) <= view.depths)
+    levels, is_leaf = view.stored.levels, np.empty(view.count, bool)
+    is_leaf[:-1], is_leaf[-1] = levels[1:] <= levels[:-1], view.next_depth <= view.base + int(levels[-1])
+    return from_numbers(is_leaf)
 
 
 def _are_roots(view: "View") -> Any:
-    return from_numbers(view.depths == 0)
+    return from_numbers(view.stored.levels == -view.base)
 
 
 def _repeated(view: "View", value: Any) -> Any:
-    return pa.repeat(value, view.count)
+    is_number = value.is_valid and value.type in (pa.int64(), pa.float64(), pa.bool_())
+    return from_numbers(np.full(view.count, value.as_py())) if is_number else pa.repeat(value, view.count)
 
 
 NUMBER, PARENT_NUMBER = OfShape(_numbers, pa.int64()), OfShape(_parent_numbers, pa.int64())  # in preorder, from 0

@@ -105,7 +105,7 @@ class View:
         self.host, self.plan, self.index, self._values = host, plan, index, dict[str, Any]()
         self._parts, pairs = self.mapped(plan.name, "forest")
         self._pairs = Pairs(pairs)
-        name, self.first, self._base, self.first_depth, self.low, self.next_depth, self._outer = self._parts[
+        name, self.first, self.base, self.first_depth, self.low, self.next_depth, self._outer = self._parts[
             index
         ].item()
         self.stored: Stored = self.mapped(name, "part")
@@ -132,12 +132,12 @@ class View:
 
     @cached_property
     def depths(self) -> Array:
-        return np.add(self.stored.levels, self._base, dtype=np.int64)
+        return np.add(self.stored.levels, self.base, dtype=np.int64)
 
     @property
     def outer_depths(self) -> Array:
         """Those of the parents that lie in earlier parts, innermost first. The roots' parent has -1."""
-        return np.add(self.stored.outer, self._base, dtype=np.int64)
+        return np.add(self.stored.outer, self.base, dtype=np.int64)
 
     @property
     def spine(self) -> Array:
