@@ -25,10 +25,10 @@ def _mapped(path: str) -> Any:
 
 
 def write_staged(folder: str, order: Array, columns: Mapping[str, Any]) -> None:
-    """`order` has the row of each node, in preorder. A column that holds nothing takes no file."""
+    """`order` has the row of each node, in preorder. The parents take no file, nor does a column of nulls."""
     _write(os.path.join(folder, ORDER), pa.RecordBatch.from_arrays([from_numbers(order)], [ORDER]))
     for number, (key, column) in enumerate(columns.items()):
-        if column.null_count < len(column):
+        if column.null_count < len(column) and key != "parent":
             _write(os.path.join(folder, str(number)), pa.RecordBatch.from_arrays([column], [key]))
     parents = columns["parent"]
     measured = pc.and_(parents.is_valid(), columns["value"].is_valid()).true_count
@@ -45,9 +45,10 @@ class Staged:
         self.types: dict[str, Any] = dict(zip(schema.names, schema.types, strict=True))
         self.tally = Tally(*json.loads(schema.metadata[TALLY]))
 
-    def column(self, key: str, begin: int, end: int) -> Any:
+    def column(self, key: str, positions: slice | Array) -> Any:
         """Gather some positions of the preorder. The files stay mapped only meanwhile, to keep a rank small."""
-        rows = _mapped(os.path.join(self._folder, ORDER)).get_batch(0).column(0)[begin:end]
+        order = _mapped(os.path.join(self._folder, ORDER)).get_batch(0).column(0)
+        rows = order[positions] if isinstance(positions, slice) else order.take(from_numbers(positions, positions < 0))
         path = os.path.join(self._folder, str(list(self.types).index(key)))
         if not os.path.exists(path):
             return pa.nulls(len(rows), self.types[key])

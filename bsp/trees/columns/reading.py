@@ -138,8 +138,13 @@ class ReadFacts:
             from bsp.trees.staged import Staged
 
             table = Staged(source.table)
-            has_it = name in table.types
-            return table.column(name, start, start + view.count).cast(type) if has_it else pa.nulls(view.count, type)
+            if name not in table.types:
+                return pa.nulls(view.count, type)
+            if name != "parent":
+                return table.column(name, slice(start, start + view.count)).cast(type)
+            # Most parents are among the part's own nodes, whose ids are at hand.
+            outer = table.column("node", view.families[view.count :] - (view.first - start)).cast(type)
+            return pa.concat_arrays([view[Fact("node", type)], outer]).take(from_numbers(view.parents))
         if name in PLACES:
             return view[NUMBER if name == "node" else PARENT_NUMBER].cast(type)
         return expanded(self._in_preorder(view, origins, name), type)
