@@ -44,8 +44,8 @@ def _delimiter_of(head: str) -> str:
 def _stray_quote(text: bytes, delimiter: str) -> int | None:
     """Find a quote that opens a cell and does not close it. In TSV, one that takes in other rows counts too."""
     ends = re.escape(delimiter).encode() + rb"\r\n"
-    holds = rb'(?:[^"\t]++|"")*+|(?:[^"\r\n]++|"")*+' if delimiter == "\t" else rb'(?:[^"]++|"")*+'
-    sound = re.match(rb'(?:[^"]++|(?<=[^%s])"|"(?:%s)" *(?=[%s]))*+' % (ends, holds, ends), text)
+    holds = rb'(?>[^"\t]++|"")*+|(?>[^"\r\n]++|"")*+' if delimiter == "\t" else rb'(?>[^"]++|"")*+'
+    sound = re.match(rb'(?>[^"]++|(?<=[^%s])"|"(?:%s)" *(?=[%s]))*+' % (ends, holds, ends), text)
     return sound.end() if sound and sound.end() < len(text) else None
 
 

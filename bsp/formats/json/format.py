@@ -24,12 +24,12 @@ from bsp.text.lists import IntList
 
 REPLACED = "invalid bytes became U+FFFD"
 
-_TEXT = rb'(?:[^"\\\n]++|\\.)*+'
+_TEXT = rb'(?>[^"\\\n]++|\\.)*+'
 _CLOSING = rb'(?:"(?=[ \t]*+(?:[,:\]}\r\n]|\Z))|\\?\Z)'
 REST_OF_STRING = re.compile(_TEXT + _CLOSING)
 _WORDS = rb"true|false|null|NaN|Infinity"
-PLAUSIBLE = re.compile(rb"[a-zIN]{0,8}(?:[-+.\deE\s\x1e,:\[\]{}]++|" + _WORDS + rb'|"' + _TEXT + _CLOSING + rb")*+")
-TO_DELIMITER = re.compile(rb'(?:[^",\[\]{}]++|"' + _TEXT + rb'")*+(?=[,\[\]{}])')
+PLAUSIBLE = re.compile(rb"[a-zIN]{0,8}(?>[-+.\deE\s\x1e,:\[\]{}]++|" + _WORDS + rb'|"' + _TEXT + _CLOSING + rb")*+")
+TO_DELIMITER = re.compile(rb'(?>[^",\[\]{}]++|"' + _TEXT + rb'")*+(?=[,\[\]{}])')
 NEAR = 256  # bytes of a string, past which the pattern is too slow
 
 

@@ -16,9 +16,9 @@ from bsp.native.structs import Array
 
 REACHES = 1 << 16, 1 << 22  # bytes that are searched backward
 LONGEST = 1 << 12  # of a heading that can be guessed
-_COMMENT = rb"\[(?:[^\[\]]|\[[^\]]*\])*+\]"
-LEAD = re.compile(rb"\A(?:[\s;]|%s)*+" % _COMMENT)
-HEADING = re.compile(rb"(?i)u?tree((?:[^=\[';(]|%s|'[^']*')*+)=(?:\s|%s)*+" % (_COMMENT, _COMMENT))
+_COMMENT = rb"\[(?>[^\[\]]|\[[^\]]*\])*+\]"
+LEAD = re.compile(rb"\A(?>[\s;]|%s)*+" % _COMMENT)
+HEADING = re.compile(rb"(?i)u?tree((?>[^=\[';(]|%s|'[^']*')*+)=(?>\s|%s)*+" % (_COMMENT, _COMMENT))
 WORDS = re.compile(rb"((?:'[^']*')+)|%s|([^\[']+)" % _COMMENT)
 
 

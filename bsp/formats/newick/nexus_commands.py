@@ -12,10 +12,10 @@ WORD_LIMIT = 1 << 28
 QUOTES = b"'", b'"'
 # A quote opens at the start of a word or after punctuation, but 5'UTR is a name.
 WORD = re.compile(
-    rb"""\s*+('(?:[^']|'')*+'(?=.)|"[^"\n]*"|[,;\[]|[^\s,;\['](?:[^\s,;\['"]++|(?<![=(){}:])['"])*+(?=.))""", re.DOTALL
+    rb"""\s*+('(?>[^']|'')*+'(?=.)|"[^"\n]*"|[,;\[]|[^\s,;\['](?>[^\s,;\['"]++|(?<![=(){}:])['"])*+(?=.))""", re.DOTALL
 )
 PLAIN = re.compile(
-    rb"""(?:\s++|[^\s;\['"](?:[^\s;\['"]++|(?<![=(){}:,])')*+(?=.)|"[^"\n]*+"|"(?=[^"\n]*\n))++""", re.DOTALL
+    rb"""(?>\s++|[^\s;\['"](?>[^\s;\['"]++|(?<![=(){}:,])')*+(?=.)|"[^"\n]*+"|"(?=[^"\n]*\n))++""", re.DOTALL
 )
 COMMENT_PART = re.compile(rb"[^\[\]]++|.", re.DOTALL)
 

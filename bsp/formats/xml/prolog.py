@@ -17,12 +17,12 @@ PROLOG_LIMIT = 1 << 28
 LONG_PROLOG = 1 << 22
 #: Text in which no start tag ends. Expat rescans an open token for each megabyte, so it sees no long text of this kind.
 ROOTLESS = re.compile(
-    rb"""(?: [^<"']++ | "[^"]*+"? | '[^']*+'?
-           | <!-- [^-]*+ (?:-[^-]++)*+ -*+
-           | <\? [^?]*+ (?:\?++[^>][^?]*+)*+ \?*+
+    rb"""(?> [^<"']++ | "[^"]*+"? | '[^']*+'?
+           | <!-- [^-]*+ (?>-[^-]++)*+ -*+
+           | <\? [^?]*+ (?>\?++[^>][^?]*+)*+ \?*+
            | <!
         )*+
-        (?: < (?: [^>"']++ | "[^"]*+"? | '[^']*+'? )*+ )?""",
+        (?: < (?> [^>"']++ | "[^"]*+"? | '[^']*+'? )*+ )?""",
     re.VERBOSE,
 )
 EARLY_WHITE = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]+(?=<\?xml\s)")

@@ -12,7 +12,7 @@ _CATEGORY = r"\\[pP]\{(?:L[lmotu]?|M[cen]?|N[dlo]?|P[c-fios]?|Z[lps]?|S[ckmo]?|C
 _MEMBER = rf"(?:[^-\[\\\]]|{_ESCAPE})"
 _CLASS = rf"\[\^?+(?:-|{_MEMBER}(?:-{_MEMBER})?|{_CATEGORY})(?:{_MEMBER}(?:-{_MEMBER})?|{_CATEGORY})*-?\]"
 _PIECE = rf"([^(*+?\[\\\]{{|}}]|{_ESCAPE}|{_CATEGORY}|{_CLASS})([*+?]|\{{[0-9]+(?:,[0-9]*)?\}})?|([(|])"
-_OPENING_OR_LITERAL = r"(?s)(\((?!\?)|\(\?P?<\w+>)|\\Q.*?(?:\\E|\Z)|\\.|\[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^\]])*+\]"
+_OPENING_OR_LITERAL = r"(?s)(\((?!\?)|\(\?P?<\w+>)|\\Q.*?(?:\\E|\Z)|\\.|\[\^?+\]?+(?>\[:\^?\w+:\]|\\.|[^\]])*+\]"
 
 
 @cache

@@ -11,8 +11,8 @@ from bsp.inputs.sources import HEAD, Source, head_of
 FORMATS = {"phyloxml": "xml", "auspice": "json"}
 FARTHEST = 1 << 26  # bytes that may come before Auspice's tree
 AUSPICE_KEYS = {"version", "meta", "root_sequence", "tree"}
-PROLOG = rb"(?:\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>)*+"
-MEMBER = r'\s*[{,]\s*"((?:[^"\\]|\\.)*+)"\s*:\s*'
+PROLOG = rb"(?>\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>)*+"
+MEMBER = r'\s*[{,]\s*"((?>[^"\\]|\\.)*+)"\s*:\s*'
 FIRST_NODE = r'\[?\s*(?=\{\s*")'
 
 
