@@ -3,6 +3,8 @@
 import bz2
 import gzip
 import json
+import re
+import shlex
 import sys
 
 import pyarrow.parquet as pq
@@ -22,13 +24,17 @@ YEARS = [1859, 1917, 1973]
 
 
 @pytest.mark.parametrize("suffix", ["bz2", "gz", "zst"])
-def test_the_first_three_commands(write, tmp_path, capfd, suffix):
-    compress = {"bz2": bz2, "gz": gzip, "zst": zstd}[suffix].compress
-    dump, table = write(f"dump.xml.{suffix}", compress(BOOKS.read_bytes())), tmp_path / "dump.parquet"
-    assert "/books/book/author,4,2,string,Darwin" in in_process(capfd, dump, module=launch).stdout
-    assert "b3,Numerical Taxonomy" in in_process(capfd, dump, "--limit", 5, module=launch).stdout
-    assert in_process(capfd, dump, "--output", table, "--workers", 2, module=launch).returncode == 0
-    assert pq.read_table(table)["year"].to_pylist() == YEARS
+def test_the_three_kinds_of_job(write, tmp_path, monkeypatch, capfd, suffix):
+    monkeypatch.chdir(tmp_path)
+    write(f"dump.xml.{suffix}", {"bz2": bz2, "gz": gzip, "zst": zstd}[suffix].compress(BOOKS.read_bytes()))
+    write("birds.nwk", "(emu:3,kiwi:2):1;")
+    lines = re.findall(r"(?m)^hillfold (.*)", (ROOT / "README.md").read_text().replace(".bz2", f".{suffix}"))
+    table, query, tree = (
+        in_process(capfd, *shlex.split(line, comments=True), "--workers", 2, module=launch) for line in lines
+    )
+    assert table.returncode == 0 and pq.read_table("dump.parquet")["year"].to_pylist() == YEARS
+    assert query.stdout == "2\n"
+    assert tree.stdout == "node,parent,name,clade_length\n0,,,6\n1,0,emu,3\n2,0,kiwi,2\n"
 
 
 def test_the_same_command_under_mpirun(tmp_path):
