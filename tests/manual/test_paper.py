@@ -3,9 +3,12 @@
 import re
 from itertools import pairwise
 
+import pytest
 from support import in_process
 
 import bsp
+
+pytestmark = pytest.mark.more
 
 CHUNKS = 3000
 NEIGHBOURS = set(pairwise(range(1, CHUNKS + 1)))
