@@ -194,3 +194,34 @@ def test_a_point_beside_decimal_commas(write):
     assert [total(rows) for rows in ("a;1.500;1\nb;2;2", "a;1.500;0,5\nb;2.5;2")] == [3.5, 4]
     with pytest.raises(bsp.InputError, match=r"'1\.500', in the column 'x', may mark thousands"):
         total("a;2;0,5\nb;1.500;2")
+
+
+@pytest.mark.parametrize("job", [bsp, mapreduce_facade])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.nwk", "(a[&v=10],b[&v=10.0],c[&v=2])[&v=9.5];"),
+        ("a.csv", "id,parent,v\n1,,9.5\n2,1,10\n3,1,10.0\n4,1,2\n"),
+        ("a.csv", "id,parent,v\n1,,9.5\n2,1,10\n3,1,10\n4,1,2.00000000000000000001\n"),
+    ],
+)
+def test_numbers_that_are_kept_as_text_are_ordered_and_added_as_numbers(write, job, name, text):
+    let = {"most": "up_max(v)", "least": "min(v, parent(v))", "twice": "v + v", "grew": "v > parent(v)"}
+    let |= {"text": "v + 'x'"}
+    for chunks in (1, 5):
+        table = job.per_node(None, write(name, text), let=let, chunks=chunks, workers=1)
+        assert table.select(list(let)[:4]).to_pydict() == {
+            "most": [10, 10, 10, 2],
+            "least": [9.5, 9.5, 9.5, 2],
+            "twice": [19, 20, 20, 4],
+            "grew": [None, True, True, False],
+        }
+        assert table["text"][:2].to_pylist() == ["9.5x", "10x"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "most"), [(("9", "10000000000000001"), 10**16 + 1), (("2020", "2019-05"), "2020"), (("09", "010"), "09")]
+)
+def test_long_integers_stay_exact_and_other_text_stays_text(write, cells, most):
+    path = write("a.csv", "id,parent,v\n1,,{}\n2,1,{}\n".format(*cells))
+    assert bsp.per_node(None, path, let={"most": "up_max(v)"})["most"][0].as_py() == most

@@ -18,7 +18,7 @@ from bsp.inputs.sources import Source, open_source
 from bsp.trees.columns import functions
 from bsp.trees.columns.column import Column, Computed, Fact
 from bsp.trees.columns.forest import Forest, View
-from bsp.trees.columns.text_types import TEXT_TYPES, TEXTS, Fit, has_any, rivals_of, unusual_among
+from bsp.trees.columns.text_types import TEXT_TYPES, TEXTS, Fit, has_any, rivals_of, spelled_type, unusual_among
 
 HEAD, MOST_SOURCES, MOST_NAMES = 1 << 22, 20, 1000
 
@@ -77,6 +77,14 @@ def _unusual(texts: Column, view: View) -> Any:
 
 def _has_any(texts: Column, rivals: Any, view: View) -> bool:
     return has_any([view[texts]], rivals)
+
+
+def _spelled_type(texts: Column, view: View) -> int:
+    return spelled_type(view[texts])
+
+
+def spelled_type_of(forest: Forest, fact: str) -> str:
+    return TEXT_TYPES[max(forest.each(partial(_spelled_type, Fact(fact, functions.TEXT))), default=TEXTS)]
 
 
 def type_of(forest: Forest, name: str, fit: Fit) -> str:

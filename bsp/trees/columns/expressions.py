@@ -25,12 +25,15 @@ ALONG: dict[str, Callable[[Column], Column]] = {
     "inherit": along.inherited,
     "parent": along.of_parent,
 }
+ORDERING = ("min", "max", "up_min", "up_max", "down_min", "down_max")
 
 
 class Names(Protocol):
     def named(self, name: str) -> Column: ...
 
     def attribute(self, name: str) -> Column: ...
+
+    def as_number(self, column: Column) -> Column: ...
 
 
 def _constant(value: Any) -> Column:
@@ -54,6 +57,12 @@ class _Reading:
                 self.fail(f"{ast.unparse(node)[:60]} is no text, and no number of 64 bits")
         return value
 
+    def _operands(self, *nodes: ast.expr) -> list[Column]:
+        """Text could be joined or ordered too, so it is read as numbers only if all of it can be."""
+        columns = list(map(self.column, nodes))
+        numbers = list(map(self._names.as_number, columns))
+        return columns if any(functions.is_text(each.type) for each in numbers) else numbers
+
     def _comparison(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Column:
         is_none = isinstance(right, ast.Constant) and right.value is None
         if isinstance(operator, ast.In | ast.NotIn):
@@ -66,7 +75,9 @@ class _Reading:
         elif is_none and isinstance(operator, ast.Is | ast.IsNot | ast.Eq | ast.NotEq):
             found = Computed(functions.is_null, self.column(left))
         elif name := COMPARISONS.get(type(operator)):
-            return Computed(functions.compared, self.column(left), self.column(right), settings=(name,))
+            is_equality = isinstance(operator, ast.Eq | ast.NotEq)
+            sides = map(self.column, (left, right)) if is_equality else self._operands(left, right)
+            return Computed(functions.compared, *sides, settings=(name,))
         else:
             self.fail("`is` is only for None; use ==")
         return Computed(functions.negation, found) if isinstance(operator, ast.NotIn | ast.IsNot | ast.NotEq) else found
@@ -83,12 +94,9 @@ class _Reading:
         if name in (*ALONG, "attribute"):
             if len(arguments) != 1:
                 self.fail(f"{name}() takes one argument")
-            is_along = name in ALONG
-            return (
-                ALONG[name](self.column(arguments[0]))
-                if is_along
-                else self._names.attribute(str(self._literal(*arguments)))
-            )
+            if name not in ALONG:
+                return self._names.attribute(str(self._literal(*arguments)))
+            return ALONG[name](*(self._operands(*arguments) if name in ORDERING else map(self.column, arguments)))
         if name not in FUNCTIONS:
             known = ", ".join(sorted([*FUNCTIONS, *ALONG, "attribute", "split(...)[i]"]))
             self.fail(f"{name}() is unknown; the functions are {known}")
@@ -97,7 +105,8 @@ class _Reading:
         if constants is None or len(arguments) < least or tuple(map(type, constants)) not in forms:
             more = "".join(", a whole number" if each is int else ", a text in quotes" for each in forms[-1])
             self.fail(f"{name}() takes {'one value' if most == 1 else 'two values or more'}{more}")
-        return Computed(function, *map(self.column, arguments[:most]), settings=own + constants)
+        columns = self._operands(*arguments) if name in ORDERING else map(self.column, arguments[:most])
+        return Computed(function, *columns, settings=own + constants)
 
     def _item(self, whole: ast.expr, index: ast.expr) -> Column:
         bounds = [index.lower, index.upper, index.step] if isinstance(index, ast.Slice) else [index]
@@ -127,6 +136,8 @@ class _Reading:
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, x):
                 factor = _constant(-1 if isinstance(sign, ast.USub) else 1)
                 return Computed(functions.arithmetic, factor, self.column(x), settings=("multiply",))
+            case ast.BinOp(x, ast.Add(), y):
+                return Computed(functions.arithmetic, *self._operands(x, y), settings=("add",))
             case ast.BinOp(x, operator, y) if type(operator) in ARITHMETIC:
                 return Computed(
                     functions.arithmetic, self.column(x), self.column(y), settings=(ARITHMETIC[type(operator)],)

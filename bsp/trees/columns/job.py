@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
@@ -124,8 +124,9 @@ class Reading(Noting, Supplied):
         names = (name[1:] for name in self._staged if name.startswith("@"))
         return {name: attributes.staged_attribute(name, self._staged[f"@{name}"]) for name in names}
 
-    def _scope(self, known: Mapping[str, Column] | None) -> Scope:
-        return Scope(self.algebra, known, self._staged.get("node", pa.int64()), bool(self.extras.tips), self._existing)
+    def _scope(self, known: Mapping[str, Column] | None, **options: Any) -> Scope:
+        id_type = self._staged.get("node", pa.int64())
+        return Scope(self.algebra, known, id_type, bool(self.extras.tips), self._existing, **options)
 
     def _named(self, scope: Scope) -> dict[str, Column]:
         computed, named = self._definitions.columns(scope), dict[str, Column]()
@@ -228,7 +229,8 @@ class Reading(Noting, Supplied):
     def deliver(self, answer: Any, visit: Visit) -> Any:
         self._inputs, self._fits, self.tally = answer
         forest = forest_of(self, visit, self._inputs, self.extras.burnin_of, self._is_columnar)
-        scope = self._scope(self._staged_attributes() if self._is_columnar else self._read_attributes(forest))
+        known = self._staged_attributes() if self._is_columnar else self._read_attributes(forest)
+        scope = self._scope(known, spelled_type=cache(partial(attributes.spelled_type_of, forest)))
         named = self._named(scope)
         list(self.job.needed(scope, named))
         if "value" not in self.job.let:

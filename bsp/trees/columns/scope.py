@@ -13,7 +13,7 @@ from bsp.native.fingerprint import Reach
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_texts, scalar
 from bsp.trees.columns import along, functions
-from bsp.trees.columns.accumulations import Down, Labels, Shown, Up
+from bsp.trees.columns.accumulations import Down, Labels, Picked, Shown, Up
 from bsp.trees.columns.algebra import Algebra
 from bsp.trees.columns.column import DEPTH, IS_LEAF, IS_ROOT, Column, Computed, Fact, constant, floats_of
 from bsp.trees.columns.expressions import column_of
@@ -59,6 +59,7 @@ class Scope:
     """`attributes` has each one's column, or is None before the input has been read, when any name may be one.
 
     `own` has the columns that stand in place of what was read, and those that the job has named so far.
+    `spelled_type` gives the type that holds all that an attribute's text spells.
     """
 
     def __init__(
@@ -68,8 +69,10 @@ class Scope:
         id_type: Any,
         has_tips: bool,
         existing: Callable[[], Collection[str]] = tuple,
+        spelled_type: Callable[[str], str] = lambda _: "large_string",
     ) -> None:
         self._algebra, self._attributes, self._has_tips, self._existing = algebra, attributes, has_tips, existing
+        self._spelled_type = spelled_type
         self.own: dict[str, Column] = {name: Fact(name, id_type) for name in ("node", "parent")}
         self.asked: set[str] = set()  # the attributes that were looked for
         self.guessed: dict[str, None] = {}  # the names that can be nothing else
@@ -95,6 +98,16 @@ class Scope:
     def attribute(self, name: str) -> Column:
         self.asked.add(name)
         return (self._attributes or {}).get(name) or constant(pa.nulls(1, FLOAT)[0])
+
+    def as_number(self, column: Column) -> Column:
+        """An attribute of numbers is kept as text if it has `1` and `1.0`, or very many digits."""
+        source = column
+        while isinstance(source, Picked):
+            source = source.inputs[0]
+        if not (isinstance(source, Fact) and source.name.startswith("@") and source.type == TEXT):
+            return column
+        type = self._spelled_type(source.name)
+        return column if type == "large_string" else Computed(as_numbers, column, settings=(type,))
 
     def _has_attribute(self, name: str) -> bool:
         self.asked.add(name)

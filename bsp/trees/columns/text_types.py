@@ -1,5 +1,6 @@
 """An attribute's column holds numbers only if no digit is lost, and no two spellings become one value."""
 
+import contextlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from bsp.outputs.arrays import from_numbers, joined_strings, numbers_of
 TEXT_TYPES = ("int64", "float64", "large_string")  # each holds what those before it do
 NO_VALUES, WHOLES, DECIMALS, TEXTS = range(-1, 3)
 WHOLE, DECIMAL = r"^[-+]?(0|[1-9][0-9]{0,14})$", r"^[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+ANY_DECIMAL = DECIMAL.replace("{0,14}", "*")
 PLAIN_WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
 PLAIN = PLAIN_WHOLE + r"|^-?(0|[1-9][0-9]{0,4})\.[0-9]{0,9}[1-9]$"  # no two of these are one float
 OVER_17_DIGITS = r"^[-+0.]*[1-9](\.?[0-9]){16}[0-9.]*[1-9]"
@@ -54,6 +56,21 @@ def fit_of(texts: Any) -> Fit:
     if count(NOT_ZERO, texts.filter(from_numbers((sizes < np.finfo(float).tiny) | np.isinf(sizes)))):
         return Fit(TEXTS)
     return Fit(WHOLES if count(WHOLE, texts) == len(texts) else DECIMALS, True)
+
+
+def spelled_type(texts: Any) -> int:
+    """Return what they can be read as where numbers are needed, even if some become one value."""
+    import pyarrow.compute as pc
+
+    def all_match(pattern: str) -> bool:
+        return all(pc.match_substring_regex(each, pattern).false_count == 0 for each in (texts[:100], texts))
+
+    if not all_match(ANY_DECIMAL):
+        return TEXTS
+    with contextlib.suppress(pa.ArrowInvalid):
+        as_numbers(texts, "int64")
+        return WHOLES
+    return DECIMALS
 
 
 def _usual(texts: Any) -> Any:
