@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks import inputs
+from benchmarks import inputs, real_inputs
 from benchmarks.core import NODES
 from benchmarks.measure import DATA, Bench, Row, at_most, faster, hillfold, peer, python, run_once, within
 
@@ -21,6 +21,21 @@ def trees(bench: Bench) -> Iterator[Row]:
         bsp, rounds = bench.race(hillfold(path, ranks=2), hillfold(path, ranks=2, module=ROUNDS), by_total=True)
         yield within(f"`max-path`, 3e8 nodes, {shape}, MapReduce on two ranks", rounds.total, bsp.total, target, "BSP")
     yield at_most("Its memory", sum(rounds.peaks) / sum(bsp.peaks), 2, "times BSP's")
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    jobs = {
+        "Every field of 500 MB of PubMed": (real_inputs.pubmed(bench.size(5e8)), "--all-columns"),
+        "Distinctiveness of 1e7 leaves": (inputs.phylogeny(bench.size(1e7)), "--let", "own=down_sum(value / leaves)"),
+    }
+    for work, words in jobs.items():
+        with TemporaryDirectory(dir=DATA) as folder:
+            output = "--output", Path(folder, "rows.parquet")
+            bsp, rounds = bench.race(
+                hillfold(*words, *output, ranks=2), hillfold(*words, *output, ranks=2, module=ROUNDS), by_total=True
+            )
+        result = f"{rounds.total / bsp.total:.2f} times BSP's time ({rounds.total:.2f} s, {bsp.total:.2f} s)"
+        yield Row(f"{work} to Parquet, MapReduce on two ranks", result)
 
 
 def spark(bench: Bench) -> Iterator[Row]:
@@ -78,4 +93,4 @@ def kmeans(bench: Bench) -> Iterator[Row]:
     yield Row("`kmeans` on 2e6 points, iterations after the first", result, "no input read again", len(times) > 2)
 
 
-MEASUREMENTS = [trees, spark, dataframe, word_count, kmeans]
+MEASUREMENTS = [trees, rows, spark, dataframe, word_count, kmeans]

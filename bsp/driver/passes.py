@@ -30,6 +30,7 @@ class Passes:
         self._request, self._team, self._make_pass = request, team, make_pass
         self._plan, self._purposes, self.paths = list[str](), list[str](), request.paths
         self._has_looked = bool(request.known_sources) and not request.stager
+        self._is_looking = False
 
     @property
     def sources(self) -> Sequence[Source]:
@@ -39,7 +40,12 @@ class Passes:
         return self._request.known_sources
 
     def look(self, step: Callable[[], T]) -> T:
-        return self._team.on_root(step)
+        assert not self._is_looking, "the root alone is here, so the other ranks would miss this collective"
+        self._is_looking = True
+        try:
+            return self._team.on_root(step)
+        finally:
+            self._is_looking = False
 
     def run(self, reading: Pass) -> Any:
         self._purposes.append(reading.purpose)

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
@@ -77,14 +78,14 @@ class Load:
             raise UsageError(f"{output} is the schema, and would be overwritten")
 
     def check_files(self, course: Course, outputs: Sequence[str | None]) -> None:
-        def check() -> None:
+        def check(inputs: Sequence[str]) -> None:
             for output in outputs:
                 self.check_spared(output)
             if self.save_as:
-                check_destination(self.save_as, [*course.paths, *(source.path for source in course.sources)])
+                check_destination(self.save_as, inputs)
 
         if self.schema_path or self.save_as:
-            course.look(check)
+            course.look(partial(check, [*course.paths, *(source.path for source in course.sources)]))
 
     def check_format(self, sources: Sequence[Source]) -> None:
         if self.schema and (other := next((each for each in sources if each.format != self.schema.format), None)):

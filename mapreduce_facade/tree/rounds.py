@@ -54,7 +54,8 @@ def _two_rounds(hills: "Hills", tasks: TreeTasks) -> tuple[Schedule, Any]:
 
 
 def _one_round(hills: "Hills", tasks: TreeTasks) -> tuple[Schedule, Any]:
-    return hills.settle(map=tasks.whole_hill, reduce=tasks.merge_hills, phases=ONLY_ROUND)
+    schedule, result = hills.settle(map=tasks.whole_hill, reduce=tasks.merge_hills, phases=ONLY_ROUND)
+    return schedule, tasks.conclude(schedule, result) if tasks.reduction.goes_down else result
 
 
 def drive(request: Request, engine: Engine, from_disk: bool = False) -> Outcome:

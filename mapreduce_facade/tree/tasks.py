@@ -151,13 +151,18 @@ class TreeTasks:
         yield 0, built
 
     def merge_hills(self, _: int, hills: list[Built]) -> tuple[Any, set[str]]:
-        """The one-round form: a single reducer does all that follows the folds."""
+        """The one-round form: a single reducer does all that follows the folds.
+
+        A way down starts from what concluding leaves in the driver, so there the pieces are returned.
+        """
         (refolds, schedule), warnings = self.schedule(0, [next(self.shape(built))[1] for built in hills])
         if refolds:
             return (refolds, None), warnings
         routes = self.routes(schedule)
         groups = grouped(pair for built in hills for pair in self.halves(routes, built))
         pieces = {key: self.collapse(routes, key, values)[0] for key, values in groups.items()}
+        if self.reduction.goes_down:
+            return ({}, (schedule, pieces)), warnings
         return ({}, (schedule, self.conclude(schedule, pieces))), self.reduction.telling(warnings)
 
     def visit(self, method: Callable[..., Any], task: tuple[int, Any]) -> Iterator[tuple[int, Any]]:

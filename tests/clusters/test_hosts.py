@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from cluster_jobs import JOBS
 from support import FIGURE_1, ROOT, the_error
 
 import bsp
@@ -64,3 +65,12 @@ def test_the_collectives_on_open_mpi(tmp_path, monkeypatch):
 def test_each_launcher_with_the_other_library(launcher, library):
     done = call(*PRIVATE_NETWORK, *launcher.split(), "-n", 2, "python", "-m", "bsp.run", FIGURE_1, **library)
     assert "the launcher does not match the MPI library" in the_error(done)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_loads_and_parents_across_three_hosts(tmp_path, job):
+    def run(*words):
+        done = call(ROOT / "tests/clusters/three-hosts", sys.executable, "-m", "bsp.run", *words)
+        assert (done.returncode, "3 ranks" in done.stderr) == (0, True), done.stderr
+
+    job(tmp_path, run)

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 
 import pytest
+from cluster_jobs import JOBS
 from support import FIGURE_1, ROOT, python
 
 pytestmark = pytest.mark.slurm
@@ -179,3 +180,12 @@ def test_a_job_resumes_where_it_stopped(write, tmp_path, cause):
     assert (tmp_path / "out").read_text() == "21\n", (tmp_path / "err").read_text()
     counts = Counter((tmp_path / "log").read_text().split())
     assert [counts[leaf] for leaf in "123456"] == [1] * 6
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_loads_and_parents(tmp_path, job):
+    def run_on_four(*words):
+        status, _, err = run("run.sbatch", *words)
+        assert (status, "4 ranks" in err) == (0, True), err
+
+    job(tmp_path, run_on_four)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from PIL import Image
-from support import FIGURE_1, in_process, python, the_error
+from support import FIGURE_1, ROOT, in_process, python, the_error
 
 import mapreduce_facade as mr
 from bsp import Error, sweep
@@ -35,6 +35,16 @@ def test_compare(tmp_path):
     assert {"bytes moved", "hills (s)", "total (s)"} < rows.keys()
     assert Image.open(tmp_path / "a.png").size == (1200, 450)
     assert [facts["answer"] for facts in mr.compare_models("leaves", FIGURE_1)] == [9] * 4
+
+
+@pytest.mark.parametrize(
+    ("words", "rows"),
+    [("monday.jsonl --all-columns", "2"), ("apes.nwk --let own=down_sum(up_sum(1)) --nodes roots", "1")],
+)
+def test_compare_a_table_and_columns(capfd, words, rows):
+    name, *flags = words.split()
+    done = in_process(capfd, ROOT / "docs/examples" / name, *flags, "--repeats", 1, "--workers", 2, module=compare)
+    assert done.stdout.splitlines()[1].split() == ["answer", *[rows] * 4], done.stderr
 
 
 def test_compare_gives_both_models_the_same_workers_and_takes_turns(monkeypatch):
