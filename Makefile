@@ -41,7 +41,7 @@ test-lowest: $(LOWEST_VENV)/pins.txt
 	PIP_CONSTRAINT=$(abspath $<) $(MAKE) $(LOWEST_VENV)/has-mpich,test,s3,spark VENV=$(LOWEST_VENV)
 	$(LOWEST_VENV)/bin/python -m pytest -n 2 --dist worksteal -q -m 'lowest or not more and $(PLAIN)' $(ARGS)
 
-test-spark: $(VENV)/has-test $(VENV)/has-spark
+test-spark: $(VENV)/has-test $(VENV)/has-connect
 	$(BIN)/python -m pytest -q -m spark $(ARGS)
 
 test-s3: $(VENV)/has-test $(VENV)/has-s3 | $(VENV)/minio

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     )
     from mapreduce_facade.frames import dataframe
     from mapreduce_facade.job import Iteration, Job
+    from mapreduce_facade.spark_source import SparkSource as SparkSource
     from mapreduce_facade.text import TextSplit, text_splits
 
 __all__ = [
@@ -38,11 +39,12 @@ __all__ = [
     "xpath",
 ]
 _HOMES = {"dataframe": "frames", "Iteration": "job", "Job": "job", "TextSplit": "text", "text_splits": "text"}
+_HOMES["SparkSource"] = "spark_source"  # not in __all__, since it cannot be imported without PySpark
 
 
 def __getattr__(name: str) -> Any:
     # Imported late, so that a command can configure NumPy before it loads.
-    if name in __all__:
+    if name in __all__ or name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'mapreduce_facade' has no attribute {name!r}")
 

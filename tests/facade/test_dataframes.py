@@ -130,10 +130,13 @@ def test_json_text_is_a_string(spark, storage):
     assert frame.toArrow().to_pylist() == batch.to_pylist()
 
 
-def test_the_manuals_example(spark, monkeypatch):
+def test_the_manuals_examples(spark, monkeypatch):
     monkeypatch.chdir(ROOT)
-    exec((ROOT / "docs/mapreduce.md").read_text().partition("```py\n")[2].partition("```")[0], scope := {})
-    assert scope["books"].count() == 3
+    first, second = (each.partition("```")[0] for each in (ROOT / "docs/mapreduce.md").read_text().split("```py\n")[1:])
+    scope = {}
+    for example in (first, second):
+        exec(example, scope)
+        assert scope.pop("books").count() == 3
 
 
 def test_faults(spark, write):

@@ -39,8 +39,7 @@ CALLABLES = {
     | {
         "compare_models": "hom inputs * value data tips burnin edges check format chunks repeats from_disk "
         "engine workers master comm",
-        "dataframe": "spark query inputs columns * all_columns types where sets namespaces "
-        "format lenient strict chunks",
+        "dataframe": "spark query inputs columns * options",
         "run_job": f"description * comm {ENGINE}",
         "run_app": f"name inputs * comm options {ENGINE}",
         "text_splits": "inputs workers *",
