@@ -92,6 +92,7 @@ def test_tables_of_samples(capfd, write, text):
         "from\tto\nHomo\tPan\n\nPongo\tPan\n",
         "Homo,Pan\nPongo,Pan",
         '"","V1","V2"\n"1","Homo","Pan"\n"2","Pongo","Pan"\n',
+        "A,B\nHomo,Pan\nPongo,Pan\n",
         "why,B,A\nx,Pan,Homo\ny,Pan,Pongo\n",
     ],
 )
@@ -128,3 +129,12 @@ def test_a_table_is_asked_by_name_or_id():
     assert bsp.reduce(None, table, pairs=[(9606, "Pan")]).to_pylist() == [
         {"a": "9606", "b": "Pan", "ancestor": 1, "distance": 3}
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [("A,B\nC,A\n", "A,B,1,3\nC,A,0,13\n"), ("B,A\nC,A\n", "B,A,1,3\nC,A,0,13\n"), ("a,b\nC,A\n", "C,A,0,13\n")],
+)
+def test_a_first_pair_of_the_tips_a_and_b_is_no_header(capfd, write, text, rows):
+    words = write("a.nwk", "((A:1,B:2):4,C:8);"), "--pairs", write("p.csv", text), "--quiet"
+    assert in_process(capfd, *words, module=launch).stdout == "a,b,ancestor,distance\n" + rows

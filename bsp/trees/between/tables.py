@@ -121,10 +121,10 @@ def pairs_of(given: Any) -> Pairs:
         return Pairs(_names("the pairs", _texts(row[side] for side in (0, 1) for row in rows).chunks), False)
 
     def read(origin: str, table: Any) -> Pairs:
-        named = _by_name(table, "a", "b")
-        places = [place for place, name in enumerate(table.column_names) if place or name.strip()][
-            :2
-        ]  # R numbers its rows
+        titles = [name.strip() for name in table.column_names]
+        places = [place for place, title in enumerate(titles) if place or title][:2]  # R numbers its rows
+        may_be_tips = origin != "the pairs" and sorted(titles[:2]) == ["A", "B"]
+        named = None if may_be_tips else _by_name(table, "a", "b")
         if not named and len(places) < 2:
             raise InputError(origin, "pairs need two columns of names")
         sides = list(map(_strings, named or map(table.column, places)))
