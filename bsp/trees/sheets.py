@@ -24,6 +24,8 @@ BOOLEAN = r"^(true|True|TRUE|false|False|FALSE)$"
 WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 NAMED_DELIMITER = re.compile(rb'"?sep=(.)"?[,;\t]*\r?\n')  # a first line that Excel obeys
 
+BIOM_TITLE = b"# Constructed from biom file"  # the first line of the tables of counts that QIIME exports
+
 
 def _first_rows(head: str, delimiter: str) -> list[list[str]]:
     rows: Iterator[list[str]] = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter)
@@ -121,7 +123,7 @@ def refuse_workbook(path: str, head: bytes) -> None:
 
 def read_sheet(path: str, text: bytes) -> Any:
     """Return a table of strings, whose first column has names."""
-    table, delimiter = cells_of(path, text)
+    table, delimiter = cells_of(path, text.removeprefix(BIOM_TITLE))
     names = table.column_names
     return pa.Table.from_arrays([table.column(0), *tidied(path, names[1:], table.columns[1:], delimiter)], names)
 

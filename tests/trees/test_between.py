@@ -75,6 +75,7 @@ def test_against_scikit_bio(write):
         "sample,tip\nx,Homo\ny,Pongo\nx,Gorilla g\nx,Homo\n",
         "Tip;Sample;Count\r\nHomo;x;2\r\nPongo;y;0,5\r\nGorilla_g;x;1\r\nPan;x;0\r\n;;\r\n",
         "#OTU ID\tx\ty\nHomo\t3\t0\nPan\t0.0\t\nGorilla_g\t1\tNA\nPongo\t0\t2\n",
+        "# Constructed from biom file\n#OTU ID\tx\ty\nHomo\t3.0\t0.0\nGorilla_g\t1.0\t0.0\nPongo\t0.0\t2.0",
         '"x" "y"\n"Homo" TRUE FALSE\n"Gorilla_g" TRUE FALSE\n"Pongo" FALSE TRUE\n',
         '"","sample","tip"\n"1","x","Homo"\n"2","x","Gorilla_g"\n"3","y","Pongo"\n',
     ],
