@@ -225,3 +225,11 @@ def test_numbers_that_are_kept_as_text_are_ordered_and_added_as_numbers(write, j
 def test_long_integers_stay_exact_and_other_text_stays_text(write, cells, most):
     path = write("a.csv", "id,parent,v\n1,,{}\n2,1,{}\n".format(*cells))
     assert bsp.per_node(None, path, let={"most": "up_max(v)"})["most"][0].as_py() == most
+
+
+def test_one_of_several_supports_must_be_chosen(write):
+    path = write("a.nwk", "((A/1:1,B:2)95.2/100:1,(1/2:1,D:1)80/55:2,E:4);")
+    with pytest.raises(bsp.Error, match=r"'95\.2/100' holds several supports") as refusal:
+        bsp.rewrite(path, collapse="support < 70")
+    let = {"support": str(refusal.value).split("support=")[1].rstrip('"')}
+    assert bsp.rewrite(path, let=let, collapse="support < 70") == "((A/1:1,B:2)95.2/100:1,1/2:3,D:3,E:4);\n"

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.base.answers import spell
-from bsp.errors import UsageError
+from bsp.errors import Error, UsageError
 from bsp.native.fingerprint import Reach
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_texts, scalar
+from bsp.outputs.casts import as_mask
 from bsp.trees.columns import along, functions
 from bsp.trees.columns.accumulations import Down, Labels, Picked, Shown, Up
 from bsp.trees.columns.algebra import Algebra
@@ -27,6 +28,7 @@ FACTS = {"name": TEXT, "value": FLOAT, "marked": pa.bool_(), "tree": WHOLE, "tre
 OF_SHAPE = {"depth": DEPTH, "is_leaf": IS_LEAF, "is_root": IS_ROOT}
 OWN_NAMES = [name.replace("-", "_") for name in (*FACTS, *OF_SHAPE, "node", "support", "clade_id")]
 NO_TIPS = "this job reads which leaves are marked; name them with --tips"
+SEVERAL_SUPPORTS = r"^[0-9.]+(/[0-9.]+)+$"  # as IQ-TREE writes them
 
 
 def _cell(rows: Array, cell: int, type: Any) -> Any:
@@ -41,8 +43,12 @@ def _or_zero(values: Any) -> Any:
     return from_numbers(floats_of(values, 0))
 
 
-def _support(are_leaves: Any, *candidates: Any) -> Any:
-    found = functions.coalesce(*(functions.real(functions.number(each, False)) for each in candidates))
+def _support(are_leaves: Any, labels: Any, *others: Any) -> Any:
+    found = functions.coalesce(*(functions.real(functions.number(each, False)) for each in (labels, *others)))
+    unread = labels.filter(from_numbers(as_mask(found.is_null()) & ~as_mask(are_leaves)))
+    for label in unread.filter(functions.on_text(unread, "match_substring_regex", SEVERAL_SUPPORTS))[:1].to_pylist():
+        cure = "--let \"support=float((None if is_leaf else name).split('/')[-1])\""
+        raise Error(f"the label {label[:60]!r} holds several supports; choose one first, such as the last by {cure}")
     return functions.chosen(are_leaves, pa.nulls(len(found), FLOAT), found)
 
 
