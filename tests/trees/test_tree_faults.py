@@ -2,6 +2,7 @@
 
 import math
 import random
+import warnings
 from itertools import product
 
 import pyarrow as pa
@@ -233,3 +234,11 @@ def test_one_of_several_supports_must_be_chosen(write):
         bsp.rewrite(path, collapse="support < 70")
     let = {"support": str(refusal.value).split("support=")[1].rstrip('"')}
     assert bsp.rewrite(path, let=let, collapse="support < 70") == "((A/1:1,B:2)95.2/100:1,1/2:3,D:3,E:4);\n"
+
+
+def test_collapsing_by_what_no_node_has_is_warned_of(write):
+    path = write("a.nwk", text := "((a:1,b:2)[&posterior=0.5]:1,c:4);\n")
+    with pytest.warns(UserWarning, match="its condition is null at every node"):
+        assert bsp.rewrite(path, collapse="support < 0.7", chunks=3, workers=1) == text
+    with warnings.catch_warnings(action="error"):
+        assert bsp.rewrite(path, collapse="posterior < 0.2", chunks=3, workers=1) == text

@@ -21,6 +21,8 @@ NO_LENGTH = -0.0  # which adding leaves as it is, and which no other sum gives
 NO_MARKS = "no leaf has the name of any of the tips, so there is no tree to write"
 ALL_DROPPED = "--drop removes every leaf, so there is no tree to write"
 
+NEVER_KNOWN = "--collapse removed nothing, since its condition is null at every node; do they have what it reads?"
+
 
 def lengths_to_add(lengths: Any) -> Array:
     numbers = numbers_of(lengths, np.float64) + 0.0
@@ -128,5 +130,17 @@ def _stays(passes: Any, is_leaf: Any, is_root: Any) -> Any:
     return from_numbers(~as_mask(passes) | as_mask(is_leaf) | as_mask(is_root))
 
 
+def _is_ever_known(condition: Column, view: View) -> bool:
+    return bool(view[condition].null_count < view.count)
+
+
 def collapsing(condition: Column, lengths: Column) -> list[Step]:
-    return [_splicing(Computed(_stays, condition, IS_LEAF, IS_ROOT), lengths)]
+    step = _splicing(Computed(_stays, condition, IS_LEAF, IS_ROOT), lengths)
+
+    def take(forest: Forest, facts: Facts) -> Forest:
+        kept = step.take(forest, facts)
+        if kept.count == forest.count and not any(forest.each(partial(_is_ever_known, condition), [condition])):
+            forest.host.warnings.add(NEVER_KNOWN)
+        return kept
+
+    return [Step(step.reads, take)]
