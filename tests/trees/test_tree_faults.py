@@ -242,3 +242,10 @@ def test_collapsing_by_what_no_node_has_is_warned_of(write):
         assert bsp.rewrite(path, collapse="support < 0.7", chunks=3, workers=1) == text
     with warnings.catch_warnings(action="error"):
         assert bsp.rewrite(path, collapse="posterior < 0.2", chunks=3, workers=1) == text
+
+
+@pytest.mark.parametrize("name", ["tree.pdf", "tree.XML", "tree.json"])
+def test_newick_is_not_written_under_the_name_of_another_format(write, tmp_path, name):
+    with pytest.raises(bsp.Error, match="a tree cannot be written as"):
+        bsp.rewrite(write("a.nwk", "(a,b);"), output=tmp_path / name, ladderize=True)
+    assert not (tmp_path / name).exists()

@@ -19,6 +19,8 @@ from bsp.trees.rewriting.reordering import ladderizing
 from bsp.trees.rewriting.rerooting import rerooting
 from bsp.trees.rewriting.steps import Step, after_a_step, facts_within, on_input
 
+OTHER_FORMS = (".pdf", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".html", ".xml", ".phyloxml", ".nexml", ".json")
+
 
 def _names_in(option: str, given: Any) -> list[str]:
     if given is None:
@@ -57,6 +59,8 @@ class RewriteJob(ForestJob):
         if self.destination.is_written and self.destination.kind:
             where = f"{self.destination.shown} as {self.destination.kind}"
             raise UsageError(f"a tree is written as Newick or NEXUS, or drawn, so it cannot go to {where}")
+        if not self.to and (self.destination.path or "").lower().endswith(OTHER_FORMS):
+            raise UsageError(f"a tree cannot be written as {self.destination.shown}; use .nwk, .nex, .svg or .png")
         if self.to not in (None, *TREE_FORMATS):
             raise UsageError(f"unknown format {self.to!r} for a tree; choose from {', '.join(TREE_FORMATS)}")
         if self.color is not None and self.form not in PICTURES:
