@@ -249,3 +249,13 @@ def test_newick_is_not_written_under_the_name_of_another_format(write, tmp_path,
     with pytest.raises(bsp.Error, match="a tree cannot be written as"):
         bsp.rewrite(write("a.nwk", "(a,b);"), output=tmp_path / name, ladderize=True)
     assert not (tmp_path / name).exists()
+
+
+def test_a_column_that_a_name_hides_is_warned_of(write):
+    path = write("a.csv", "id,parent,depth\n1,,7\n2,1,8\n")
+    with pytest.warns(UserWarning, match=r"write attribute\('depth'\)"):
+        assert bsp.per_node(None, path, let={"x": "up_sum(depth)"})["x"].to_pylist() == [1, 1]
+    with warnings.catch_warnings(action="error"):
+        assert bsp.per_node(None, path, let={"x": "up_sum(attribute('depth')) + depth"})["x"].to_pylist() == [15, 9]
+    with pytest.warns(UserWarning, match=r"write attribute\('value'\)"):
+        bsp.per_node(None, write("a.nwk", "(a:1);"), data=write("d.csv", "tip,value\na,5\n"), let={"x": "value"})

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 PART_EVENTS, PART_CELLS = 1 << 19, 1 << 22  # a part ends after so many events, or fewer if its values are wide
 FACT_COLUMNS = ("tree", "tree-name", "file-name")
+HIDDEN = "in an expression, {0} is the node's own; for the table's column of that name, write attribute({0!r})"
 
 
 def _is_fact(part: Any) -> bool:
@@ -233,6 +234,8 @@ class Reading(Noting, Supplied):
         scope = self._scope(known, spelled_type=cache(partial(attributes.spelled_type_of, forest)))
         named = self._named(scope)
         list(self.job.needed(scope, named))
+        given = {*self._staged_attributes(), *(self.extras.data.columns if self.extras.data else ())}
+        self.warnings |= {HIDDEN.format(name) for name in (scope.meant_own - scope.asked) & given}
         if "value" not in self.job.let:
             self.warnings |= needs_of(scope.used, self.job.value).check(self.tally)
         if self.occasion.algorithm == "mating" and not self._has_all_contexts:

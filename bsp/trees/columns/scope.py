@@ -82,6 +82,7 @@ class Scope:
         self.own: dict[str, Column] = {name: Fact(name, id_type) for name in ("node", "parent")}
         self.asked: set[str] = set()  # the attributes that were looked for
         self.guessed: dict[str, None] = {}  # the names that can be nothing else
+        self.meant_own: set[str] = set()  # the names that stood for a node's own facts, whatever its attributes
         self.used: dict[str, Any] = {}  # the definitions that it has run
 
     def column(self, expression: str) -> Column:
@@ -121,6 +122,8 @@ class Scope:
 
     def named(self, name: str) -> Column:
         dashed = name.replace("_", "-")
+        if (name in OF_SHAPE or dashed in FACTS) and not {name, dashed} & self.own.keys():
+            self.meant_own.add(name)
         if own := self.own.get(name) or self.own.get(dashed) or OF_SHAPE.get(name):
             return own
         if dashed in FACTS:
