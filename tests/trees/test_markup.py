@@ -11,6 +11,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
+import bsp
 from bsp.errors import InputError
 from bsp.formats.registry import with_format
 from bsp.inputs.sources import HEAD, examine, head_of
@@ -244,3 +245,11 @@ def test_bad_input_has_a_place(saved, text, place, cause):
     with pytest.raises(InputError, match=cause) as caught:
         table_of(saved(text)[1])
     assert caught.value.offset == text.index(place)
+
+
+@pytest.mark.parametrize("options", [{}, {"annotate": "support"}, {"ladderize": True, "chunks": 3}])
+def test_a_written_tree_keeps_its_supports(write, options):
+    tips = "<clade><name>a</name></clade><clade><name>b</name></clade>"
+    inner = f'<clade><confidence type="bootstrap">89</confidence>{tips}</clade>'
+    path = write("a.xml", phyloxml(f"<clade><clade><name>c</name></clade>{inner}</clade>"))
+    assert bsp.rewrite(path, **options) == "(c,(a,b)[&support=89]);\n"

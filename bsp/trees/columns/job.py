@@ -215,7 +215,6 @@ class Reading(Noting, Supplied):
             }
 
     def answer(self, forest: Any) -> Any:
-        """A round may finish on a worker, so all that the way down needs is in the answer."""
         return self._inputs, self._fits, self.tally
 
     def _read_attributes(self, forest: Forest) -> dict[str, Column]:

@@ -1,7 +1,7 @@
 """The job that gives trees."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -107,8 +107,14 @@ class RewriteJob(ForestJob):
             return pictures.needed(scope, self.color)
         return [self._spelled(scope)]
 
+    def _with_supports(self) -> "RewriteJob":
+        """A table or phyloXML has no labels or comments in which its supports would pass through."""
+        names = _names_in("--annotate", self.annotate)
+        is_covered = self.form in PICTURES or {"support", "@support"} & {*names}
+        return self if is_covered else replace(self, annotate=["@support", *names])
+
     def __call__(self, sources: Sequence[Source]) -> Reading:
-        reading = super().__call__(sources)
+        reading = ForestJob.__call__(self._with_supports() if all(each.table for each in sources) else self, sources)
         reading.destination = Destination(self.destination.of_table("tree").path, "none")  # no rows flow
         kernel(writing.lay_out), kernel(texts.join_nodes), kernel(copy_comments)
         return reading
