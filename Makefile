@@ -51,7 +51,7 @@ test-s3: $(VENV)/has-test $(VENV)/has-s3 | $(VENV)/minio
 test-postgres: $(VENV)/has-mpich $(VENV)/has-test
 	$(BIN)/python -m pytest -q -m postgres $(ARGS)
 
-# These two need root and some Debian packages; see docs/clusters.md.
+# These two need root and some Debian packages; see CONTRIBUTING.md.
 test-slurm: $(VENV)/has-mpich $(VENV)/has-test
 	tests/clusters/with-slurm $(BIN)/python -m pytest -n 3 -q -m slurm $(ARGS)
 
