@@ -108,7 +108,8 @@ def test_under_spark_submit():
         FIGURE_1,
     ]
     done = subprocess.run(words, env=scope, capture_output=True, text=True, timeout=200)
-    assert (done.stdout.splitlines()[-1], "3 workers" in done.stdout + done.stderr) == ("17", True), done.stderr
+    # spark-submit joins Python's two streams.
+    assert (done.stdout.splitlines().count("17"), "3 workers" in done.stdout) == (1, True), done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("answers", [(10**400, 10**400 + 1), (1e-12, 2e-12), ({"a": (1, 2.0)}, {"a": (1, 2.1)})])
