@@ -41,3 +41,18 @@ def scalar(value: Any) -> Any:
 
 def joined_strings(arrays: list[Any]) -> Any:
     return pa.concat_arrays(arrays) if arrays else pa.nulls(0, pa.large_string())
+
+
+def _from_its_start(values: Any) -> Any:
+    if isinstance(values, pa.Scalar) or values.type not in (pa.string(), pa.large_string()):
+        return values
+    if isinstance(values, pa.ChunkedArray):
+        return pa.chunked_array(list(map(_from_its_start, values.chunks)), values.type)
+    return pa.concat_arrays([values])
+
+
+def if_else(condition: Any, x: Any, y: Any) -> Any:
+    """Use this where one side may be a scalar: pyarrow 19 garbles a slice of text on the other."""
+    import pyarrow.compute as pc
+
+    return pc.if_else(condition, _from_its_start(x), _from_its_start(y))

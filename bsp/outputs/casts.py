@@ -154,7 +154,10 @@ def _by_format(values: Any, format: str) -> Any:
 
     quick = pc.strptime(values, format, "s", error_is_null=True).cast(pa.timestamp("s"))
     is_missing, ticks = as_mask(values.is_null()), numbers_of(quick, np.int64) * 1_000_000
-    is_sure = as_mask(pc.equal(pc.strftime(quick.cast(pa.timestamp("s", "+00:00")), format), values))
+    try:
+        is_sure = as_mask(pc.equal(pc.strftime(quick.cast(pa.timestamp("s", "+00:00")), format), values))
+    except pa.ArrowInvalid:  # an older Arrow knows zones only by name, from a database that a host may lack
+        is_sure = np.zeros(len(values), bool)
     is_sure &= not re.search("%[GUVWjuw]", format)
     rest = values.filter(from_numbers(unsure := ~(is_sure | is_missing))).dictionary_encode()
     moments = (datetime.strptime(text, format) for text in rest.dictionary.to_pylist())
@@ -168,6 +171,8 @@ def _by_format(values: Any, format: str) -> Any:
 def _converted(values: Any, name: str) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
+
+    from bsp.outputs.arrays import if_else
 
     type = arrow_type(EXACTLY + name)
     if (form := MOMENT.fullmatch(name)) and form[1] != "utc":
@@ -183,8 +188,8 @@ def _converted(values: Any, name: str) -> Any:
     if values.type != pa.large_string() or not pa.types.is_timestamp(type):
         return values.cast(type)
     has_zone, none = pc.match_substring_regex(values, ZONED), pa.nulls(1, values.type)[0]
-    zoned = pc.if_else(has_zone, values, none).cast(pa.timestamp(type.unit, "UTC")).cast(type)
-    return pc.coalesce(zoned, pc.if_else(has_zone, none, values).cast(type))
+    zoned = if_else(has_zone, values, none).cast(pa.timestamp(type.unit, "UTC")).cast(type)
+    return pc.coalesce(zoned, if_else(has_zone, none, values).cast(type))
 
 
 def _would_lose(texts: Any, name: str, is_xml: bool) -> Any:

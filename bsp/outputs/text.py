@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bsp.errors import Error
-from bsp.outputs.arrays import from_numbers, from_texts, numbers_of, scalar
+from bsp.outputs.arrays import from_numbers, from_texts, if_else, numbers_of, scalar
 from homs.numerals import DECIMAL
 
 DELIMITERS = {"csv": ",", "tsv": "\t"}
@@ -139,7 +139,7 @@ def _nested(values: Any) -> Any:
         spelled = _joined(
             brackets[0], pc.binary_join(pa.ListArray.from_arrays(values.offsets, inner), scalar(",")), brackets[1]
         )
-    return pc.if_else(values.is_valid(), spelled, pa.nulls(1, spelled.type)[0]) if values.null_count else spelled
+    return if_else(values.is_valid(), spelled, pa.nulls(1, spelled.type)[0]) if values.null_count else spelled
 
 
 def as_json(values: Any) -> Any:

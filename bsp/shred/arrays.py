@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from bsp.native.structs import Array
 from bsp.outputs import casts
-from bsp.outputs.arrays import from_numbers, from_texts, scalar
+from bsp.outputs.arrays import from_numbers, from_texts, if_else, scalar
 from bsp.shred.columns import COLUMN, Columns, Spread
 from bsp.shred.fields import Field
 from bsp.shred.fill import KERNELS, spread
@@ -141,7 +141,7 @@ class Arrays:
         texts = (name for name, child in field.children.items() if child.is_own_text)
         for name in (name for name in texts if members[name].type == pa.large_string()):
             is_void = pc.and_(is_nil, pc.invert(pc.binary_length(members[name]).cast(pa.bool_())))
-            members[name] = pc.if_else(is_void, pa.nulls(1, pa.large_string())[0], members[name])
+            members[name] = if_else(is_void, pa.nulls(1, pa.large_string())[0], members[name])
         are_absent = (
             pc.invert(array.value_lengths().cast(pa.bool_())) if pa.types.is_list(array.type) else array.is_null()
             for array in members.values()

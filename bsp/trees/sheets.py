@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bsp.errors import InputError
-from bsp.outputs.arrays import scalar
+from bsp.outputs.arrays import if_else, scalar
 
 HEAD = 1 << 16  # bytes in which the header and the first row are looked for
 NUMBER = r"(?i)^([-+]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)|(?-i:NA|#N/A)|)$"
@@ -85,7 +85,7 @@ def tidied(path: str, names: list[str], columns: list[Any], delimiter: str) -> I
         elif index in numeric and with_commas:
             _refuse_thousands(path, names[index], column)
         if index in numeric:
-            column = pc.if_else(pc.match_substring_regex(column, NOT_AVAILABLE), scalar(""), column)
+            column = if_else(pc.match_substring_regex(column, NOT_AVAILABLE), scalar(""), column)
         yield column
 
 
@@ -100,7 +100,7 @@ def typed(column: Any) -> Any:
     """Cells become numbers by the rule for attributes, or booleans. An empty one is null."""
     from bsp.trees.columns.text_types import DECIMALS, TEXT_TYPES, WHOLES, as_numbers, fit_of
 
-    texts = pc.if_else(pc.equal(column, scalar("")), pa.nulls(1, column.type)[0], column).combine_chunks()
+    texts = if_else(pc.equal(column, scalar("")), pa.nulls(1, column.type)[0], column).combine_chunks()
     present = texts.drop_null()
     if len(present) and all(_count(BOOLEAN, cells) == len(cells) for cells in (present[:100], present)):
         return texts.cast(pa.bool_())

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from bsp.errors import Error
 from bsp.native.structs import Array
 from bsp.outputs import casts
-from bsp.outputs.arrays import from_numbers, from_texts, numbers_of, scalar
+from bsp.outputs.arrays import from_numbers, from_texts, if_else, numbers_of, scalar
 from bsp.outputs.casts import as_mask, null_where
 from bsp.trees.columns.column import floats_of
 
@@ -127,7 +127,7 @@ def among(x: Any, values: tuple[Any, ...]) -> Any:
 
 
 def chosen(condition: Any, x: Any, y: Any) -> Any:
-    return pc.if_else(truth(condition).fill_null(scalar(False)), *alike(x, y))
+    return if_else(truth(condition).fill_null(scalar(False)), *alike(x, y))
 
 
 def logic(x: Any, y: Any, name: str) -> Any:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from bsp.errors import InputError
 from bsp.native.structs import Array
-from bsp.outputs.arrays import from_numbers, from_texts, numbers_of, scalar
+from bsp.outputs.arrays import from_numbers, from_texts, if_else, numbers_of, scalar
 from bsp.trees.parents.tour import NONE, Cycle, Rows, tour_of
 
 #: Words an error from a row and a cause. The name of a second row, if one is given, starts the cause.
@@ -31,7 +31,7 @@ def _plain(column: Any) -> Any:
     if type in (pa.string(), TEXT, pa.string_view(), pa.null()):
         column = column.cast(type).cast(TEXT)
         if pc.any(is_empty := pc.equal(column, scalar(""))).as_py():
-            column = pc.if_else(is_empty, pa.nulls(1, TEXT)[0], column)
+            column = if_else(is_empty, pa.nulls(1, TEXT)[0], column)
     else:
         wide = INTEGER if pa.types.is_integer(type) else FLOAT if pa.types.is_floating(type) else type
         with contextlib.suppress(pa.ArrowInvalid):  # an unsigned integer may not fit
@@ -71,7 +71,7 @@ def _of_one_type(ids: Any, parents: Any, are_cells: bool) -> tuple[Any, Any]:
         ids = numbers
     if ids.type == INTEGER and parents.type == TEXT:
         is_none = pc.is_in(parents, from_texts(NO_PARENT[2:]))
-        parents = pc.replace_substring_regex(pc.if_else(is_none, pa.nulls(1, TEXT)[0], parents), r"\.0+$", "")
+        parents = pc.replace_substring_regex(if_else(is_none, pa.nulls(1, TEXT)[0], parents), r"\.0+$", "")
         parents = parents if (numbers := _whole_texts(parents)) is None else numbers
     return (ids, parents) if ids.type == parents.type else (ids.cast(TEXT), parents.cast(TEXT))
 
