@@ -76,9 +76,9 @@ def test_the_manual_needs_no_compiler(page, tmp_path, monkeypatch, capfd):
     shutil.copytree(EXAMPLES, tmp_path / "docs/examples")
     monkeypatch.chdir(tmp_path)
     text = (ROOT / "docs" / page).read_text().replace("\\\n", "")
-    examples = [
-        each for each in re.findall(r"(?m)^\$ hillfold (.*)\n((?:(?!\$ |`).*\n)*)", text) if "--sql" not in each[0]
-    ]
+    examples = re.findall(r"(?m)^\$ hillfold (.*)\n((?:(?!\$ |`).*\n)*)", text)
+    # DuckDB is an extra, and several built-ins in one fold are compiled together.
+    examples = [each for each in examples if not re.search(r"--sql|--hom \S+,", each[0])]
     assert examples
     for words, expected in examples:
         done = in_process(capfd, *shlex.split(words), "--workers", 1, module=launch)
