@@ -84,12 +84,16 @@ def _files(outcome: Outcome) -> str:
     return "".join(f"{path}: {counted(count, 'row')}\n" for path, count in files.items() if len(files) > 1)
 
 
+def _amount_read(facts: dict[str, Any]) -> str:
+    trees = f"{counted(facts['trees'], 'tree')} of " if "trees" in facts else ""
+    return trees + byte_count(facts["bytes"])
+
+
 def brief_summary(outcome: Outcome, noun: str, output: str | None) -> str:
     """Say what was read, how fast, and where its rows went. `noun` is what a `RowCount` counts."""
     facts, answer = report(outcome), outcome.answer
     size, seconds = facts["bytes"], facts["seconds"]["total"]
-    trees = f"{counted(facts['trees'], 'tree')} of " if "trees" in facts else ""
-    line = f"read {trees}{byte_count(size)} in {seconds:.3f} s, {byte_count(size / max(seconds, 1e-6))}/s"
+    line = f"read {_amount_read(facts)} in {seconds:.3f} s, {byte_count(size / max(seconds, 1e-6))}/s"
     line += f" on {facts['ranks']:,} ranks" * (facts["ranks"] > 1)
     if not isinstance(answer, RowCount):
         return line
@@ -107,9 +111,8 @@ def summary(outcome: Outcome) -> str:
     *phases, (_, total) = facts["seconds"].items()
     workers = counted(facts["ranks"], "rank" if facts.get("engine", "mpi") == "mpi" else "worker")
     rows = f"{counted(outcome.answer, 'row')} from " if isinstance(outcome.answer, RowCount) else ""
-    trees = f"{counted(facts['trees'], 'tree')} of " if "trees" in facts else ""
     return _files(outcome) + (
-        f"{outcome.job}: {rows}{trees}{byte_count(facts['bytes'])} in {total:.3f} s; {workers}, "
+        f"{outcome.job}: {rows}{_amount_read(facts)} in {total:.3f} s; {workers}, "
         f"{counted(facts['chunks'], 'chunk')}, {counted(facts['mating_pairs'], 'mating pair')}, {facts['algorithm']}\n"
         f"seconds: {', '.join(f'{phase} {seconds:.3f}' for phase, seconds in phases)}"
     )
