@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from homs.algebra import Context, Downward, Homomorphism, itself
+from homs.algebra import Context, Homomorphism, itself
 from homs.extremes import built
 
 
@@ -40,15 +40,6 @@ def pair(one: Homomorphism, other: Homomorphism) -> Homomorphism:
         context=Context(_each3(f.lift, g.lift), _each2(f.compose, g.compose), _each2(f.apply, g.apply))
         if f and g
         else None,
-        exact=one.exact or other.exact,
-    )
-
-
-def pair_downward(one: Downward, other: Downward) -> Downward:
-    return Downward(
-        label=both(one.label, other.label),
-        step=_each2(one.step, other.step),
-        finish=_each1(one.finish or itself, other.finish or itself),
         exact=one.exact or other.exact,
     )
 
