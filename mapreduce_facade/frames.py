@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from inspect import signature
 from typing import Any, NamedTuple
 
 from bsp.base.turns import running
@@ -102,3 +103,8 @@ def dataframe(
     shipped = context.broadcast(Shipment.of((frame, stretches)))
     numbers = spark.range(len(stretches), numPartitions=max(min(len(stretches), 64 * engine.workers), 1))
     return numbers.mapInArrow(partial(_batches, shipped), frame.spark_type())
+
+
+# So that `help` names the options.
+_PARAMETERS = [signature(dataframe).parameters["spark"], *list(signature(settle).parameters.values())[1:]]
+dataframe.__signature__ = signature(dataframe).replace(parameters=_PARAMETERS)  # type: ignore[attr-defined]

@@ -39,7 +39,8 @@ CALLABLES = {
     | {
         "compare_models": "hom inputs * value data tips burnin edges check format chunks repeats from_disk "
         "engine workers master comm",
-        "dataframe": "spark query inputs columns * options",
+        "dataframe": "spark query inputs columns * all_columns types where sets namespaces use_schema "
+        "format lenient strict chunks",
         "run_job": f"description * comm {ENGINE}",
         "run_app": f"name inputs * comm options {ENGINE}",
         "text_splits": "inputs workers *",
