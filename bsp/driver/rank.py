@@ -31,6 +31,10 @@ BATCH = 1 << 23  # nodes that a rank receives before it stops to collapse them
 SMALL_INPUT = 1 << 24, 1 << 20  # bytes of plain files, and of streams
 
 
+class Alarmed(BaseException):
+    """Another rank could not prepare. No step may take this for a fault of its own."""
+
+
 def _batches(lengths: Array, owners: Array) -> Array:
     """Number each pair's exchange, so that an owner gets about `BATCH` nodes in each."""
     order, batches = owners.argsort(kind="stable"), np.empty_like(owners)
@@ -121,6 +125,8 @@ class Rank:
         return round(sum(map(mul, sizes, shares))), sum(sizes)
 
     def _advance(self, chunk: Chunk, count: int) -> None:
+        if self.team.is_alarmed():
+            raise Alarmed
         self._bar.advance(count)
         if self.reduction.outlet:
             self.reduction.outlet.advance(count * self.team.size / SMALL_INPUT[bool(chunk.source.stream)])
@@ -132,9 +138,12 @@ class Rank:
     def build_hills(self, wave: Sequence[Chunk]) -> None:
         own = [self.chunks[number] for number in self._own(wave)]
         self.meter.lap("plan")
-        for chunk in own:
-            start = self._onward if chunk is wave[0] and not chunk.is_first else None
-            self.hills[chunk.number] = build_hill(self.reduction, chunk, start, partial(self._advance, chunk))
+        try:
+            for chunk in own:
+                start = self._onward if chunk is wave[0] and not chunk.is_first else None
+                self.hills[chunk.number] = build_hill(self.reduction, chunk, start, partial(self._advance, chunk))
+        except Alarmed:
+            self.team.share(None)  # which raises that rank's error
         self.meter.lap("hills")
 
     def share_shapes(self, wave: Sequence[Chunk]) -> None:

@@ -143,8 +143,8 @@ class Reduction:
         """Reduce a chunk's events to its closes, its middle and its opens."""
         raise NotImplementedError
 
-    def check_ancestors(self, shapes: Sequence[Any], above: Any) -> tuple[dict[int, Any], Any]:
-        """Follow confirmed shapes from the ancestors of the first, or None at an input's start.
+    def check_ancestors(self, notes: Sequence[Any], closes: Sequence[int], above: Any) -> tuple[dict[int, Any], Any]:
+        """Follow confirmed chunks from the ancestors of the first, or None at an input's start.
 
         Return what to tell each chunk that assumed the wrong things of its ancestors, and those that follow the last.
         """

@@ -116,7 +116,7 @@ def review(reduction: Reduction, chunks: Sequence[Chunk], shapes: Shapes, first:
     }
     if accepted.rest and not refolds:
         # Ancestors do not change a shape, so these folds can all be done side by side.
-        wrong, above = reduction.check_ancestors(accepted, above)
+        wrong, above = reduction.check_ancestors(accepted.notes(), accepted.table[:, CLOSED].tolist(), above)
         for index, ancestors in wrong.items():
             if not chunks[index].is_first:
                 refolds[chunks[index].number] = _start(*starts[index].tolist())._replace(ancestors=ancestors)

@@ -44,6 +44,7 @@ class Shape(NamedTuple):
 
 
 REST = Shape._fields.index("fault")
+NO_REST = Shape()[REST:]
 Packed = tuple[bytes, dict[int, tuple[Any, ...]]]
 
 
@@ -59,7 +60,7 @@ def boundary(offset: int, state: int) -> Boundary | None:
 
 def pack(shapes: Mapping[int, Shape]) -> Packed:
     rows = np.array([(index, *_row(shape)) for index, shape in shapes.items()], np.int64)
-    return rows.tobytes(), {index: shape[REST:] for index, shape in shapes.items() if shape[REST:] != Shape()[REST:]}
+    return rows.tobytes(), {index: shape[REST:] for index, shape in shapes.items() if shape[REST:] != NO_REST}
 
 
 def room_for(chunks: int, ranks: int) -> int:
@@ -118,10 +119,10 @@ class Shapes(Sequence[Shape]):
         return notes
 
     def warnings(self) -> set[str]:
-        return set(self.repairs().warnings()).union(*(warnings for _, _, warnings, _ in self.rest.values()))
+        return set(self.repairs().warnings()).union(*{rest[2] for rest in self.rest.values()})
 
     def repairs(self) -> Repairs:
-        return Repairs.joined(self.rest[index][-1] for index in sorted(self.rest))
+        return Repairs.joined(self.rest[index][3] for index in sorted([i for i, rest in self.rest.items() if rest[3]]))
 
     def _shape(self, index: int, row: list[Any]) -> Shape:
         ends, rest = (boundary(*row[START:STOP]), boundary(*row[STOP:LEAST])), self.rest.get(index, ())

@@ -5,6 +5,7 @@ rank naps until its partners have arrived, and polls without pause only while by
 A collective's items travel in slots of a set size, and one that overflows takes a second stage.
 """
 
+import contextlib
 import os
 import pickle
 import time
@@ -26,8 +27,8 @@ T = TypeVar("T")
 
 MESSAGE_LIMIT = 1 << 30  # counts are 32-bit in many MPI libraries
 LONGEST_NAP = 1e-3
-SIZE_BYTES, LEAST_SLOT, BROADCAST_SLOT = 8, 1 << 9, 1 << 13
-DATA, FIRST_HEADER, HEADER_TAGS = 0, 1, 1 << 14
+SIZE_BYTES, LEAST_SLOT, GATHER_SLOT, BROADCAST_SLOT = 8, 1 << 9, 1 << 11, 1 << 13
+DATA, ALARM, FIRST_HEADER, HEADER_TAGS = 0, 1, 2, 1 << 14
 
 
 def _messages(buffers: Sequence[Any]) -> Iterator[Any]:
@@ -70,15 +71,16 @@ class MpiTeam(Team):
         self._comm.Abort(status)
 
     def _pause(self, nap: float) -> None:
-        time.sleep(nap) if self.shares_cores else os.sched_yield()
+        """A nap of zero only yields."""
+        time.sleep(nap) if self.shares_cores and nap else os.sched_yield()
 
     def _wait(self, request: MPI.Request, is_flowing: bool = False) -> None:
-        for nap in _naps():
+        for nap in () if request.Test() else _naps():
             began = time.process_time()
             # A collective advances one stage for each test.
             if any(request.Test() for _ in range(4)):
                 return
-            os.sched_yield() if is_flowing else self._pause(nap)
+            self._pause(0 if is_flowing else nap)
             self.cpu_waiting += time.process_time() - began
 
     def allgather(self, item: T, room: int = 0) -> list[T]:
@@ -116,6 +118,28 @@ class MpiTeam(Team):
         self.bytes_sent += len(mine) * (self.size - 1)
         return pickle.loads(slot[SIZE_BYTES:] + rest) if self.rank else item
 
+    def gather(self, item: T) -> list[T]:
+        """The root counts the bytes as sent, since an item may hold its rank's own count."""
+        mine, *arrays = buffers_of(item if self.rank else None, WORTH_A_MESSAGE)
+        fits = not arrays and len(mine) <= GATHER_SLOT
+        slots = np.empty((0 if self.rank else self.size, SIZE_BYTES + GATHER_SLOT), np.uint8)
+        self._wait(self._comm.Igather(_slot(bytes(mine) if fits else b"", GATHER_SLOT), slots))
+        self.collectives += 1
+        sizes, others = slots[:, :SIZE_BYTES].view(">i8")[:, 0].tolist(), self.bytes_sent - self.bytes_received
+        large = self.exchange({} if fits else {0: item}, [rank for rank, size in enumerate(sizes) if not size])
+        self.bytes_sent, large[0] = others + self.bytes_received + slots[1:].size, item
+        return [large[rank] if rank in large else pickle.loads(slot) for rank, slot in enumerate(slots[:, SIZE_BYTES:])]
+
+    @contextlib.contextmanager
+    def alarming(self, has_failed: bool) -> Iterator[list[int]]:
+        sent = [self._comm.Isend(b"", rank, ALARM) for rank in range(self.size)] if has_failed else []
+        yield (failed := [])
+        for request in [*(self._comm.Irecv(bytearray(), rank, ALARM) for rank in failed), *sent]:
+            self._wait(request)
+
+    def is_alarmed(self) -> bool:
+        return bool(self._comm.Iprobe(MPI.ANY_SOURCE, ALARM))
+
     def _send(self, item: Any, rank: int, tag: int) -> tuple[MPI.Request, list[MPI.Request]]:
         """Return the request that completes when the receiver arrives, and those for the data.
 
@@ -128,7 +152,7 @@ class MpiTeam(Team):
         return header, [self._comm.Isend(message, rank, DATA) for message in _messages(buffers)]
 
     def _receive(self, status: MPI.Status, flowing: list[MPI.Request]) -> list[Any]:
-        self._comm.Recv(header := bytearray(status.count), status.source, status.tag)
+        self._wait(self._comm.Irecv(header := bytearray(status.count), status.source, status.tag), True)
         inside, sizes = pickle.loads(header)
         self.bytes_received += len(header) + sum(sizes)
         if not sizes:
@@ -154,7 +178,7 @@ class MpiTeam(Team):
             offered = [(header, data) for header, data in offered if header]
             if flowing:
                 flowing = [] if MPI.Request.Testall(flowing) else flowing
-                os.sched_yield()
+                self._pause(0)
             elif offered or len(arrived) < expected:
                 self._pause(next(naps))
                 self._comm.Iprobe(MPI.ANY_SOURCE, tag)

@@ -1,4 +1,4 @@
-"""The ranks that run a job together. Every method but `abort` is collective."""
+"""The ranks that run a job together. Every method but `abort` and `is_alarmed` is collective."""
 
 import contextlib
 from collections.abc import Callable, Collection, Mapping
@@ -92,8 +92,18 @@ class Team:
     def share(self, item: T, error: Error | None = None) -> list[T]:
         """An allgather that raises the first rank's error."""
         room, self._room = self._room, 0
-        items, errors = zip(*self.allgather((item, error), room), strict=True)
-        return _settle(list(items), next(filter(None, errors), None))
+        with self.alarming(error is not None) as failed:
+            items, errors = zip(*self.allgather((item, error), room), strict=True)
+            failed += [rank for rank, each in enumerate(errors) if each]
+        return _settle(list(items), errors[failed[0]] if failed else None)
+
+    def alarming(self, has_failed: bool) -> contextlib.AbstractContextManager[list[int]]:
+        """A rank that has failed tells the others at once. The block lists all such ranks, whose alarms then end."""
+        return contextlib.nullcontext([])
+
+    def is_alarmed(self) -> bool:
+        """Tell whether some rank waits in `share` with an error. It is not collective."""
+        return False
 
 
 def _attempt(step: Callable[[], T], lead: str = UNEXPECTED) -> tuple[T | None, Error | None]:

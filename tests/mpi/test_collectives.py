@@ -1,6 +1,7 @@
 """The real collectives. Run with `mpirun -n 3 python -m pytest --with-mpi tests/mpi`."""
 
 import random
+import time
 from collections import Counter
 from contextlib import closing
 
@@ -16,6 +17,7 @@ from bsp.driver.request import Request
 from bsp.inputs.sources import Opened
 from bsp.steps.schedule import ALGORITHMS, WORTH_MATING
 from bsp.team.launch import join_team
+from bsp.trees.fold.folding import GrowingHill
 from bsp.trees.jobs import HomJob
 from homs import Homomorphism
 from mapreduce_facade import Job, run_job
@@ -44,6 +46,9 @@ def team(comm):
 def test_messages_beyond_the_limit_arrive_whole(team):
     def item(rank):
         return np.arange(700 * rank + 1), "x" * 9000
+
+    mixed = ["x" * (3000 if rank % 2 else 3) for rank in range(team.size)]
+    assert team.gather(mixed[team.rank]) == ([] if team.rank else mixed)
 
     for received, rank in [*zip(team.allgather(item(team.rank)), range(team.size), strict=True)]:
         np.testing.assert_equal(received, item(rank))
@@ -76,19 +81,34 @@ def test_a_fold_makes_four_collectives_and_one_exchange(comm, team, share, monke
     monkeypatch.setattr(team, "_comm", Counting(team._comm))
     exchanges = team._exchanges
     assert bsp.reduce("size", path, chunks=8 * comm.size, algorithm="mating") == 198
-    assert {name: count for name, count in calls.items() if name not in ("Iprobe", "Issend", "Recv")} == {
+    assert {name: count for name, count in calls.items() if name not in ("Iprobe", "Issend", "Irecv")} == {
         "Ibcast": 2,
         "Iallgather": 1,
+        "Igather": 1,
     }
-    assert team._exchanges - exchanges == 2  # the second is the gather
+    assert team._exchanges - exchanges == 2  # the second is for what would overflow the gather
 
 
-def test_a_rank_that_cannot_prepare_fails_them_all(team, share):
+@pytest.mark.parametrize("failing", [{0}, {1}, {0, 1}, range(99)])
+def test_a_rank_that_cannot_prepare_stops_the_others_folds(team, share, monkeypatch, failing):
+    path, blocks, add = str(share("a.tokens", "1 / " * 100_000)), [], GrowingHill.add
+
     def recipe(sources):
-        return HomJob("size")(sources) if team.rank != 1 else 1 / 0
+        return 1 / 0 if team.rank in failing else HomJob("size")(sources)
 
-    with pytest.raises(bsp.Error, match="ZeroDivisionError"):
-        supersteps.run(Request(recipe, (str(share("a.tokens", "1 /")),)), team)
+    def add_once_alarmed(hill, events):
+        deadline = time.monotonic() + 60
+        while not team.is_alarmed() and time.monotonic() < deadline:
+            time.sleep(0.001)
+        blocks.append(add(hill, events))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(GrowingHill, "add", add_once_alarmed)
+        with pytest.raises(bsp.Error, match="ZeroDivisionError"):
+            supersteps.run(Request(recipe, (path,), chunks=5 * team.size), team)
+    assert len(blocks) == (team.rank not in failing)
+    assert not team.is_alarmed()
+    assert bsp.reduce("size", path) == 100_000
 
 
 def test_the_shuffle_sends_no_empty_parcels(team, monkeypatch):

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +14,13 @@ from bsp.formats.format import Format
 from bsp.formats.reader import Abandoned, Boundary, Reader, guess_start
 from bsp.inputs.parts import Starved
 from bsp.inputs.sources import Opened
-from bsp.native.structs import Array
 from bsp.queries.engine.projection import Ancestors
 from bsp.queries.engine.table import Guide
-from bsp.queries.language.automaton import DEAD
 
 HEAD, NEARBY = 1 << 15, 1 << 13  # bytes
 PHRASES = (5, 3, 1)  # lengths in events, the surest first
 DEEPEST = 256
+MOVE = 4  # bytes of a move, or of a symbol
 
 #: A kind and a name.
 Event = tuple[int, bytes]
@@ -86,10 +86,10 @@ class Landmarks:
 
 
 class Descent(NamedTuple):
-    """What a fold assumed of its ancestors, and what it leaves open."""
+    """What a fold assumed of its ancestors, and what it leaves open. Bytes travel at a fraction of an array's cost."""
 
-    assumed: Array = np.empty(0, np.int32)  # the moves of those whose children it met
-    opened: Array = np.empty(0, np.int32)  # symbols
+    assumed: bytes = b""  # the moves of those whose children it met, as int32
+    opened: bytes = b""  # symbols, likewise
     lineage: Any = None  # of XML's namespaces, if they matter
 
 
@@ -97,8 +97,11 @@ class Lineup:
     """The true ancestors, from one chunk to the next. It takes time in step with what those close and open."""
 
     def __init__(self, guide: Guide, owned: int) -> None:
-        self._guide, self._owned, self._depth = guide, owned, 1
-        self._moves = guide.descend(guide.move_at_document, np.empty(0, np.int32), owned)
+        def descend(parent: bytes, opened: bytes) -> bytes:
+            return guide.descend(np.frombuffer(parent, np.int32)[0], np.frombuffer(opened, np.int32), owned).tobytes()
+
+        self._descend = lru_cache(DEEPEST)(descend)  # most cuts leave one of a few chains open
+        self._moves = bytearray(self._descend(np.int32(guide.move_at_document).tobytes(), b""))
         self._bindings: Any = ()
 
     def copy(self) -> "Lineup":
@@ -106,25 +109,18 @@ class Lineup:
         other._moves = self._moves.copy()
         return other
 
-    def _innermost(self, count: int) -> Array:
-        return self._moves[max(self._depth - count, 0) : self._depth]
-
     def ancestors(self, closes: int) -> Ancestors:
         """A chunk takes the outermost that it is told of for the document, so there is one to spare."""
-        return Ancestors.of(self._innermost(closes + 2), self._bindings)
+        return Ancestors(bytes(self._moves[max(len(self._moves) - MOVE * (closes + 2), 0) :]), self._bindings)
 
     def agrees_with(self, descent: Descent, closes: int) -> bool:
-        true, unknown = self._innermost(closes + 1), closes + 1 - len(descent.assumed)
-        is_same = (true[:unknown] == DEAD).all() and np.array_equal(true[unknown:], descent.assumed)
-        return bool(is_same) and (not descent.lineage or descent.lineage.is_right(self._bindings))
+        """Those above what it assumed it took to be `DEAD`, which is zero."""
+        is_same = self._moves.endswith(descent.assumed.rjust(MOVE * (closes + 1), b"\0"))
+        return is_same and (not descent.lineage or descent.lineage.is_right(self._bindings))
 
     def follow(self, descent: Descent, closes: int) -> None:
-        parent, opens = self._depth - closes - 1, len(descent.opened)
-        if parent + opens >= len(self._moves):
-            self._moves = np.resize(self._moves, 2 * (parent + opens + 1))
-        if opens:
-            self._moves[parent : parent + opens + 1] = self._guide.descend(
-                self._moves[parent], descent.opened, self._owned
-            )
-        self._depth = parent + opens + 1
-        self._bindings = descent.lineage.after(self._bindings, closes, opens) if descent.lineage else ()
+        moves, (_, opened, lineage) = self._moves, descent
+        del moves[len(moves) - MOVE * closes :]
+        if opened:
+            moves[-MOVE:] = self._descend(bytes(moves[-MOVE:]), opened)
+        self._bindings = lineage.after(self._bindings, closes, len(opened) // MOVE) if lineage else ()

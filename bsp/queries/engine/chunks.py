@@ -119,13 +119,13 @@ class RecordReduction(Noting):
     def new_lineup(self) -> Lineup:
         return Lineup(self.guide, self._owned)
 
-    def check_ancestors(self, shapes: Sequence[Any], above: Any) -> tuple[dict[int, Any], Any]:
+    def check_ancestors(self, notes: Sequence[Any], closes: Sequence[int], above: Any) -> tuple[dict[int, Any], Any]:
         wrong, true = {}, above.copy() if above else self.new_lineup()
-        for index, shape in enumerate(shapes):
-            if note := shape.note:
-                if (note.fault and note.fault[1] == TROUBLE) or not true.agrees_with(note.descent, shape.closes):
-                    wrong[index] = true.ancestors(shape.closes)
-                true.follow(note.descent, shape.closes)
+        for index, (note, closed) in enumerate(zip(notes, closes, strict=True)):
+            if note:
+                if (note.fault and note.fault[1] == TROUBLE) or not true.agrees_with(note.descent, closed):
+                    wrong[index] = true.ancestors(closed)
+                true.follow(note.descent, closed)
         return wrong, true
 
     def begin_finish(self, chunks: Sequence[Chunk], pairs: Sequence[Any], notes: Sequence[Any]) -> None:

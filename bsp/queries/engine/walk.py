@@ -168,7 +168,7 @@ class Walk:
             places = table.places[table.level + 1 - len(symbols) : table.level + 1]
             symbols = symbols + table.guide.marked * np.isin(places, table.located)
         assumed = self._ancestors.array[-reader.scanner.closes - 1 :]
-        return Descent(assumed, symbols.astype(np.int32), lineage)
+        return Descent(assumed.tobytes(), symbols.astype(np.int32).tobytes(), lineage)
 
     def finish(self) -> None:
         """Read on to the end of the last record; or, on a shared spine, of the last node whose text is wanted."""
@@ -192,4 +192,5 @@ class Walk:
                 self._condense()
 
     def residue(self, descent: Descent) -> Residue:
-        return Residue.of(self.table, 0 if self._is_first else int(np.count_nonzero(descent.assumed & KEPT)))
+        kept = np.frombuffer(descent.assumed, np.int32) & KEPT
+        return Residue.of(self.table, 0 if self._is_first else int(np.count_nonzero(kept)))

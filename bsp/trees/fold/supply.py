@@ -205,8 +205,8 @@ class Supplied(Reduction):
         self.extras = extras
         self.values: dict[str, Counter[str]] = {}  # of the whole input's leaves, by attribute
 
-    def check_ancestors(self, shapes: Sequence[Any], above: Any) -> tuple[dict[int, Any], Any]:
-        headings = [shape.note and shape.note.seen and shape.note.seen.heading for shape in shapes]
+    def check_ancestors(self, notes: Sequence[Any], closes: Sequence[int], above: Any) -> tuple[dict[int, Any], Any]:
+        headings = [note and note.seen and note.seen.heading for note in notes]
         if not any(headings):
             return {}, above
         from bsp.formats.newick.headings import wrong_among
