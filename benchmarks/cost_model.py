@@ -7,30 +7,35 @@ collectives the hops of a binary tree. Nothing is fitted: the ranks really run, 
 import json
 from collections.abc import Iterator, Sequence
 from math import ceil, log2
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from benchmarks import inputs
+from benchmarks import inputs, real_inputs
 from benchmarks.core import NODES
-from benchmarks.measure import RESULTS, Bench, Row, at_most, hillfold, markdown, python, run_once
+from benchmarks.measure import DATA, RESULTS, Bench, Row, at_most, hillfold, markdown, python, run_once
 from benchmarks.queries import AUTHORS
 from bsp.cli.curves import draw
+from bsp.inputs.chunks import default_count
+from bsp.outputs.destination import PART_SIZE
 from bsp.trees.random_trees import SHAPES
 
 SECONDS_PER_BYTE = 1 / 1.25e9  # 10 Gbit/s
 CLUSTER, SLOW = 1e-5, 1e-3  # seconds for a hop
 EXCHANGE_HOPS = 2  # sizes, then data
 SERIAL = ("plan", "shapes", "schedule", "gather", "finish")  # the root's phases, and those that every rank repeats
-BROADCASTS = ("plan", "finish")
+BROADCASTS = ("plan", "finish", "rows")
 PAPERS_RANKS = 96
-TARGETS = {"shallow": 59, "deep": 59, "monadic": 40}
-DUMP, DUMP_COPIES = "a 100 GB dump", 10  # of one file; a lone rank reads one, and its time is multiplied
+RUN = "{run}"
+TARGETS = {"shallow": 70, "deep": 70, "monadic": 40}
+DUMP, SAMPLE, COPIES = 1e11, 5e8, (1, 8)  # bytes that are modelled; and those that are run, as copies of one file
+DUMP_CHUNKS = 1536  # each ends a roll of tape, of which the dump has about so many
 
 
 class Phase(NamedTuple):
     work: float
     own_work: float  # the root's
     traffic: float
-    hops: int
+    hops: float
 
 
 Costs = dict[str, Phase]
@@ -56,7 +61,8 @@ def seconds(phases: Costs, latency: float) -> float:
 
 
 def _profiled(bench: Bench, jobs: dict[str, Sequence[object]], ranks: int) -> dict[str, list[dict[str, Any]]]:
-    runs = [list(map(str, words)) for words in jobs.values()] * max(bench.repeats, 2)
+    repeats = range(max(bench.repeats, 2))
+    runs = [[str(word).replace(RUN, str(run)) for word in words] for run in repeats for words in jobs.values()]
     reports = json.loads(run_once(python("-m", "benchmarks.one_core", json.dumps(runs), ranks=ranks)).answer)
     return {name: reports[index :: len(jobs)] for index, name in enumerate(jobs)}
 
@@ -67,42 +73,69 @@ def _serial_work(name: str, reports: Sequence[dict[str, Any]]) -> Row:
     return at_most(about, 1e6 * work / last["chunks"], 10, "µs a chunk")
 
 
+def _speed_up(work: str, alone: Costs, many: Costs, target: float) -> Row:
+    usual, slow = (seconds(alone, 0) / seconds(many, hop) for hop in (CLUSTER, SLOW))
+    result = f"{usual:.0f}, an efficiency of {usual / PAPERS_RANKS:.2f}; {slow:.0f} on the slow network"
+    about = f"Speed-up on {PAPERS_RANKS} ranks, {work}: a model, not a measurement"
+    return Row(about, result, f"{target:.0f}", usual >= target)
+
+
+def _write_costs(models: dict[str, dict[int, Costs]], name: str) -> None:
+    table = [
+        [work, ranks, phase, f"{1e3 * cost.work:.2f}", f"{cost.traffic:,.0f}", cost.hops]
+        for work, model in models.items()
+        for ranks, phases in model.items()
+        for phase, cost in phases.items()
+    ]
+    (RESULTS / name).write_text(markdown(["Input", "Ranks", "Phase", "w (ms)", "h (bytes)", "Hops"], table))
+
+
 def many_ranks(bench: Bench) -> Iterator[Row]:
-    most, dump = PAPERS_RANKS, inputs.dblp(bench.size(1e11 / DUMP_COPIES))
+    most, query = PAPERS_RANKS, [inputs.dblp(bench.size(1e9)), "--xpath", AUTHORS]
     jobs: dict[str, Sequence[object]] = {shape: [inputs.tree(shape, bench.size(NODES))] for shape in SHAPES}
     reports = {ranks: _profiled(bench, jobs, ranks) for ranks in (1, 2, 16)}
-    reports[1] |= _profiled(bench, {DUMP: [dump, "--xpath", AUTHORS]}, 1)
-    finer = {"finer": [*jobs["deep"], "--chunks", bench.chunks], DUMP: [*[dump] * DUMP_COPIES, "--xpath", AUTHORS]}
+    finer: dict[str, Sequence[object]] = {
+        "`max-path`": [*jobs["deep"], "--chunks", bench.chunks],
+        "an XPath count": [*query, "--chunks", bench.chunks],
+        "the same, cut as a large dump is by default": [*query, "--chunks", default_count(round(DUMP), most)],
+    }
     reports[most] = _profiled(bench, jobs | finer, most)
-    yield _serial_work("`max-path`", reports[most].pop("finer"))
-    yield _serial_work("an XPath count", reports[most][DUMP])
+    yield from (_serial_work(name, reports[most][name]) for name in finer)
     yield at_most("Collectives in a fold", reports[most]["deep"][-1]["collectives"], 4, "")
 
-    models = {name: {ranks: costs(own[name]) for ranks, own in reports.items() if name in own} for name in reports[1]}
-    alone = models[DUMP][1]
-    alone["hills"] = alone["hills"]._replace(work=alone["hills"].work * DUMP_COPIES)
-    for shape in SHAPES:
+    models = {shape: {ranks: costs(own[shape]) for ranks, own in reports.items()} for shape in SHAPES}
+    for shape, model in models.items():
         runs = bench.race(*(hillfold(*jobs[shape], ranks=ranks) for ranks in (1, 2)), by_total=True)
-        pairs = (f"{seconds(models[shape][run.report['ranks']], 0):.2f} s beside {run.total:.2f} s" for run in runs)
+        pairs = (f"{seconds(model[run.report['ranks']], 0):.2f} s beside {run.total:.2f} s" for run in runs)
         yield Row(f"The model beside the clock, {shape}, on one rank and on two", ", and ".join(pairs))
-    curves, table = {}, []
-    for name, model in models.items():
-        usual, slow = (
-            {ranks: seconds(model[1], 0) / seconds(each, hop) for ranks, each in model.items()}
-            for hop in (CLUSTER, SLOW)
-        )
-        curves[name], target = usual, TARGETS.get(name, 0.9 * most)
-        result = f"{usual[most]:.0f}, an efficiency of {usual[most] / most:.2f}; {slow[most]:.0f} on the slow network"
-        yield Row(
-            f"Speed-up on {most} ranks, {name}: a model, not a measurement",
-            result,
-            f"{target:.0f}",
-            usual[most] > target,
-        )
-        table += [
-            [name, ranks, phase, f"{1e3 * cost.work:.2f}", f"{cost.traffic:,}", cost.hops]
-            for ranks, phases in model.items()
-            for phase, cost in phases.items()
-        ]
-    (RESULTS / "costs.md").write_text(markdown(["Input", "Ranks", "Phase", "w (ms)", "h (bytes)", "Hops"], table))
+        yield _speed_up(shape, model[1], model[most], TARGETS[shape])
+    _write_costs(models, "costs.md")
+    curves = {
+        shape: {ranks: seconds(model[1], 0) / seconds(each, CLUSTER) for ranks, each in model.items()}
+        for shape, model in models.items()
+    }
     draw(curves, "Speed-up: a model, not a measurement", RESULTS / "model.png")
+
+
+def _extended(small: Costs, large: Costs, steps: float) -> Costs:
+    """Carry each phase along the line through its two costs, if that rises."""
+    return {
+        name: Phase(*(second + steps * max(second - first, 0) for first, second in zip(small[name], cost, strict=True)))
+        for name, cost in large.items()
+    }
+
+
+def dataset(bench: Bench) -> Iterator[Row]:
+    """The dump's tapes would fill the disk. Two smaller loads have its chunks and files, and give the cost of a byte."""
+    path, models = real_inputs.pubmed(bench.size(SAMPLE)), {}
+    for ranks in (1, PAPERS_RANKS):
+        with TemporaryDirectory(dir=DATA) as folder:
+            jobs: dict[str, Sequence[object]] = {}
+            for copies in COPIES:
+                scaled = "--chunks", DUMP_CHUNKS, "--part-size", round(PART_SIZE * copies * SAMPLE / DUMP)
+                output = "--all-columns", "--output", f"{folder}/{copies}-{RUN}/"
+                jobs[str(copies)] = [*[path] * copies, *output, *(scaled if ranks > 1 else ())]
+            small, large = map(costs, _profiled(bench, jobs, ranks).values())
+        models[ranks] = _extended(small, large, (DUMP / SAMPLE - COPIES[1]) / (COPIES[1] - COPIES[0]))
+    _write_costs({"100 GB of PubMed": models}, "dataset-costs.md")
+    yield _speed_up("every field of 100 GB to a dataset", models[1], models[PAPERS_RANKS], 0.9 * PAPERS_RANKS)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from itertools import product
 
-from benchmarks import cost_model, inputs, plots
+from benchmarks import inputs, plots
 from benchmarks.core import NODES
+from benchmarks.cost_model import dataset, many_ranks
 from benchmarks.measure import RESULTS, Bench, Row, hillfold, markdown
 from bsp.driver.report import byte_count
 from bsp.trees.random_trees import SHAPES
@@ -62,4 +63,4 @@ def growth(bench: Bench) -> Iterator[Row]:
         yield Row(f"From 3e7 to 3e8 nodes, {shape}, two ranks", result, "10 times at most", max(time, memory) <= 10)
 
 
-MEASUREMENTS = [tables, cost_model.many_ranks, growth]
+MEASUREMENTS = [tables, many_ranks, dataset, growth]
