@@ -93,20 +93,40 @@ def _follow_plain(data: Array, at: int, key: Array, length: int) -> tuple[int, i
     return at, MISSING
 
 
+@inline
+def enter_annotation(data: Array, at: int, end: int) -> tuple[int, int]:
+    """Return the `&` that starts the next one, which is past `end` if there is none, and its separator."""
+    at = next_comment(data, at, end)
+    while at < end and data[at + 1] != AMPERSAND:
+        at = next_comment(data, skip_comment(data, at), end)
+    return at + 1, COLON if at < end and data[at + 2] == AMPERSAND else COMMA
+
+
+def pair_after(data: Array, at: int, separator: int) -> tuple[int, int, int, int, int]:
+    """Return the bounds of a key and of its value without quotes, and the byte after them. A flag has no key."""
+    name = skip_white(data, at + 1)
+    after = _part_end(data, name, separator, EQUALS)
+    if data[after] == EQUALS:
+        name_end, value = _trimmed(data, name, after), skip_white(data, after + 1)
+        quote = _closing_quote(data, value) if is_quote(data[value]) else value
+        after = _list_end(data, _part_end(data, quote, separator, separator))
+        last = _trimmed(data, value, after)
+        is_quoted = int(value < quote == last - 1)
+        return name, name_end, value + is_quoted, last - is_quoted, after
+    if data[at] == AMPERSAND and is_of_mrbayes(data, at + 1) and data[at + 2] == SPACE:
+        for space in range(at + 3, after):
+            if data[space] == SPACE:
+                value = skip_white(data, space)
+                return at + 3, space, value, _trimmed(data, value, after), after
+    return after, after, after, after, after
+
+
 def find_annotation(data: Array, at: int, end: int, key: Array, length: int) -> tuple[int, int]:
     """Return where the first value of a key begins and ends, without its quotes, or MISSING."""
     while True:
-        at = next_comment(data, at, end)
-        if at >= end:
+        at, separator = enter_annotation(data, at, end)
+        if at > end:
             return MISSING, MISSING
-        if data[at + 1] != AMPERSAND:
-            at = skip_comment(data, at)
-            continue
-        separator, at = COLON if data[at + 2] == AMPERSAND else COMMA, at + 1
-        if is_of_mrbayes(data, at + 1) and data[at + 2] == SPACE and data[at + 3] != COMMENT_END:
-            name, after = at + 3, _part_end(data, at + 3, COMMA, COMMA)
-            if name + length < after and data[name + length] == SPACE and same_bytes(data, name, key, 0, length):
-                return skip_white(data, name + length), _trimmed(data, name, after)
         while data[at] != COMMENT_END:
             reached, after = _follow_plain(data, at, key, length) if separator == COMMA else (at, MISSING)
             if after != MISSING:
@@ -114,16 +134,9 @@ def find_annotation(data: Array, at: int, end: int, key: Array, length: int) -> 
             if reached > at:
                 at = reached
                 continue
-            name = skip_white(data, at + 1)
-            at = _part_end(data, name, separator, EQUALS)
-            if data[at] == EQUALS:
-                is_wanted = _trimmed(data, name, at) - name == length and same_bytes(data, name, key, 0, length)
-                value = skip_white(data, at + 1)
-                quote = _closing_quote(data, value) if is_quote(data[value]) else value
-                at = _list_end(data, _part_end(data, quote, separator, separator))
-                if is_wanted:
-                    last = _trimmed(data, value, at)
-                    return (value + 1, quote) if value < quote == last - 1 else (value, last)
+            name, name_end, value, value_end, at = pair_after(data, at, separator)
+            if 0 < name_end - name == length and same_bytes(data, name, key, 0, length):
+                return value, value_end
 
 
 @inline

@@ -3,28 +3,13 @@
 from typing import Any
 
 from bsp.formats.events import OPEN, Events
-from bsp.formats.newick.annotations import (
-    AMPERSAND,
-    COLON,
-    COMMA,
-    EQUALS,
-    SPACE,
-    _closing_quote,
-    _list_end,
-    _part_end,
-    _trimmed,
-    is_of_mrbayes,
-    next_comment,
-    skip_comment,
-)
+from bsp.formats.newick.annotations import enter_annotation, pair_after
 from bsp.formats.newick.labels import COMMENT_END, is_quote
 from bsp.formats.reader import Reader
 from bsp.native.cache import kernel
-from bsp.native.primitives import inline
 from bsp.native.structs import Struct
 from bsp.text.lists import IntList
 from bsp.text.name_table import Names, look_up
-from bsp.text.vectors import skip_white
 
 
 class Search(Struct):
@@ -39,37 +24,16 @@ class Search(Struct):
     end: int
 
 
-@inline
-def _is_new(search: Search, begin: int, end: int) -> bool:
-    search.begin, search.end = begin, end
-    return begin < end and not look_up(search.known, search.events.window, begin, end)
-
-
 def _has_new_key(search: Search, at: int, end: int) -> bool:
     data = search.events.window
     while True:
-        at = next_comment(data, at, end)
-        if at >= end:
+        at, separator = enter_annotation(data, at, end)
+        if at > end:
             return False
-        if data[at + 1] != AMPERSAND:
-            at = skip_comment(data, at)
-            continue
-        separator, at = COLON if data[at + 2] == AMPERSAND else COMMA, at + 1
-        if is_of_mrbayes(data, at + 1) and data[at + 2] == SPACE and data[at + 3] != COMMENT_END:
-            space, after = at + 3, _part_end(data, at + 3, COMMA, COMMA)
-            while space < after and data[space] != SPACE:
-                space += 1
-            if space < after and _is_new(search, at + 3, space):
-                return True
         while data[at] != COMMENT_END:
-            name = skip_white(data, at + 1)
-            at = _part_end(data, name, separator, EQUALS)
-            if data[at] == EQUALS:
-                if _is_new(search, name, _trimmed(data, name, at)):
-                    return True
-                value = skip_white(data, at + 1)
-                quote = _closing_quote(data, value) if is_quote(data[value]) else value
-                at = _list_end(data, _part_end(data, quote, separator, separator))
+            search.begin, search.end, _, _, at = pair_after(data, at, separator)
+            if search.begin < search.end and not look_up(search.known, data, search.begin, search.end):
+                return True
 
 
 def find_new_key(search: Search) -> int:
