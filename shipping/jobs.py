@@ -17,7 +17,7 @@ from homs.catalog import BUILT_INS
 
 SAMPLES = {
     "a.tokens": "1 2 / 3 / /",
-    "a.nwk": "(a[&n=1]:1,b:2)c;",
+    "a.nwk": "(a[&n=1]:1,b:2)90;",
     "a.nex": "#NEXUS begin trees; translate 1 a, 2 b; tree t [&n=1]=(1:1,2:2); end;",
     "a.xml": '<r><a n="1">x</a><a n="2"><b/></a></r>',
     "a.json": '{"r": [{"n": 1, "s": "x"}, {"n": 2.5}]}',
@@ -61,7 +61,7 @@ def run_all(folder: Path) -> None:
     compute_columns(newick)
     supersteps.run(Request(SummaryJob(), (str(newick), str(folder / "a.nex")), chunks=3), Team())
     bsp.per_node("size", bsp.Tree([-1, 0], [1, 2], ["a", "b"]))
-    bsp.reduce("sum", bsp.Tree([-1, 0]))
+    bsp.reduce("sum", bsp.Tree([-1, 0], [1, 2]))
 
     np.save(folder / "a.npy", np.array([1, -(2**31)], np.int32))
     for name in (*SAMPLES, "a.npy"):
