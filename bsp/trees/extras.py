@@ -85,7 +85,7 @@ def given_table(what: str, given: Any, use: Callable[[str, Any], T]) -> T:
         with naming(origin):
             return use(origin, _from_file(origin) if is_path else pa.RecordBatchReader.from_stream(given).read_all())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        cause = f"this table cannot be read, with its first line as the header: {str(error).splitlines()[0][:200]}"
+        cause = f"this table cannot be read: {str(error).splitlines()[0][:200]}"
         raise InputError(origin, cause) from None
 
 

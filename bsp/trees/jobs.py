@@ -128,8 +128,13 @@ class OfNodes(Job):
         return True
 
     @property
+    def matches_names(self) -> bool:
+        return bool(self.extras.tips or self.extras.data)
+
+    @property
     def stager(self) -> ParentsStager:
-        return ParentsStager(edges_of(self.edges), self.is_columnar, self.reads_attributes, bool(self.extras.burnin))
+        needs = self.is_columnar, self.reads_attributes, self.matches_names, bool(self.extras.burnin)
+        return ParentsStager(edges_of(self.edges), *needs)
 
     def run(self: Any, course: Course) -> Any:
         """A pass that meets new values of an attribute, or new names of leaves, serves only to find them."""

@@ -13,17 +13,17 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bsp.errors import InputError
-from bsp.outputs.arrays import if_else, scalar
+from bsp.outputs.arrays import from_texts, if_else, scalar
+from bsp.trees.columns.text_types import DECIMALS, NOT_AVAILABLE, TEXT_TYPES, WHOLES, as_numbers, fit_of
 
 HEAD = 1 << 16  # bytes in which the header and the first row are looked for
-NUMBER = r"(?i)^([-+]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)|(?-i:NA|#N/A)|)$"
+NUMBER = r"(?i)^([-+]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)|)$"
 WITH_POINT, WITH_COMMA, LIKE_THOUSANDS = r"\.", ",", r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"
 GROUPED_BY_POINTS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
-NOT_AVAILABLE = r"^(NA|#N/A)$"  # as R and Excel write it
-BOOLEAN = r"^(true|True|TRUE|false|False|FALSE)$"
+BOOLEAN = r"^(true|True|TRUE|false|False|FALSE|)$"
 WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 NAMED_DELIMITER = re.compile(rb'"?sep=(.)"?[,;\t]*\r?\n')  # a first line that Excel obeys
-
+TITLES = "; if it is a title, delete all that is above the header"
 BIOM_TITLE = b"# Constructed from biom file"  # the first line of the tables of counts that QIIME exports
 
 
@@ -55,8 +55,12 @@ def _count(pattern: str, column: Any) -> int:
     return int(pc.sum(pc.match_substring_regex(column, pattern), min_count=0).as_py())
 
 
-def _holds_numbers(column: Any) -> bool:
-    return all(_count(NUMBER, cells) == len(cells) for cells in (column[:100], column))
+def _all_match(pattern: str, column: Any) -> bool:
+    return all(_count(pattern, cells) == len(cells) for cells in (column[:100], column))
+
+
+def _without_na(column: Any) -> Any:
+    return if_else(pc.is_in(column, from_texts(NOT_AVAILABLE)), scalar(""), column)
 
 
 def _has_decimal_commas(column: Any) -> bool:
@@ -75,17 +79,17 @@ def _refuse_thousands(path: str, name: str, column: Any) -> None:
 
 
 def tidied(path: str, names: list[str], columns: list[Any], delimiter: str) -> Iterator[Any]:
-    """In a column of numbers NA is missing, and between semicolons a comma is decimal unless all may mark thousands."""
-    columns = [pc.ascii_trim_whitespace(column) for column in columns]
-    numeric = {index for index, column in enumerate(columns) if _holds_numbers(column)}
+    """Among numbers or booleans NA is missing. Between semicolons a comma is decimal, unless all may mark thousands."""
+    columns, numeric = [pc.ascii_trim_whitespace(column) for column in columns], set[int]()
+    for index, known in enumerate(map(_without_na, columns)):
+        numeric.update([index] * _all_match(NUMBER, known))
+        columns[index] = known if index in numeric or _all_match(BOOLEAN, known) else columns[index]
     with_commas = {index for index in numeric if delimiter == ";" and _has_decimal_commas(columns[index])}
     for index, column in enumerate(columns):
         if index in with_commas:
             column = pc.replace_substring(column, ",", ".")
         elif index in numeric and with_commas:
             _refuse_thousands(path, names[index], column)
-        if index in numeric:
-            column = if_else(pc.match_substring_regex(column, NOT_AVAILABLE), scalar(""), column)
         yield column
 
 
@@ -98,11 +102,9 @@ def unguarded(column: Any) -> Any:
 
 def typed(column: Any) -> Any:
     """Cells become numbers by the rule for attributes, or booleans. An empty one is null."""
-    from bsp.trees.columns.text_types import DECIMALS, TEXT_TYPES, WHOLES, as_numbers, fit_of
-
     texts = if_else(pc.equal(column, scalar("")), pa.nulls(1, column.type)[0], column).combine_chunks()
     present = texts.drop_null()
-    if len(present) and all(_count(BOOLEAN, cells) == len(cells) for cells in (present[:100], present)):
+    if len(present) and _all_match(BOOLEAN, present):
         return texts.cast(pa.bool_())
     if fit_of(present[:100]).type > DECIMALS or (fit := fit_of(present)).type not in (WHOLES, DECIMALS):
         return texts
@@ -124,8 +126,12 @@ def refuse_workbook(path: str, head: bytes) -> None:
 def read_sheet(path: str, text: bytes) -> Any:
     """Return a table of strings, whose first column has names."""
     table, delimiter = cells_of(path, text.removeprefix(BIOM_TITLE))
-    names = table.column_names
-    return pa.Table.from_arrays([table.column(0), *tidied(path, names[1:], table.columns[1:], delimiter)], names)
+    while table.num_columns > 1 and not table.column_names[0].strip() and not _count(r"\S", table.column(0)):
+        table = table.remove_column(0)
+    title, *others = names = table.column_names
+    if others and not "".join(others).strip() and any(_count(r"\S", column) for column in table.columns[1:]):
+        raise InputError(path, f"the first line, {title[:60]!r}, names no second column{TITLES}")
+    return pa.Table.from_arrays([table.column(0), *tidied(path, others, table.columns[1:], delimiter)], names)
 
 
 def cells_of(path: str, text: bytes, reads_bare_na: bool = False) -> tuple[Any, str]:
@@ -146,11 +152,17 @@ def cells_of(path: str, text: bytes, reads_bare_na: bool = False) -> tuple[Any, 
     header, row = map(len, _first_rows(head if stray is None else head.replace('"', "'"), delimiter))
     # R leaves the row names out of its header. Between bare commas, a decimal comma would look the same.
     lacks_name = row == header + 1 and (delimiter == "\t" or head.startswith('"'))
+    ragged = list[Any]()
+
+    def judge(row: Any) -> str:
+        ragged.extend([row] * bool(row.text.strip()))
+        return "error" if ragged else "skip"
+
     parsing = pyarrow.csv.ParseOptions(
         delimiter=delimiter,
         quote_char='"' if stray is None else False,
         newlines_in_values=True,
-        invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+        invalid_row_handler=judge,
     )
 
     def parsed(text: bytes) -> Any:
@@ -162,7 +174,16 @@ def cells_of(path: str, text: bytes, reads_bare_na: bool = False) -> tuple[Any, 
         )
         return pyarrow.csv.read_csv(buffer, reading, parsing, converting)
 
-    table = parsed(delimiter.encode() + text.lstrip(b"\r\n") if lacks_name else text)
+    if not head.strip():
+        raise InputError(path, "the table is empty")
+    try:
+        table = parsed(delimiter.encode() + text.lstrip(b"\r\n") if lacks_name else text)
+    except pa.ArrowInvalid:
+        for expected, found, _, line in ragged[:1]:
+            cause = f"the row {line[:60]!r} has {found} cell{'s' * (found != 1)}, but the first line"
+            cause += f", {head.splitlines()[0][:60]!r}, has {expected}"
+            raise InputError(path, cause + TITLES * (expected < found and header <= 2)) from None
+        raise
     names = table.column_names
     if lacks_name and not _count(r"\S", table.columns[-1]):  # the rows only end in a delimiter
         names = [*names[1:], ""]

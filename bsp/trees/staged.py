@@ -12,7 +12,7 @@ from bsp.formats.format import Tally
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers
 
-ORDER, TYPES, TALLY = "order", "types", b"tally"
+ORDER, TYPES, FACTS = "order", "types", b"facts"
 
 
 def _write(path: str, table: Any) -> None:
@@ -24,7 +24,7 @@ def _mapped(path: str) -> Any:
     return pa.ipc.open_file(pa.memory_map(path))
 
 
-def write_staged(folder: str, order: Array, columns: Mapping[str, Any]) -> None:
+def write_staged(folder: str, order: Array, columns: Mapping[str, Any], has_naming_ids: bool) -> None:
     """`order` has the row of each node, in preorder. The parents take no file, nor does a column of nulls."""
     _write(os.path.join(folder, ORDER), pa.RecordBatch.from_arrays([from_numbers(order)], [ORDER]))
     for number, (key, column) in enumerate(columns.items()):
@@ -33,17 +33,21 @@ def write_staged(folder: str, order: Array, columns: Mapping[str, Any]) -> None:
     parents = columns["parent"]
     measured = pc.and_(parents.is_valid(), columns["value"].is_valid()).true_count
     tally = Tally(parents.null_count, measured, len(parents) - parents.null_count - measured)
-    schema = pa.schema({key: column.type for key, column in columns.items()}, {TALLY: json.dumps(tally)})
+    schema = pa.schema({key: each.type for key, each in columns.items()}, {FACTS: json.dumps([has_naming_ids, *tally])})
     _write(os.path.join(folder, TYPES), pa.Table.from_batches([], schema))
 
 
 class Staged:
-    """`types` has the keys `node`, `parent`, `name`, `value`, and `@NAME` for each attribute."""
+    """`types` has the keys `node`, `parent`, `name`, `value`, any `tree-name`, and `@NAME` for each attribute.
+
+    With `has_naming_ids`, what the user lists beside the table may call a node by its id.
+    """
 
     def __init__(self, folder: str) -> None:
         self._folder, schema = folder, _mapped(os.path.join(folder, TYPES)).schema
         self.types: dict[str, Any] = dict(zip(schema.names, schema.types, strict=True))
-        self.tally = Tally(*json.loads(schema.metadata[TALLY]))
+        self.has_naming_ids, *counts = json.loads(schema.metadata[FACTS])
+        self.tally = Tally(*counts)
 
     def column(self, key: str, positions: slice | Array) -> Any:
         """Gather some positions of the preorder. The files stay mapped only meanwhile, to keep a rank small."""

@@ -77,6 +77,9 @@ def test_against_scikit_bio(write):
         "#OTU ID\tx\ty\nHomo\t3\t0\nPan\t0.0\t\nGorilla_g\t1\tNA\nPongo\t0\t2\n",
         "# Constructed from biom file\n#OTU ID\tx\ty\nHomo\t3.0\t0.0\nGorilla_g\t1.0\t0.0\nPongo\t0.0\t2.0",
         '"x" "y"\n"Homo" TRUE FALSE\n"Gorilla_g" TRUE FALSE\n"Pongo" FALSE TRUE\n',
+        "plot,Homo,Pan,Gorilla g,Pongo\nx,3,0,1,n/a\n,,,,\ny,0,0,0,2\n",
+        "x,y,Tip\n1,0,Homo\n0,0,Absent\n1,0,Gorilla_g\n0,1,Pongo\n",
+        ",,x,y\n,Homo,1,0\n,Gorilla_g,1,0\n,Pongo,0,1\n",
         '"","sample","tip"\n"1","x","Homo"\n"2","x","Gorilla_g"\n"3","y","Pongo"\n',
     ],
 )
@@ -139,3 +142,38 @@ def test_a_table_is_asked_by_name_or_id():
 def test_a_first_pair_of_the_tips_a_and_b_is_no_header(capfd, write, text, rows):
     words = write("a.nwk", "((A:1,B:2):4,C:8);"), "--pairs", write("p.csv", text), "--quiet"
     assert in_process(capfd, *words, module=launch).stdout == "a,b,ancestor,distance\n" + rows
+
+
+@pytest.mark.parametrize(
+    ("flag", "text", "cause"),
+    [
+        ("--samples", "otu,x\nMus,1\n", "none of its names, down its first column or across its header, is a leaf's"),
+        ("--samples", "sample,tip\nHomo,x\n", "none of its names is a leaf's; the first is 'x'"),
+        ("--samples", "tip,x\n", "the table has no rows"),
+        ("--samples", "Counts,,\n,,\ntip,x,y\nHomo,1,0\n", "'Counts', names no second column; if it is a title"),
+        ("--pairs", "Pairs,\na,b\nHomo,Pan\n", "if it is a title"),
+        ("--data", "Masses\n\nname,x\nHomo,1\n", "has 2 cells, but the first line, 'Masses', has 1; if it is a title"),
+        ("--data", "name,x\nHomo,1\nPan\n", "the row 'Pan' has 1 cell, but the first line, 'name,x', has 2"),
+    ],
+)
+def test_a_table_that_cannot_be_meant(capfd, write, flag, text, cause):
+    assert cause in the_error(in_process(capfd, write("a.nwk", APES), flag, write("t.csv", text), module=launch))
+
+
+def test_ids_do_not_match_where_they_could_be_taken_for_names(write):
+    table = pa.table({"id": [0, 1, 2], "parent": [0, 0, 0], "name": [None, "2", "7"], "length": [0, 10, 20]})
+    assert bsp.reduce("pd", table, samples={"x": ["2"], "y": ["1"]})["pd"].to_pylist() == [10, 0]
+    assert bsp.reduce("pd", table, tips=["2", "1"]) == 10
+    clades = "".join(f'<clade branch_length="{n}"><name>{n}</name></clade>' for n in (70, 80))
+    path = write("a.xml", f"<phyloxml><phylogeny><clade>{clades}</clade></phylogeny></phyloxml>")
+    assert bsp.reduce("pd", path, samples={"x": ["70", "2"]})["pd"].to_pylist() == [70]
+
+
+@pytest.mark.parametrize("chunks", [1, 7])
+def test_tips_and_data_match_the_ids_of_a_table(chunks):
+    ids, names = ["r", "a b", 'q"[', "é"], ["root", None, "Pan", "Mus"]
+    table = pa.table({"id": ids, "parent": ["r"] * 4, "name": names, "length": [0, 1, 2, 4]})
+    assert bsp.reduce("pd", table, tips=["a_b", "Mus"], chunks=chunks) == 5
+    assert bsp.reduce("pd", table, tips=['q"[', "é"], chunks=chunks) == 6
+    data = pa.table({"who": ["r", "a b", "Pan", "é"], "mass": [1, 2, 3, 4]})
+    assert bsp.per_node("@mass", table, data=data, chunks=chunks)["@mass"].to_pylist() == [1, 2, 3, 4]

@@ -274,3 +274,41 @@ def test_every_engine(write, tmp_path):
     ]
     assert outputs[0].stdout == outputs[1].stdout
     assert outputs[0].stdout.count("\n") == len(nodes) + 1
+
+
+@pytest.mark.parametrize("gap", ["NA", "n/a", "?", "-", "NULL"])
+def test_a_missing_number_leaves_the_order_of_numbers(write, gap):
+    let = {"top": "up_max(x)", "of_leaves": "up_max(x if is_leaf else None)", "twice": "up_sum(x + x)"}
+    for inputs, data in (
+        (write("a.nwk", f"(a[&x=9],b[&x={gap}],c[&x=10]);"), None),
+        (write("b.nwk", "(a,b,c);"), write("x.csv", f"name,x\na,9\nb,{gap}\nc,10\n")),
+        (write("t.csv", f"id,parent,x\n0,,\n1,0,9\n2,0,{gap}\n3,0,10\n"), None),
+    ):
+        [row] = bsp.per_node(None, inputs, data=data, let=let, nodes="roots", chunks=3).select(list(let)).to_pylist()
+        assert row == {"top": 10, "of_leaves": 10, "twice": 38}
+
+
+def test_numbers_are_never_ordered_as_text_unasked(write):
+    path = write("a.nwk", "(a[&x=9,y=9],b[&x=some,y=9.0],c[&x=10,y=10]);")
+    with pytest.raises(bsp.Error, match="has the text 'some'"):
+        bsp.per_node(None, path, let={"top": "up_max(x)"}, chunks=3)
+    let = {"text": "up_max(str(x))", "top": "up_max(coalesce(y, 0.5))", "low": "up_min(y or 0.5)"}
+    assert bsp.per_node(None, path, let=let).select(list(let)).to_pylist()[0] == {"text": "some", "top": 10, "low": 0.5}
+
+
+def test_false_does_not_hold_wherever_it_comes_from(write):
+    table = write("t.csv", "id,parent,name,f\n0,,,NA\n1,0,a,TRUE\n2,0,b,FALSE\n")
+    for inputs, options in (
+        (table, {}),
+        (table, {"tips": ["a"]}),
+        (write("a.nwk", "(a[&f=true],b[&f=false]);"), {}),
+        (write("b.nwk", "(a,b);"), {"data": write("f.csv", "name,f\na,TRUE\nb,FALSE\n")}),
+    ):
+        for where in ("f", "f == True"):
+            assert bsp.per_node(None, inputs, where=where, **options)["name"].to_pylist() == ["a"]
+    assert bsp.per_node("@f", table, tips=["a"])["@f"].to_pylist() == [None, True, False]
+
+
+def test_an_unknown_name_is_told_only_the_columns_before_it(write):
+    with pytest.raises(bsp.Error, match=r"unknown name 'q' in an expression; the names are node, parent, early, name,"):
+        bsp.per_node(None, write("a.nwk", "(a,b);"), let={"early": "1", "q": "q + 1", "late": "2"})

@@ -69,6 +69,8 @@ def by_biopython(file):
         row = {"node": len(rows), "parent": parent, "name": clade.name, "value": clade.branch_length}
         row["support"] = clade.confidences[0].value if clade.confidences else None
         row["taxonomy_code"] = clade.taxonomies[0].code if clade.taxonomies else None
+        if not (clade.name or clade.clades) and clade.taxonomies:
+            row["name"] = clade.taxonomies[0].scientific_name or clade.taxonomies[0].code
         row |= {f"confidence_{each.type}": each.value for each in clade.confidences}
         for each in clade.properties:
             row |= {each.ref: int(each.value), f"{each.ref}_unit": each.unit}
@@ -183,7 +185,8 @@ def test_no_attribute_is_lost(saved):
         <clade><property ref="name">p</property><o:name>o</o:name><o:clade>c</o:clade><width>1.1</width>
         <clade><width>1.10</width></clade></clade><name>t</name></phylogeny></phyloxml>"""
     root = {"phylogeny_name": "t", "phylogeny_rooted": "true", "name_": "p", "o:name": "o", "o:clade": "c"}
-    assert rows_of(saved(text)[1]) == [{"node": 0, "width": "1.1", **root}, {"node": 1, "parent": 0, "width": "1.10"}]
+    rows = [{"node": 0, "width": "1.1", **root}, {"node": 1, "parent": 0, "width": "1.10"}]
+    assert rows_of(saved(text)[1]) == [row | {"tree-name": "t"} for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -253,3 +256,17 @@ def test_a_written_tree_keeps_its_supports(write, options):
     inner = f'<clade><confidence type="bootstrap">89</confidence>{tips}</clade>'
     path = write("a.xml", phyloxml(f"<clade><clade><name>c</name></clade>{inner}</clade>"))
     assert bsp.rewrite(path, **options) == "(c,(a,b)[&support=89]);\n"
+
+
+def test_phyloxml_keeps_its_names_when_written(write):
+    tips = "<taxonomy><code>PANPA</code><scientific_name>Pan paniscus</scientific_name></taxonomy>"
+    tips = (
+        f"<clade>{tips}</clade><clade><name>a</name>{tips}</clade><clade><sequence><name>p53</name></sequence></clade>"
+    )
+    inner = "<taxonomy><code>HOMIN</code></taxonomy><confidence>9</confidence>"
+    trees = f"<name>my\n apes</name><clade>{inner}{tips}</clade></phylogeny><phylogeny><clade><name>b</name></clade>"
+    paths = [write("a.xml", phyloxml(trees)), write("b.nwk", "(c,d);")]
+    expected = ["'my apes' = ('Pan paniscus',a,p53)[&support=9];", "tree_2 = b;", "tree_3 = (c,d);"]
+    for count in (1, 2):
+        lines = bsp.rewrite(paths[:count], to="nexus", chunks=3).splitlines()
+        assert lines[2:-1] == [f"\tTREE {each}" for each in expected[: count + 1]]

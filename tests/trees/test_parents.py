@@ -191,7 +191,7 @@ def test_edges_name_the_columns(tmp_path):
         ("id,parent\n", "no rows"),
         ("a,b\n1,2\n", "this has 'a', 'b'; name its two columns with --edges"),
         ("id,parent,a,a\n1,,2,3\n", "two columns are called 'a'"),
-        ("id,parent\n1,\n2,1,3\n", "Expected 2 columns"),
+        ("id,parent\n1,\n2,1,3\n", "has 3 cells, but the first line"),
         (b"id,parent\n\xe9,\n", "not valid UTF-8"),
         (b"PAR1 and no more", "cannot be read|[Pp]arquet"),
     ],

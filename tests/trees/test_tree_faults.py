@@ -221,9 +221,9 @@ def test_numbers_that_are_kept_as_text_are_ordered_and_added_as_numbers(write, j
 
 
 @pytest.mark.parametrize(
-    ("cells", "most"), [(("9", "10000000000000001"), 10**16 + 1), (("2020", "2019-05"), "2020"), (("09", "010"), "09")]
+    ("cells", "most"), [(("9", "10000000000000001"), 10**16 + 1), (("2020", "2019-05"), "2020"), (("09", "010"), 10)]
 )
-def test_long_integers_stay_exact_and_other_text_stays_text(write, cells, most):
+def test_long_integers_stay_exact_and_dates_stay_text(write, cells, most):
     path = write("a.csv", "id,parent,v\n1,,{}\n2,1,{}\n".format(*cells))
     assert bsp.per_node(None, path, let={"most": "up_max(v)"})["most"][0].as_py() == most
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from bsp.errors import Error, UsageError
+from bsp.errors import Error, InputError, UsageError
 from bsp.inputs.sources import Source
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_strings
@@ -21,6 +22,7 @@ from bsp.trees.columns.scope import Scope
 from bsp.trees.extras import check_not_given
 from bsp.trees.fold import row_uses
 from bsp.trees.fold.node_table import NodeTable
+from bsp.trees.staged import Staged
 from homs import pd, root_distance
 
 BATCH_ROWS = 1 << 17
@@ -28,6 +30,14 @@ BATCH_ROWS = 1 << 17
 
 def _batch(_: Any, columns: Sequence[Any]) -> Iterator[Sequence[Any]]:
     yield columns
+
+
+def _claims(names: NodeTable, meetings: Meetings) -> tuple[Array, Array]:
+    """Return the rows and the nodes of the best claims to each name."""
+    found, best = meetings.found, np.full(len(names.begins), np.iinfo(np.int64).max)
+    np.minimum.at(best, found.rows, found.ranks)
+    is_best = found.ranks == best[found.rows]
+    return found.rows[is_best], found.numbers[is_best]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +49,10 @@ class BetweenJob(ForestJob):
     @property
     def names(self) -> NodeTable:
         raise NotImplementedError
+
+    @property
+    def matches_names(self) -> bool:
+        return True
 
     def __call__(self, sources: Sequence[Source]) -> Reading:
         reading = super().__call__(sources)
@@ -53,15 +67,9 @@ class BetweenJob(ForestJob):
         scope.used["pd"] = root_distance if isinstance(self, PairsJob) else pd  # for what they need of the lengths
         return [*self._labels(scope, True), Heights(scope.fact("value")).column]
 
-    def _meetings(self, reading: Reading, forest: Forest, scope: Scope, takes_inner: bool) -> Meetings:
-        return Meetings(forest, self._labels(scope, any(source.table for source in reading.sources)), takes_inner)
-
-    def _claims(self, meetings: Meetings) -> tuple[Array, Array]:
-        """Return the rows and the nodes of the best claims to each name."""
-        found, best = meetings.found, np.full(len(self.names.begins), np.iinfo(np.int64).max)
-        np.minimum.at(best, found.rows, found.ranks)
-        is_best = found.ranks == best[found.rows]
-        return found.rows[is_best], found.numbers[is_best]
+    def _meetings(self, reading: Reading, forest: Forest, scope: Scope, listed: str = "names") -> Meetings:
+        has_ids = all(source.table and Staged(source.table).has_naming_ids for source in reading.sources)
+        return Meetings(forest, attrgetter(listed), self._labels(scope, has_ids), isinstance(self, PairsJob))
 
     def _rows(self, reading: Reading, columns: Mapping[str, Any]) -> Any:
         starts = range(0, len(next(iter(columns.values()))), BATCH_ROWS)
@@ -80,32 +88,42 @@ class SamplesJob(BetweenJob):
     def names(self) -> NodeTable:
         return self.samples.tips
 
-    def _tips(self, reading: Reading, meetings: Meetings, size: int) -> tuple[Array, Array]:
+    def _matched(self, reading: Reading, forest: Forest, scope: Scope) -> tuple[Samples, Meetings]:
+        """A wide table has its tips across the top, if none of those down its side is a leaf."""
+        for listed, samples in (("samples.tips", self.samples), ("samples.turned.tips", self.samples.turned)):
+            meetings = samples and self._meetings(reading, forest, scope, listed)
+            if samples and meetings and (len(meetings.found.rows) or not len(samples.tips.begins)):
+                return samples, meetings
+        where = ", down its first column or across its header," * bool(self.samples.turned)
+        raise InputError(
+            self.names.origin, f"none of its names{where} is a leaf's; the first is {self.names.name(0)!r}"
+        )
+
+    def _tips(self, reading: Reading, samples: Samples, meetings: Meetings, size: int) -> tuple[Array, Array]:
         """Return the samples and their tips, each once and in order."""
-        (rows, numbers), wanted = self._claims(meetings), self.names.index.firsts
-        counts = np.bincount(rows, minlength=len(wanted))
-        reading.warnings.update(row_uses.unmatched(self.names, counts, "leaf"))
-        reading.warnings.update(row_uses.ambiguous(self.names, (counts > 1) * row_uses.TWICE_IN_A_TREE))
+        (rows, numbers), wanted = _claims(samples.tips, meetings), samples.tips.index.firsts[samples.rows]
+        counts = np.bincount(rows, minlength=len(samples.tips.begins))
+        is_idle = np.bincount(wanted, minlength=len(counts)) == 0
+        reading.warnings.update(row_uses.unmatched(samples.tips, counts + is_idle, "leaf"))
+        reading.warnings.update(row_uses.ambiguous(samples.tips, ((counts > 1) & ~is_idle) * row_uses.TWICE_IN_A_TREE))
         starts, each = (counts.cumsum() - counts)[wanted], counts[wanted]
         places = np.repeat(starts - (each.cumsum() - each), each) + np.arange(each.sum())
-        keys = (
-            np.repeat(self.samples.owners.astype(np.int64), each) * size + numbers[rows.argsort(kind="stable")][places]
-        )
+        keys = np.repeat(samples.owners.astype(np.int64), each) * size + numbers[rows.argsort(kind="stable")][places]
         keys.sort()
         return np.divmod(keys[np.diff(keys, prepend=-1) > 0], size)
 
     def give(self, reading: Reading, forest: Forest, scope: Scope, named: Mapping[str, Column]) -> Any:
-        meetings, heights = self._meetings(reading, forest, scope, False), Heights(scope.fact("value"))
+        (samples, meetings), heights = self._matched(reading, forest, scope), Heights(scope.fact("value"))
         if meetings.found.roots > 1:
             raise Error(f"pd describes one tree, and the input has {meetings.found.roots:,}")
-        owners, tips = self._tips(reading, meetings, max(forest.count, 1))
+        owners, tips = self._tips(reading, samples, meetings, max(forest.count, 1))
         later = np.flatnonzero(owners[1:] == owners[:-1]) + 1
         meets = np.full(len(tips), NOWHERE)
         meets[later] = meetings.ancestors(tips[later - 1], tips[later])
         found = values_at(forest, [heights.column, *heights.counts(forest)], np.append(tips, meets))
         added = (np.subtract(*floats_of(each, 0).reshape(2, -1)) for each in found)
-        totals = (np.bincount(owners, each, len(self.samples.names)).astype(float) for each in added)
-        return self._rows(reading, {"sample": self.samples.names, "pd": heights.joined(*totals)})
+        totals = (np.bincount(owners, each, len(samples.names)).astype(float) for each in added)
+        return self._rows(reading, {"sample": samples.names, "pd": heights.joined(*totals)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +136,7 @@ class PairsJob(BetweenJob):
 
     def _nodes(self, reading: Reading, meetings: Meetings) -> tuple[Array, int]:
         """Return the two nodes of each pair, and how many pairs at the start are only a header."""
-        (rows, numbers), names = self._claims(meetings), self.names
+        (rows, numbers), names = _claims(self.names, meetings), self.names
         counts, nodes = np.bincount(rows, minlength=len(names.begins)), np.full(len(names.begins), NOWHERE)
         if (counts > 1).any():
             row = int(counts.argmax())
@@ -131,7 +149,7 @@ class PairsJob(BetweenJob):
         return ends[:, skipped:], skipped
 
     def give(self, reading: Reading, forest: Forest, scope: Scope, named: Mapping[str, Column]) -> Any:
-        meetings, heights = self._meetings(reading, forest, scope, True), Heights(scope.fact("value"))
+        meetings, heights = self._meetings(reading, forest, scope), Heights(scope.fact("value"))
         (one, other), skipped = self._nodes(reading, meetings)
         known, ancestors = np.flatnonzero((one != NOWHERE) & (other != NOWHERE)), np.full(len(one), NOWHERE)
         ancestors[known] = meetings.ancestors(one[known], other[known])

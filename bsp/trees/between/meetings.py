@@ -4,7 +4,7 @@ Between two nodes in preorder, the shallowest is a child of their nearest common
 shallowest node in each gap between neighbours among those that were found.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from bsp.outputs.casts import as_mask
 from bsp.trees.columns import along
 from bsp.trees.columns.column import IS_LEAF, Column, Computed, floats_of
 from bsp.trees.columns.forest import Forest, View
-from bsp.trees.fold.node_table import NO_ROW
+from bsp.trees.fold.node_table import NO_ROW, NodeTable
 
 NOWHERE = -1
 
@@ -34,11 +34,13 @@ class Found(NamedTuple):
     roots: int  # in the whole forest
 
 
-def _found_in(names: Sequence[Column], takes_inner: bool, view: View) -> tuple[Found, Array]:
+def _found_in(
+    listed: Callable[[Any], NodeTable], names: Sequence[Column], takes_inner: bool, view: View
+) -> tuple[Found, Array]:
     """A part's gaps end at the nodes that it finds, and at its own end. Return the last node of each too."""
     is_leaf, found = as_mask(view[IS_LEAF]), []
     for rank, column in enumerate(names):
-        rows = view.host.job.names.rows_of(view[column])
+        rows = listed(view.host.job).rows_of(view[column])
         places = np.flatnonzero((rows != NO_ROW) & (is_leaf | takes_inner))
         found.append((places, rows[places], 2 * rank + ~is_leaf[places]))
     places, rows, ranks = map(np.concatenate, zip(*found, strict=True))
@@ -71,11 +73,13 @@ def _places_of(numbers: Array) -> Array:
 
 
 class Meetings:
-    """The job's `names` are looked for in some columns, of which the first is preferred."""
+    """The names that are `listed` in the job are looked for in some columns, of which the first is preferred."""
 
-    def __init__(self, forest: Forest, names: Sequence[Column], takes_inner: bool) -> None:
+    def __init__(
+        self, forest: Forest, listed: Callable[[Any], NodeTable], names: Sequence[Column], takes_inner: bool
+    ) -> None:
         nothing = Found(*np.empty((5, 0), np.int64), 0), np.empty(0, np.int64)  # type: ignore[call-arg]
-        parts, ends = zip(nothing, *forest.each(partial(_found_in, names, takes_inner), names), strict=True)
+        parts, ends = zip(nothing, *forest.each(partial(_found_in, listed, names, takes_inner), names), strict=True)
         numbers, rows, ranks, depths, parents = (np.concatenate(each) for each in list(zip(*parts, strict=True))[:-1])
         self.found = Found(numbers, rows, ranks, depths, parents, sum(part.roots for part in parts))
         self._ends = np.concatenate(ends)

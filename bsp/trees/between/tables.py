@@ -19,11 +19,13 @@ COUNTS = ("count", "abundance")
 
 
 class Samples(NamedTuple):
-    """Each of the `tips`, which may repeat, belongs to one of the samples."""
+    """The sample `owners[i]` has the tip `rows[i]`. A wide table may be meant the other way round, as `turned`."""
 
     tips: NodeTable
+    rows: Array
     owners: Array
     names: Any
+    turned: "Samples | None" = None
 
 
 class Pairs(NamedTuple):
@@ -66,30 +68,30 @@ def _long(origin: str, samples: Any, tips: Any, is_present: Array | None) -> Sam
     if (has_tip & ~has_sample).any():
         raise InputError(origin, f"row {(has_tip & ~has_sample).argmax() + 1:,} below the header has no sample")
     encoded, kept = samples.dictionary_encode(), has_tip if is_present is None else has_tip & is_present
-    return Samples(
-        _names(origin, [tips.filter(from_numbers(kept))]),
-        numbers_of(encoded.indices, np.int32)[kept],
-        encoded.dictionary,
-    )
+    names, owners = _names(origin, [tips.filter(from_numbers(kept))]), numbers_of(encoded.indices, np.int32)[kept]
+    return Samples(names, np.arange(len(owners)), owners, encoded.dictionary)
 
 
 def _wide(origin: str, table: Any) -> Samples:
-    tips, rows, names = _strings(table.column(0)), [np.empty(0, np.int64)], list[str]()
-    for header, counts in zip(table.column_names[1:], table.columns[1:], strict=True):
+    titles = [name.strip().lower() for name in table.column_names]
+    first = next((titles.index(each) for each in ("tip", "sample") if each in titles), 0)
+    firsts, table = _strings(table.column(first)), table.remove_column(first)
+    cells, headers = [np.empty(0, np.int64)], list[str]()
+    for header, counts in zip(table.column_names, table.columns, strict=True):
         present = np.flatnonzero(_is_present(origin, header, counts))
         if header.strip() or len(present):
-            rows, names = [*rows, present], [*names, header.strip()]
-    if not names:
+            cells, headers = [*cells, present], [*headers, header.strip()]
+    if not headers:
         raise InputError(
             origin, "samples need the columns `sample` and `tip`, or tips and then a column for each sample"
         )
-    taken = tips.take(from_numbers(np.concatenate(rows)))
-    if taken.null_count:
-        row = np.concatenate(rows)[casts.as_mask(taken.is_null()).argmax()]
-        raise InputError(origin, f"row {row + 1:,} below the header has counts, and no tip")
-    return Samples(
-        _names(origin, [taken]), np.repeat(np.arange(len(names)), list(map(len, rows[1:]))), from_texts(names)
-    )
+    rows, is_named = np.concatenate(cells), casts.as_mask(firsts.is_valid())
+    for row in rows[~is_named[rows]][:1]:
+        raise InputError(origin, f"row {row + 1:,} below the header has counts, and no name")
+    rows, columns = (is_named.cumsum() - 1)[rows], np.repeat(np.arange(len(headers)), list(map(len, cells[1:])))
+    down, across = firsts.drop_null(), from_texts(headers)
+    turned = Samples(_names(origin, [across]), columns, rows, down)
+    return Samples(_names(origin, [down]), rows, columns, across, turned)
 
 
 def _texts(values: Iterable[Any]) -> Any:
@@ -100,11 +102,12 @@ def samples_of(given: Any) -> Samples:
     if isinstance(given, Mapping):
         tips = [[each] if isinstance(each, str) else list(each) for each in given.values()]
         owners = np.repeat(np.arange(len(tips)), list(map(len, tips))).astype(np.int64)
-        return Samples(
-            _names("the samples", _texts(tip for each in tips for tip in each).chunks), owners, _texts(given).chunk(0)
-        )
+        names = _names("the samples", _texts(tip for each in tips for tip in each).chunks)
+        return Samples(names, np.arange(len(owners)), owners, _texts(given).chunk(0))
 
     def read(origin: str, table: Any) -> Samples:
+        if not len(table) and origin != "the samples":
+            raise InputError(origin, "the table has no rows")
         if not (columns := _by_name(table, "sample", "tip")):
             return _wide(origin, table)
         counts = (_is_present(origin, name, each[0]) for name in COUNTS if (each := _by_name(table, name)))

@@ -216,6 +216,7 @@ class Picked(Accumulated):
 
     def __init__(self, values: Column, numbers: Column) -> None:
         super().__init__(values.type, [values, numbers])
+        self.choices = (values,)
 
     def begin(self, view: View) -> tuple[Any, None]:
         return view[self.inputs[0]], None

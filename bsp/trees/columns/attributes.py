@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import pyarrow as pa
@@ -18,7 +18,7 @@ from bsp.inputs.sources import Source, open_source
 from bsp.trees.columns import functions
 from bsp.trees.columns.column import Column, Computed, Fact
 from bsp.trees.columns.forest import Forest, View
-from bsp.trees.columns.text_types import TEXT_TYPES, TEXTS, Fit, has_any, rivals_of, spelled_type, unusual_among
+from bsp.trees.columns.text_types import TEXT_TYPES, TEXTS, Fit, Spelling, has_any, rivals_of, unusual_among
 
 HEAD, MOST_SOURCES, MOST_NAMES = 1 << 22, 20, 1000
 
@@ -49,7 +49,8 @@ def _in_head(source: Source) -> tuple[list[str], bool]:
         return [], True
     with contextlib.suppress(InputError), open_source(source._replace(threads=1)) as opened:
         if source.format == "xml":  # whose DTD may add more
-            names = re.findall(rb"""\s([^\s=<>"']{1,200})\s*=\s*["']""", opened.prefix(HEAD))
+            head = re.sub(rb"<\?xml[^>]*", b"", opened.prefix(HEAD))
+            names = re.findall(rb"""\s([^\s=<>"']{1,200})\s*=\s*["']""", head)
             return [name.decode(errors="replace") for name in dict.fromkeys(names)], False
         format = format_class(source.format)(opened, Wants())
         reader = Reader(opened, format, Boundary(format.body, format.first_state), format.body + HEAD, 0)
@@ -79,12 +80,12 @@ def _has_any(texts: Column, rivals: Any, view: View) -> bool:
     return has_any([view[texts]], rivals)
 
 
-def _spelled_type(texts: Column, view: View) -> int:
-    return spelled_type(view[texts])
+def _spelling(texts: Column, view: View) -> Spelling:
+    return Spelling.of(view[texts])
 
 
-def spelled_type_of(forest: Forest, fact: str) -> str:
-    return TEXT_TYPES[max(forest.each(partial(_spelled_type, Fact(fact, functions.TEXT))), default=TEXTS)]
+def spelling_of(forest: Forest, fact: str) -> Spelling:
+    return reduce(Spelling.joined, forest.each(partial(_spelling, Fact(fact, functions.TEXT))), Spelling())
 
 
 def type_of(forest: Forest, name: str, fit: Fit) -> str:

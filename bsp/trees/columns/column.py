@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,11 +20,17 @@ class Column:
     """It travels to the ranks by pickle. Its values are an Arrow array of its `type`; or, with none, NumPy's rows."""
 
     key: str  # equal columns are computed once
+    choices: tuple["Column", ...] = ()  # if each of its values is one of theirs
 
     def __init__(self, type: Any, inputs: Iterable["Column"] = (), settings: object = None) -> None:
         self.type, self.inputs = type, tuple(inputs)
         description = self.__class__.__name__, str(type), settings, [each.key for each in self.inputs]
         self.key = blake2b(repr(description).encode(), digest_size=12).hexdigest()
+
+    @property
+    def origins(self) -> list["Column"]:
+        """Where its values were first read or computed."""
+        return [each for each in all_within([self], attrgetter("choices")) if not each.choices]
 
     def of(self, view: "View") -> Any:
         raise NotImplementedError
@@ -59,6 +66,11 @@ class Computed(Column):
             type = function(*(pa.nulls(1, each.type) for each in inputs), *settings).type
         super().__init__(type, inputs, (function.__module__, function.__name__, settings))
         self._function, self._settings = function, settings
+
+    def choosing(self, first: int = 0) -> Column:
+        """Note that each value is that of an input, from the `first` on."""
+        self.choices = self.inputs[first:]
+        return self
 
     def of(self, view: "View") -> Any:
         return self._function(*(view[each] for each in self.inputs), *self._settings)
@@ -120,7 +132,7 @@ def floats_of(values: Any, missing: float = np.nan) -> Array:
     return np.where(as_mask(values.is_null()), missing, numbers) if values.null_count else numbers
 
 
-def all_within(columns: Iterable[Column]) -> Iterator[Column]:
+def all_within(columns: Iterable[Column], inputs: Callable[[Column], Any] = attrgetter("inputs")) -> Iterator[Column]:
     """Yield some columns and those that they need, each once and after its inputs."""
     seen, stack = set[str](), [(column, False) for column in columns]
     while stack:
@@ -129,4 +141,4 @@ def all_within(columns: Iterable[Column]) -> Iterator[Column]:
             yield column
         elif column.key not in seen:
             seen.add(column.key)
-            stack += [(column, True), *((each, False) for each in column.inputs)]
+            stack += [(column, True), *((each, False) for each in inputs(column))]

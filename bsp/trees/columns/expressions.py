@@ -106,7 +106,8 @@ class _Reading:
             more = "".join(", a whole number" if each is int else ", a text in quotes" for each in forms[-1])
             self.fail(f"{name}() takes {'one value' if most == 1 else 'two values or more'}{more}")
         columns = self._operands(*arguments) if name in ORDERING else map(self.column, arguments[:most])
-        return Computed(function, *columns, settings=own + constants)
+        found = Computed(function, *columns, settings=own + constants)
+        return found.choosing() if function is functions.coalesce else found
 
     def _item(self, whole: ast.expr, index: ast.expr) -> Column:
         bounds = [index.lower, index.upper, index.step] if isinstance(index, ast.Slice) else [index]
@@ -144,13 +145,15 @@ class _Reading:
                 )
             case ast.BoolOp(operator, values):
                 name = "and" if isinstance(operator, ast.And) else "or"
-                return reduce(partial(Computed, functions.logic, settings=(name,)), map(self.column, values))
+                return reduce(
+                    lambda *two: Computed(functions.logic, *two, settings=(name,)).choosing(), map(self.column, values)
+                )
             case ast.Compare(first, operators, others):
                 steps = zip(pairwise([first, *others]), operators, strict=True)
                 found = (self._comparison(left, operator, right) for (left, right), operator in steps)
                 return reduce(partial(Computed, functions.logic, settings=("and",)), found)
             case ast.IfExp(condition, x, y):
-                return Computed(functions.chosen, *map(self.column, (condition, x, y)))
+                return Computed(functions.chosen, *map(self.column, (condition, x, y))).choosing(1)
             case ast.Call():
                 return self._call(*self._arguments(node))
             case ast.Subscript(whole, index):

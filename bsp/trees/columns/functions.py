@@ -13,9 +13,11 @@ from bsp.outputs import casts
 from bsp.outputs.arrays import from_numbers, from_texts, if_else, numbers_of, scalar
 from bsp.outputs.casts import as_mask, null_where
 from bsp.trees.columns.column import floats_of
+from bsp.trees.columns.text_types import without_missing
 
 TEXT, WHOLE, FLOAT = pa.large_string(), pa.int64(), pa.float64()
 OVERFLOW = "an integer in an expression is past 64 bits; use float() on what it is made of"
+TRUE, FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
 CHECKED = {"add": "add_checked", "subtract": "subtract_checked", "multiply": "multiply_checked"}
 
 
@@ -35,15 +37,27 @@ def without_nan(x: Any) -> Any:
     return from_numbers(floats_of(x))
 
 
+def _is_among(texts: Any, words: tuple[str, ...]) -> Any:
+    return from_numbers(as_mask(pc.is_in(texts, from_texts(words))))
+
+
 def number(x: Any, is_strict: bool = True) -> Any:
-    """Return integers or floats. Text that is no number is an error, or else null."""
+    """Return integers or floats. Text that is no number, truth or mark of a missing value is an error, or else null."""
     if is_whole(x.type):
         return x.cast(WHOLE)
     if is_number(x.type) or x.type == pa.null():
         return without_nan(x)
     numbers, misfits = casts.fitted(texts := text(x), "float64", finds_all=not is_strict)
+    if misfits.any():
+        texts = without_missing(texts)
+        for words, digit in ((TRUE, "1"), (FALSE, "0")):
+            texts = if_else(_is_among(texts, words), scalar(digit), texts)
+        numbers, misfits = casts.fitted(texts, "float64", finds_all=not is_strict)
     if is_strict and misfits.any():
-        raise Error(f"an expression needs a number, and has the text {texts[int(misfits.argmax())].as_py()[:60]!r}")
+        raise Error(
+            f"an expression needs a number, and has the text {texts[int(misfits.argmax())].as_py()[:60]!r}; "
+            "leave a missing number empty, or write str(x) to order or join a column as text"
+        )
     return without_nan(numbers)
 
 
@@ -56,7 +70,9 @@ def text(x: Any) -> Any:
 def truth(x: Any) -> Any:
     if x.type == pa.bool_() or x.type == pa.null():
         return x.cast(pa.bool_())
-    return (number(x) if is_number(x.type) else pc.binary_length(text(x))).cast(pa.bool_())
+    if is_number(x.type):
+        return number(x).cast(pa.bool_())
+    return null_where(as_mask(x.is_null()), pc.invert(_is_among(text(x), ("", *FALSE))))
 
 
 def alike(*columns: Any) -> list[Any]:
@@ -164,7 +180,7 @@ def absolute(x: Any) -> Any:
 
 def whole(x: Any, name: str) -> Any:
     """Round by one of NumPy's functions."""
-    if is_text(x.type) and not (found := casts.fitted(text(x), "int64"))[1].any():
+    if is_text(x.type) and not (found := casts.fitted(without_missing(text(x)), "int64"))[1].any():
         return found[0]
     if is_whole(x.type):
         return x.cast(WHOLE)

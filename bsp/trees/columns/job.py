@@ -125,6 +125,12 @@ class Reading(Noting, Supplied):
         names = (name[1:] for name in self._staged if name.startswith("@"))
         return {name: attributes.staged_attribute(name, self._staged[f"@{name}"]) for name in names}
 
+    def _as_staged(self) -> dict[str, Column]:
+        """Return the attributes that only tables give. They need no scanner, and keep their types."""
+        given = self.extras.data.columns if self.extras.data else ()
+        staged = self._staged_attributes() if all(source.table for source in self.sources) else {}
+        return {name: column for name, column in staged.items() if name not in given}
+
     def _scope(self, known: Mapping[str, Column] | None, **options: Any) -> Scope:
         id_type = self._staged.get("node", pa.int64())
         return Scope(self.algebra, known, id_type, bool(self.extras.tips), self._existing, **options)
@@ -157,7 +163,7 @@ class Reading(Noting, Supplied):
         wanted = {column.name for column in columns if isinstance(column, Fact)}
         self._reads_rootings, wanted = "rooting" in wanted, wanted - {*PLACES}
         wanted |= {f"@{name}" for name in scope.asked if has_attributes}
-        self._facts = [] if self._is_columnar else sorted(wanted)
+        self._facts = [] if self._is_columnar else sorted(wanted - {f"@{name}" for name in self._as_staged()})
         labellers = [self.algebra(name.removeprefix("label ")) for name in self._facts if name.startswith("label ")]
         values = "value" in self._facts or any(may_read(each.definition.label) for each in labellers)
         self.wants = Wants(values=values, value_attribute=attribute_of(self.job.value) if values else None, names=True)
@@ -229,8 +235,8 @@ class Reading(Noting, Supplied):
     def deliver(self, answer: Any, visit: Visit) -> Any:
         self._inputs, self._fits, self.tally = answer
         forest = forest_of(self, visit, self._inputs, self.extras.burnin_of, self._is_columnar)
-        known = self._staged_attributes() if self._is_columnar else self._read_attributes(forest)
-        scope = self._scope(known, spelled_type=cache(partial(attributes.spelled_type_of, forest)))
+        known = self._as_staged() | self._read_attributes(forest)
+        scope = self._scope(known, spelling=cache(partial(attributes.spelling_of, forest)))
         named = self._named(scope)
         list(self.job.needed(scope, named))
         given = {*self._staged_attributes(), *(self.extras.data.columns if self.extras.data else ())}

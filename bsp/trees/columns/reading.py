@@ -134,7 +134,9 @@ class ReadFacts:
             return from_numbers(origins.rootings[begin + origins.trees[view.index] + np.cumsum(view.depths == 0) - 1])
         if name == "file-name":
             return pa.repeat(from_texts([source.path])[0], view.count)
-        if source.table and (self.is_columnar or name in (*PLACES, "name")):
+        if source.table and (
+            self.is_columnar or name in (*PLACES, "name", "tree-name") or name not in view.stored.facts.facts
+        ):
             from bsp.trees.staged import Staged
 
             table = Staged(source.table)

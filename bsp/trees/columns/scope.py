@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from bsp.errors import Error, UsageError
 from bsp.native.fingerprint import Reach
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_texts, scalar
-from bsp.outputs.casts import as_mask
+from bsp.outputs.casts import as_mask, null_where
 from bsp.trees.columns import along, functions
-from bsp.trees.columns.accumulations import Down, Labels, Picked, Shown, Up
+from bsp.trees.columns.accumulations import Down, Labels, Shown, Up
 from bsp.trees.columns.algebra import Algebra
 from bsp.trees.columns.column import DEPTH, IS_LEAF, IS_ROOT, Column, Computed, Fact, constant, floats_of
 from bsp.trees.columns.expressions import column_of
 from bsp.trees.columns.functions import FLOAT, TEXT, WHOLE
-from bsp.trees.columns.text_types import as_numbers
+from bsp.trees.columns.text_types import Spelling, as_numbers
 from bsp.trees.fold.labels import reads_marks
 from bsp.trees.fold.node import may_read
 from homs.catalog import BUILT_INS
@@ -44,8 +45,9 @@ def _or_zero(values: Any) -> Any:
 
 
 def _support(are_leaves: Any, labels: Any, *others: Any) -> Any:
+    labels = null_where(as_mask(are_leaves), labels)
     found = functions.coalesce(*(functions.real(functions.number(each, False)) for each in (labels, *others)))
-    unread = labels.filter(from_numbers(as_mask(found.is_null()) & ~as_mask(are_leaves)))
+    unread = labels.filter(found.is_null())
     for label in unread.filter(functions.on_text(unread, "match_substring_regex", SEVERAL_SUPPORTS))[:1].to_pylist():
         cure = "--let \"support=float((None if is_leaf else name).split('/')[-1])\""
         raise Error(f"the label {label[:60]!r} holds several supports; choose one first, such as the last by {cure}")
@@ -65,7 +67,7 @@ class Scope:
     """`attributes` has each one's column, or is None before the input has been read, when any name may be one.
 
     `own` has the columns that stand in place of what was read, and those that the job has named so far.
-    `spelled_type` gives the type that holds all that an attribute's text spells.
+    `spelling` tells what an attribute's text spells.
     """
 
     def __init__(
@@ -75,13 +77,13 @@ class Scope:
         id_type: Any,
         has_tips: bool,
         existing: Callable[[], Collection[str]] = tuple,
-        spelled_type: Callable[[str], str] = lambda _: "large_string",
+        spelling: Callable[[str], Spelling] = lambda _: Spelling(),
     ) -> None:
         self._algebra, self._attributes, self._has_tips, self._existing = algebra, attributes, has_tips, existing
-        self._spelled_type = spelled_type
+        self._spelling = spelling
         self.own: dict[str, Column] = {name: Fact(name, id_type) for name in ("node", "parent")}
         self.asked: set[str] = set()  # the attributes that were looked for
-        self.guessed: dict[str, None] = {}  # the names that can be nothing else
+        self.guessed: dict[str, list[str]] = {}  # the names that can be nothing else, and the columns before each
         self.meant_own: set[str] = set()  # the names that stood for a node's own facts, whatever its attributes
         self.used: dict[str, Any] = {}  # the definitions that it has run
 
@@ -107,14 +109,20 @@ class Scope:
         return (self._attributes or {}).get(name) or constant(pa.nulls(1, FLOAT)[0])
 
     def as_number(self, column: Column) -> Column:
-        """An attribute of numbers is kept as text if it has `1` and `1.0`, or very many digits."""
-        source = column
-        while isinstance(source, Picked):
-            source = source.inputs[0]
-        if not (isinstance(source, Fact) and source.name.startswith("@") and source.type == TEXT):
+        """An attribute of numbers is kept as text if it has `1` and `1.0`, very many digits, or a word such as n/a.
+
+        If it has other text too, that is then an error, rather than an order in which 10 comes before 9.
+        """
+        origins = column.origins if column.type == TEXT else []
+        names = [each.name if isinstance(each, Fact) else "" for each in origins if each.type == TEXT]
+        if not all(name.startswith("@") for name in names):
             return column
-        type = self._spelled_type(source.name)
-        return column if type == "large_string" else Computed(as_numbers, column, settings=(type,))
+        found = reduce(Spelling.joined, map(self._spelling, names), Spelling())
+        if found.has_dates or not found.has_numbers:
+            return column
+        if found.are_whole and not any(each.type == FLOAT for each in origins):
+            return Computed(functions.whole, column, settings=("trunc",), type=WHOLE)
+        return Computed(functions.real, column)
 
     def _has_attribute(self, name: str) -> bool:
         self.asked.add(name)
@@ -139,13 +147,13 @@ class Scope:
             return self.built_in(dashed)
         if self._attributes is not None:
             raise self.unknown(name, self._existing())
-        self.guessed[name] = None
+        self.guessed.setdefault(name, list(self.own))
         return self.attribute(name)
 
     def unknown(self, name: str, attributes: Collection[str]) -> UsageError:
         built_ins = [each.replace("-", "_") for each in BUILT_INS]
         attributes = [each if each.isidentifier() else f"attribute({each!r})" for each in attributes]
-        known = list(dict.fromkeys([*attributes[:100], *self.own, *OWN_NAMES, *built_ins]))
+        known = list(dict.fromkeys([*attributes[:100], *self.guessed.get(name, self.own), *OWN_NAMES, *built_ins]))
         near = "".join(f" (did you mean {each}?)" for each in difflib.get_close_matches(name, [*known, *attributes], 1))
         return UsageError(f"unknown name {name!r} in an expression{near}; the names are {', '.join(known)}")
 

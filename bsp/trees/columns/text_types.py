@@ -1,18 +1,21 @@
 """An attribute's column holds numbers only if no digit is lost, and no two spellings become one value."""
 
-import contextlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from bsp.outputs.arrays import from_numbers, joined_strings, numbers_of
+from bsp.outputs.arrays import from_numbers, from_texts, joined_strings, numbers_of
+from bsp.outputs.casts import as_mask, null_where
 
 TEXT_TYPES = ("int64", "float64", "large_string")  # each holds what those before it do
 NO_VALUES, WHOLES, DECIMALS, TEXTS = range(-1, 3)
 WHOLE, DECIMAL = r"^[-+]?(0|[1-9][0-9]{0,14})$", r"^[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-ANY_DECIMAL = DECIMAL.replace("{0,14}", "*")
+LIKE_A_NUMBER = r"^[-+]?([0-9]+(,[0-9]+)*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+LIKE_A_DATE = r"^[0-9]{4}-[01X][0-9X]($|-)"
+NOT_AVAILABLE = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N")  # missing, among numbers or booleans
+NO_NUMBER = ("?", "-", ".", "None", "na", "n.a.")  # missing where a number is needed, though they may be states
 PLAIN_WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
 PLAIN = PLAIN_WHOLE + r"|^-?(0|[1-9][0-9]{0,4})\.[0-9]{0,9}[1-9]$"  # no two of these are one float
 OVER_17_DIGITS = r"^[-+0.]*[1-9](\.?[0-9]){16}[0-9.]*[1-9]"
@@ -58,19 +61,33 @@ def fit_of(texts: Any) -> Fit:
     return Fit(WHOLES if count(WHOLE, texts) == len(texts) else DECIMALS, True)
 
 
-def spelled_type(texts: Any) -> int:
-    """Return what they can be read as where numbers are needed, even if some become one value."""
+def without_missing(texts: Any) -> Any:
     import pyarrow.compute as pc
 
-    def all_match(pattern: str) -> bool:
-        return all(pc.match_substring_regex(each, pattern).false_count == 0 for each in (texts[:100], texts))
+    return null_where(as_mask(pc.is_in(texts, from_texts(NOT_AVAILABLE + NO_NUMBER))), texts)
 
-    if not all_match(ANY_DECIMAL):
-        return TEXTS
-    with contextlib.suppress(pa.ArrowInvalid):
-        as_numbers(texts, "int64")
-        return WHOLES
-    return DECIMALS
+
+class Spelling(NamedTuple):
+    """What some texts are where numbers are needed, even if several become one value."""
+
+    has_numbers: bool = False
+    has_dates: bool = False  # beside which a number is a year
+    are_whole: bool = True
+
+    def joined(self, other: "Spelling") -> "Spelling":
+        has_numbers, has_dates = self.has_numbers or other.has_numbers, self.has_dates or other.has_dates
+        return Spelling(has_numbers, has_dates, self.are_whole and other.are_whole)
+
+    @classmethod
+    def of(cls, texts: Any) -> "Spelling":
+        import pyarrow.compute as pc
+
+        found = [pc.match_substring_regex(texts, each).true_count > 0 for each in (LIKE_A_NUMBER, LIKE_A_DATE)]
+        try:
+            as_numbers(without_missing(texts), "int64")
+        except pa.ArrowInvalid:
+            return cls(*found)._replace(are_whole=False)
+        return cls(*found)
 
 
 def _usual(texts: Any) -> Any:

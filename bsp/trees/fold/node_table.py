@@ -161,6 +161,13 @@ def find_rows(index: NameIndex, matches: Matches, names: Spellings) -> int:
 KERNELS = Together(index_rows, match_rows, find_rows)
 
 
+def spellings_of(strings: Any) -> Spellings:
+    names, (_, bounds, text) = Spellings(), strings.buffers()
+    names.text = np.append(np.frombuffer(text or b"", np.uint8), np.zeros(LANES, np.uint8))
+    names.bounds = np.frombuffer(bounds, np.int64)[strings.offset :]
+    return names
+
+
 @dataclass(frozen=True)
 class NodeTable:
     """Row i is named `text[begins[i]:ends[i]]`. Column j has it at `cells[bounds[j, i]:bounds[j, i + 1]]`."""
@@ -187,10 +194,9 @@ class NodeTable:
 
     def rows_of(self, strings: Any) -> Array:
         """Return the row of each of Arrow's large strings, or NO_ROW."""
-        names, matches, (_, bounds, text) = Spellings(), self.new_matches(), strings.buffers()
-        names.text = np.append(np.frombuffer(text or b"", np.uint8), np.zeros(LANES, np.uint8))
-        names.bounds, matches.rows = np.frombuffer(bounds, np.int64)[strings.offset :], np.empty(len(strings), np.int32)
-        KERNELS[find_rows](self.index, matches, names)
+        matches = self.new_matches()
+        matches.rows = np.empty(len(strings), np.int32)
+        KERNELS[find_rows](self.index, matches, spellings_of(strings))
         return matches.rows
 
     def name(self, row: int) -> str:

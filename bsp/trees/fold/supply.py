@@ -9,6 +9,8 @@ import numpy as np
 
 from bsp.errors import Error, Misguessed
 from bsp.formats.events import CLOSE, Events, Wants
+from bsp.formats.names import Spellings
+from bsp.formats.newick.escapes import ID
 from bsp.formats.reader import FAR, Boundary, Reader
 from bsp.formats.registry import format_class
 from bsp.inputs.chunks import Chunk
@@ -19,7 +21,7 @@ from bsp.text.lists import ByteList, IntList
 from bsp.trees.fold import attributes, row_uses
 from bsp.trees.fold.attributes import Attributes, read_values, spell_values
 from bsp.trees.fold.node import Cursor
-from bsp.trees.fold.node_table import BY_INNER, BY_LEAF, NodeTable
+from bsp.trees.fold.node_table import BY_INNER, BY_LEAF, NO_ROW, NodeTable, spellings_of
 from bsp.trees.fold.row_uses import Uses
 from homs.states import BASES, UNKNOWN
 
@@ -97,6 +99,7 @@ class Supply:
                 from bsp.formats.newick.headings import Headings
 
                 self._headings, reader.scanner.keeps_headings = Headings(reader), 1  # type: ignore[attr-defined]
+        self._ids = Attributes(reader, None) if reader.opened.source.table and (extras.data or extras.tips) else None
         if extras.tips:
             self._tips = self.cursor.tips = extras.tips.new_matches()
             self.cursor.has_tips = 1
@@ -113,11 +116,11 @@ class Supply:
         extras, found, self._has_nodes = self._extras, self._found, self._has_nodes or events.count > 0
         names = self._reader.spell_names() if self._reads_names else self._reader.spellings
         if extras.tips and self._tips:
-            extras.tips.match(self._tips, events, names)
+            extras.tips.match(self._tips, events, self._as_listed(extras.tips, names))
         if found is None:
             return
         if extras.data:
-            extras.data.match(found.matches, events, names)
+            extras.data.match(found.matches, events, self._as_listed(extras.data, names))
         if self._headings:
             self._block_headings = self._headings.of_block()
             found.take_headings(*self._block_headings)
@@ -131,15 +134,18 @@ class Supply:
                 [[], *slots, *(_bases_of(name, *counted[name]) for name in extras.bases)]
             )
 
-    def texts(self, name: str, skipped: int = -1) -> Any:
-        """Return an attribute of each event, as an Arrow array."""
-        from bsp.outputs.arrays import from_strings
+    def _as_listed(self, table: NodeTable, names: Spellings) -> Spellings:
+        """A row of a table of parents goes by its id, unless the user has listed its name."""
+        if not self._ids:
+            return names
+        from bsp.outputs.arrays import from_numbers, from_strings, if_else
 
+        own = from_strings(names.bounds[: self._reader.events.count + 1], names.text)
+        return spellings_of(if_else(from_numbers(table.rows_of(own) != NO_ROW), own, _texts(self._ids, ID)))
+
+    def texts(self, name: str, skipped: int = -1) -> Any:
         assert self._found
-        self._found.ask(name)
-        attributes.KERNELS[spell_values](self._found, text := ByteList(), ends := IntList(), skipped)
-        bounds = ends.items[: ends.size]
-        return from_strings(bounds, text.items, bounds[:-1] < bounds[1:])
+        return _texts(self._found, name, skipped)
 
     def tree_names(self) -> Any:
         from bsp.formats.newick.headings import name_in
@@ -179,6 +185,16 @@ class Supply:
             self._headings and self._headings.assumption,
             self._has_nodes,
         )
+
+
+def _texts(found: Attributes, name: str, skipped: int = -1) -> Any:
+    """Return an attribute of each event, as an Arrow array."""
+    from bsp.outputs.arrays import from_strings
+
+    found.ask(name)
+    attributes.KERNELS[spell_values](found, text := ByteList(), ends := IntList(), skipped)
+    bounds = ends.items[: ends.size]
+    return from_strings(bounds, text.items, bounds[:-1] < bounds[1:])
 
 
 def _bases_of(name: str, values: list[str], indices: Array) -> Array:

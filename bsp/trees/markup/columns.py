@@ -1,5 +1,6 @@
 """From a walk's cells to a table, a column at a time."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_strings, from_texts, numbers_of, scalar
 from bsp.trees.columns.text_types import TEXT_TYPES, TEXTS, as_numbers, fit_of
-from bsp.trees.markup.dialects import LENGTH, NAME, SKIPPED, Dialect, Path
+from bsp.trees.markup.dialects import LENGTH, NAME, SKIPPED, TIP_NAMES, TREE_NAME, Dialect, Path
 from bsp.trees.markup.walk import FIELD_SHIFT, NOBODY, NUMBER, OWNER_SHIFT, TEXT, TRUTH, UNTYPED, Walk
 
 MOST_COLUMNS = 2000
@@ -117,6 +118,13 @@ class _Columns:
             raise self._refuse(cells, pc.index(clashes, True).as_py() + 1, f"this node has a second {what}, {{}}")
         return self.spread(cells.nodes, values)
 
+    def first_of(self, paths: Sequence[Path], nodes: Array) -> Any:
+        """Return for some nodes, which may be NOBODY, the first value that each has in any of some columns."""
+        found = [pa.nulls(len(self.parents), pa.large_string())]
+        for cells in (self.cells(self.groups[path]) for path in paths if path in self.groups):
+            found.append(self.spread(cells.nodes[cells.firsts], cells.texts.take(from_numbers(cells.firsts))))
+        return pc.coalesce(*found).take(from_numbers(nodes, nodes == NOBODY))
+
     def support(self) -> Any:
         """Return each clade's first confidence, of whatever type; or None if there is none."""
         fields = [field.is_support for field in self._walk.fields]
@@ -144,6 +152,11 @@ class _Columns:
         return from_numbers(lengths)
 
 
+def _as_token(texts: Any) -> Any:
+    """The schema's names are of the type xs:token."""
+    return pc.replace_substring_regex(texts, r"\s\s+|[\t\n\r]", " ")
+
+
 def table_of(walk: Walk, dialect: Dialect) -> Any:
     columns = _Columns(walk)
     if len(columns.groups) > MOST_COLUMNS:
@@ -156,7 +169,12 @@ def table_of(walk: Walk, dialect: Dialect) -> Any:
         "value": measures[LENGTH] if LENGTH in measures else columns.differences(list(measures.values())),
     }
     if walk.source.format == "xml":
-        table["name"] = pc.replace_substring_regex(table["name"], r"\s\s+|[\t\n\r]", " ")  # the schema's xs:token
+        nodes = np.arange(len(columns.parents))
+        leaves = np.where(np.append(columns.parents[1:] != nodes[:-1], True), nodes, NOBODY)
+        table["name"] = _as_token(pc.coalesce(table["name"], columns.first_of(TIP_NAMES, leaves)))
+        if TREE_NAME in columns.groups:
+            roots = np.repeat(columns.roots, np.diff(columns.roots, append=len(nodes)))
+            table["tree-name"] = _as_token(columns.first_of([TREE_NAME], roots))
         if (support := columns.support()) is not None:
             table["support"] = support
     for path in columns.groups:

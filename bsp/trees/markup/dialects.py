@@ -12,6 +12,11 @@ Path = tuple[str, ...]
 PLAIN, SKIPPED, NODE, TREE, KEY = range(5)
 IN_NODE = "/"  # the first step of the paths within any node
 NAME, LENGTH = ("/name",), ("/length",)
+TREE_NAME = "phylogeny", "name"
+TIP_NAMES = (  # of phyloXML's leaves that have no <name>, best first
+    *(("taxonomy", each) for each in ("scientific_name", "code", "common_name")),
+    *(("sequence", each) for each in ("name", "symbol", "accession")),
+)
 DECLARATION = re.compile(r"""xmlns:?([^\s=]*)\s*=\s*["']([^"']*)""")
 
 

@@ -26,21 +26,21 @@ def _attribute_texts(columns: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Bytes, such as a geometry, are no text that a job could read."""
     from bsp.trees.labels import texts_of
 
-    for key in (key for key in columns if key.startswith("@")):
+    for key in columns:
         with contextlib.suppress(Error):
             texts = texts_of(columns[key])
             if pc.any(pc.match_substring_regex(texts, "|".join(rf"\x{ord(each):02x}" for each in ESCAPED))).as_py():
                 for character, reference in ESCAPED.items():
                     texts = pc.replace_substring(texts, character, reference)
-            yield escaped_key(key[1:]), texts
+            yield escaped_key(key), texts
 
 
-def write_newick(file: BinaryIO, steps: Array, columns: Mapping[str, Any], with_attributes: bool) -> None:
+def write_newick(file: BinaryIO, steps: Array, columns: Mapping[str, Any], attributes: Mapping[str, Any]) -> None:
     """Each close writes the opens before it or else a parenthesis, then its node, and then what follows a node."""
     from bsp.outputs.text import bytes_of
     from bsp.trees.labels import joined, spelled_nodes
 
-    attributes, opens = dict(_attribute_texts(columns) if with_attributes else ()), 0
+    attributes, opens = dict(_attribute_texts(attributes)), 0
     for begin in range(0, len(steps), BLOCK):
         block = steps[begin : begin + BLOCK]
         if not len(closes := np.flatnonzero(block & 1)):

@@ -113,6 +113,7 @@ def columns_of(
             raise fault(0, f"the column {roles[key]!r} must hold integers or text, not {type}")
     columns["node"], columns["parent"] = _of_one_type(columns["node"], columns["parent"], are_cells)
     columns["name"] = columns["name"].cast(TEXT) if "name" in columns else _nulls(count, TEXT)
+    columns |= {"tree-name": columns["tree-name"].cast(TEXT)} if "tree-name" in columns else {}
     columns["value"] = _values(roles["value"], columns["value"], fault) if "value" in columns else _nulls(count, FLOAT)
     return {key: columns[key] for key in roles}
 
@@ -121,6 +122,15 @@ def _nulls(count: int, type: Any) -> Any:
     """Pages that are never touched cost nothing, and `pa.nulls` would clear them all."""
     zeros = pa.py_buffer(np.zeros(count + 1, np.int64))
     return pa.Array.from_buffers(type, count, [zeros] * type.num_buffers, count)
+
+
+def ids_can_name(columns: Mapping[str, Any]) -> bool:
+    """They cannot where a node's name is the id of another, as numbered tips may be."""
+    ids, names = columns["node"], columns["name"]
+    if names.null_count == len(names):
+        return True
+    names = names.filter(pc.not_equal(names, ids := ids.cast(TEXT)))
+    return not pc.is_in(ids, names).true_count
 
 
 def _parent_rows(ids: Any, parents: Any, fault: Fault) -> Array:

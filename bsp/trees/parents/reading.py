@@ -38,7 +38,7 @@ def _header_among(names: Sequence[str], wanted: Sequence[str]) -> str | None:
 
 
 def roles_of(path: str, names: Sequence[str], edges: Edges) -> dict[str, str | None]:
-    """Return the header of `node`, `parent`, `name`, `value`, and `@NAME` for each attribute."""
+    """Return the header of `node`, `parent`, `name`, `value`, any `tree-name`, and `@NAME` for each attribute."""
     roles: dict[str, str | None] = {}
     for key, wanted in zip(("node", "parent"), ([each] for each in edges) if edges else (IDS, PARENTS), strict=True):
         if not (header := _header_among(names, wanted)):
@@ -51,6 +51,7 @@ def roles_of(path: str, names: Sequence[str], edges: Edges) -> dict[str, str | N
         roles[key] = header
     others = [name for name in names if name not in roles.values()]
     roles |= {"name": _header_among(names, ["name"]), "value": _header_among(others, VALUES)}
+    roles |= {"tree-name": "tree-name"} if "tree-name" in others else {}
     # Our own rows call an attribute's column @NAME.
     attributes = [name for name in others if name and name not in roles.values()]
     return roles | {name if name[0] == "@" and name[1:] not in names else f"@{name}": name for name in attributes}
@@ -106,7 +107,7 @@ def _of_text(path: str, data: bytearray, edges: Edges) -> Any:
     names = [name.strip() for name in table.column_names]
     roles = roles_of(path, names, edges)
     columns = [sheets.unguarded(pc.ascii_trim_whitespace(column.fill_null(scalar("")))) for column in table.columns]
-    rest = [at for at, name in enumerate(names) if name not in (roles["node"], roles["parent"], roles["name"])]
+    rest = [at for at, name in enumerate(names) if name not in map(roles.get, ("node", "parent", "name", "tree-name"))]
     tidied = sheets.tidied(path, [names[at] for at in rest], [columns[at] for at in rest], delimiter)
     for at, column in zip(rest, list(tidied), strict=True):
         columns[at] = column if names[at] == roles["value"] else sheets.typed(column)

@@ -39,6 +39,7 @@ class ParentsStager:
     edges: tuple[str, str] | None
     is_columnar: bool
     reads_attributes: bool
+    matches_names: bool
     has_burnin: bool
 
     @property
@@ -66,7 +67,8 @@ class ParentsStager:
             if self.has_burnin:
                 raise UsageError(f"a burn-in is for Newick and NEXUS, and {source.path} is {markup or 'a table'}")
             folder = os.path.join(scratch(), str(number))
-            yield self._parents(parts, markup, warnings).staged(folder, is_columnar, self.reads_attributes)
+            parents = self._parents(parts, markup, warnings)
+            yield parents.staged(folder, is_columnar, self.reads_attributes, self.matches_names)
 
     def _parents(self, parts: Sequence[Source], markup_format: str | None, warnings: set[str]) -> Any:
         from bsp.trees.parents.staging import Parents

@@ -114,7 +114,7 @@ class RewriteJob(ForestJob):
         return self if is_covered else replace(self, annotate=["@support", *names])
 
     def __call__(self, sources: Sequence[Source]) -> Reading:
-        reading = ForestJob.__call__(self._with_supports() if all(each.table for each in sources) else self, sources)
+        reading = ForestJob.__call__(self._with_supports() if any(each.table for each in sources) else self, sources)
         reading.destination = Destination(self.destination.of_table("tree").path, "none")  # no rows flow
         kernel(writing.lay_out), kernel(texts.join_nodes), kernel(copy_comments)
         return reading

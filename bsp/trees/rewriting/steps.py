@@ -26,7 +26,7 @@ class Carried(Column):
 
     def __init__(self, source: Column) -> None:
         super().__init__(source.type, settings=source.key)
-        self.source, self.name = source, source.key
+        self.choices, self.name = (source,), source.key
 
     def of(self, view: View) -> Any:
         return _stored(view, self.name, self.type)
@@ -51,5 +51,5 @@ def facts_within(columns: Iterable[Column]) -> dict[str, Column]:
 
 
 def on_input(facts: Facts, scope: Scope) -> dict[str, Column]:
-    sources = {name: each.source if isinstance(each, Carried) else each for name, each in facts.items()}
+    sources = {name: each.choices[0] if isinstance(each, Carried) else each for name, each in facts.items()}
     return sources | {LENGTH.name: scope.fact(LENGTH.name)}
