@@ -126,7 +126,7 @@ def _extended(small: Costs, large: Costs, steps: float) -> Costs:
 
 
 def dataset(bench: Bench) -> Iterator[Row]:
-    """The dump's tapes would fill the disk. Two smaller loads have its chunks and files, and give the cost of a byte."""
+    """The dump's tapes would fill the disk. Two smaller loads have its chunks and files, and give a byte's cost."""
     path, models = real_inputs.pubmed(bench.size(SAMPLE)), {}
     for ranks in (1, PAPERS_RANKS):
         with TemporaryDirectory(dir=DATA) as folder:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bsp.driver import splitting
+from bsp.driver import scratch, splitting
 from bsp.driver.meter import Meter, measures_of
 from bsp.driver.progress import Progress
 from bsp.driver.report import Outcome
@@ -209,10 +209,15 @@ class Rank:
     def finish(self, conclude: Callable[[], Any]) -> Any:
         """Finish on the root. A job that gives rows then goes back down, in one superstep for each visit."""
 
+        def visit(*order: Any) -> list[Any]:
+            return self._visit(self.team.broadcast(order))
+
         def conclude_and_deliver() -> Any:
             answer = conclude()
             self.meter.lap("finish")
-            return self.reduction.deliver(answer, lambda *order: self._visit(self.team.broadcast(order)))
+            answer = self.reduction.deliver(answer, visit)
+            scratch.clear(self.reduction, visit)
+            return answer
 
         goes_down = self.reduction.goes_down
         answer = self.team.lead(conclude_and_deliver, self._visit) if goes_down else self.team.answer(conclude)

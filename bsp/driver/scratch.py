@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from bsp.base.files import writing
 from bsp.base.leftovers import folder_beside, own_name, remove_owned, temporary_folder
 from bsp.errors import Error
-from bsp.steps.reduction import Reduction
+from bsp.steps.reduction import Reduction, Visit
 from bsp.team.team import Team
 
 
@@ -38,6 +38,20 @@ def require_seen(folder: str) -> None:
 def enter(reduction: Reduction, folder: str) -> None:
     require_seen(folder)
     reduction.scratch = folder
+
+
+def clear(reduction: Reduction, visit: Visit) -> None:
+    """Have all the ranks remove the files. Freeing their pages would take the root longer than a rank's whole share."""
+    files = list[os.DirEntry[str]]()
+    with contextlib.suppress(OSError):  # there may be no folder
+        files = sorted(os.scandir(reduction.scratch), key=lambda file: file.stat().st_size)
+    if files:
+        visit(_remove, [file.path for file in files])
+
+
+def _remove(_: Reduction, path: str) -> None:
+    with contextlib.suppress(OSError):  # what is left goes with the folder
+        os.remove(path)
 
 
 @contextlib.contextmanager

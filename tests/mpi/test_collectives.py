@@ -1,5 +1,6 @@
 """The real collectives. Run with `mpirun -n 3 python -m pytest --with-mpi tests/mpi`."""
 
+import os
 import random
 import time
 from collections import Counter
@@ -109,6 +110,13 @@ def test_a_rank_that_cannot_prepare_stops_the_others_folds(team, share, monkeypa
     assert len(blocks) == (team.rank not in failing)
     assert not team.is_alarmed()
     assert bsp.reduce("size", path) == 100_000
+
+
+def test_every_rank_removes_some_of_the_scratch_files(comm, share, monkeypatch):
+    path, removed, remove = share("a.jsonl", '{"a": 1}\n' * 500), [], os.remove
+    monkeypatch.setattr(os, "remove", lambda name: removed.append(name) or remove(name))
+    bsp.tables(None, path, chunks=2 * comm.size)
+    assert sum("tape" in str(name) for name in removed) >= 1
 
 
 def test_the_shuffle_sends_no_empty_parcels(team, monkeypatch):
