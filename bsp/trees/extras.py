@@ -16,6 +16,7 @@ from bsp.trees.fold.node_table import NodeTable
 from bsp.trees.fold.supply import Extras
 
 T = TypeVar("T")
+QUOTE = ord('"')
 
 
 def _from_file(path: str) -> Any:
@@ -93,9 +94,10 @@ def _tips_of(given: Any) -> NodeTable:
     from bsp.formats.sets import values_of
 
     text, begins, ends = values_of("tips", given)
-    return NodeTable(
-        os.fsdecode(given) if isinstance(given, str | bytes | os.PathLike) else "the tips", text, begins, ends
-    )
+    if not isinstance(given, str | bytes | os.PathLike):
+        return NodeTable("the tips", text, begins, ends)
+    is_quoted = (text[begins] == QUOTE) & (text[ends - 1] == QUOTE) & (ends - begins > 2)  # as R writes them
+    return NodeTable(os.fsdecode(given), text, begins + is_quoted, ends - is_quoted)
 
 
 def check_not_given(outputs: Iterable[Any], given: Iterable[Any]) -> None:

@@ -177,3 +177,7 @@ def test_tips_and_data_match_the_ids_of_a_table(chunks):
     assert bsp.reduce("pd", table, tips=['q"[', "é"], chunks=chunks) == 6
     data = pa.table({"who": ["r", "a b", "Pan", "é"], "mass": [1, 2, 3, 4]})
     assert bsp.per_node("@mass", table, data=data, chunks=chunks)["@mass"].to_pylist() == [1, 2, 3, 4]
+
+
+def test_tips_in_quotes(write):
+    assert bsp.reduce("pd", write("a.nwk", APES), tips=write("t.txt", '"Homo"\r\n"Gorilla g"\r\n')) == 26

@@ -296,6 +296,12 @@ def test_numbers_are_never_ordered_as_text_unasked(write):
     assert bsp.per_node(None, path, let=let).select(list(let)).to_pylist()[0] == {"text": "some", "top": 10, "low": 0.5}
 
 
+@pytest.mark.parametrize("cell", ["$9", "9%", "9 kg", "9,5", "1,200", "1\xa0200", "<9"])
+def test_numbers_as_a_spreadsheet_shows_them_are_not_ordered_as_text(write, cell):
+    with pytest.raises(bsp.Error, match="needs a number"):
+        bsp.per_node(None, write("t.csv", f'id,parent,x\n0,,"{cell}"\n'), let={"top": "up_max(x)"})
+
+
 def test_false_does_not_hold_wherever_it_comes_from(write):
     table = write("t.csv", "id,parent,name,f\n0,,,NA\n1,0,a,TRUE\n2,0,b,FALSE\n")
     for inputs, options in (

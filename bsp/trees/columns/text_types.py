@@ -12,7 +12,9 @@ from bsp.outputs.casts import as_mask, null_where
 TEXT_TYPES = ("int64", "float64", "large_string")  # each holds what those before it do
 NO_VALUES, WHOLES, DECIMALS, TEXTS = range(-1, 3)
 WHOLE, DECIMAL = r"^[-+]?(0|[1-9][0-9]{0,14})$", r"^[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-LIKE_A_NUMBER = r"^[-+]?([0-9]+(,[0-9]+)*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+# Also as a spreadsheet shows one: with a currency, marks between thousands, or a unit.
+LIKE_A_NUMBER = r"^[-+<>\p{Sc} ]*([0-9]+([,.'\p{Zs}][0-9]{3})*([.,][0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?"
+LIKE_A_NUMBER += r"(\p{Zs}?[%\p{Sc}]|\p{Zs}\pL{1,3})?$"
 LIKE_A_DATE = r"^[0-9]{4}-[01X][0-9X]($|-)"
 NOT_AVAILABLE = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N")  # missing, among numbers or booleans
 NO_NUMBER = ("?", "-", ".", "None", "na", "n.a.")  # missing where a number is needed, though they may be states
