@@ -1,6 +1,6 @@
 """The steps of `bsp` as map/reduce rounds, and a small MapReduce for other jobs."""
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ __all__ = [
     "xpath",
 ]
 _HOMES = {"dataframe": "frames", "Iteration": "job", "Job": "job", "TextSplit": "text", "text_splits": "text"}
-_HOMES["SparkSource"] = "spark_source"  # not in __all__, since it cannot be imported without PySpark
+_HOMES["SparkSource"] = "spark_source"  # not in __all__, or `import *` would need PySpark
 
 
 def __getattr__(name: str) -> Any:
@@ -50,4 +50,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *__all__, *["SparkSource"] * bool(importlib.util.find_spec("pyspark"))})

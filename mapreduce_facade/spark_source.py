@@ -1,16 +1,20 @@
-"""The data source `hillfold`. It has no SparkContext, so its first reading uses the cores of the planning host."""
+"""The data source `hillfold`. Spark loads this module in several processes, so it imports the engine only to use it."""
 
+import contextlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import os
+import pickle
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql.datasource import DataSource, DataSourceReader, InputPartition
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import BooleanType, StructType
 
-from bsp.errors import UsageError
-from bsp.team.team import Team
-from mapreduce_facade.engines import engine_for
-from mapreduce_facade.engines.spark import Shipment
-from mapreduce_facade.frames import settle
+from bsp.errors import Error, UsageError
+from mapreduce_facade.shipment import Shipment
 
 #: Spark makes a string of each option, and these hold JSON of this type.
 ENCODED = {
@@ -21,36 +25,38 @@ ENCODED = {
     "chunks": (int, "an integer"),
 }
 PLAIN = "path", "query", "where", "use_schema", "format"
+#: Only a schema comes back from planning. With this option, which holds the caller's working folder, an error or the
+#: warnings come back too, as the metadata of a last column of this name.
+CALLER = "#hillfold-caller"
 
 
 def _decoded(options: Mapping[str, str]) -> Iterator[tuple[str, Any]]:
     for name, text in options.items():
         if name in PLAIN:
             yield name, text
-            continue
-        if name not in ENCODED:
+        elif name in ENCODED:
+            kind, wording = ENCODED[name]
+            try:
+                value = json.loads(text.lower() if kind is bool else text)
+            except ValueError:
+                value = None
+            if not isinstance(value, kind):  # type: ignore[arg-type]
+                raise UsageError(f"the option {name!r} must be {wording}, not {text!r}")
+            yield name, value
+        elif name != CALLER:
             raise UsageError(f"unknown option {name!r}; choose from {', '.join(sorted([*PLAIN, *ENCODED]))}")
-        kind, wording = ENCODED[name]
-        try:
-            value = json.loads(text.lower() if kind is bool else text)
-        except ValueError:
-            value = None
-        if not isinstance(value, kind):  # type: ignore[arg-type]
-            raise UsageError(f"the option {name!r} must be {wording}, not {text!r}")
-        yield name, value
 
 
 class _Reader(DataSourceReader):
-    def __init__(self, frame: Shipment, stretches: Sequence[Any]) -> None:
-        self._frame, self._stretches = frame, stretches
+    def __init__(self, frame: Shipment, partitions: list[bytes], has_report: bool) -> None:
+        self._frame, self._partitions, self._has_report = frame, partitions, has_report
 
     def partitions(self) -> list[InputPartition]:
-        return [InputPartition([each]) for each in self._stretches] or [InputPartition([])]
+        return list(map(InputPartition, self._partitions or [pickle.dumps([])]))
 
     def read(self, partition: InputPartition) -> Iterator[Any]:
-        frame = self._frame.unpack()
-        for stretch in partition.value:
-            yield from frame.batches(stretch)
+        for batch in self._frame.unpack().batches(pickle.loads(partition.value)):
+            yield batch.append_column(CALLER, pa.nulls(len(batch), pa.bool_())) if self._has_report else batch
 
 
 class SparkSource(DataSource):
@@ -62,12 +68,30 @@ class SparkSource(DataSource):
     def name(cls) -> str:
         return "hillfold"
 
-    def schema(self) -> Any:
+    def _settle(self) -> tuple[Any, list[str]]:
+        from mapreduce_facade.settling import settle
+
         options = dict(_decoded(self.options))
-        inputs = [*options.pop("paths", ()), *filter(None, [options.pop("path", None)])]
-        frame, stretches = settle(engine_for(Team(), "local"), options.pop("query", None), inputs, **options)
-        self._reader = _Reader(Shipment.of(frame), stretches)  # Spark keeps this object as it now is
-        return frame.spark_type()
+        paths = [*options.pop("paths", ()), *filter(None, [options.pop("path", None)])]
+        frame, partitions, messages = settle(paths, **options)
+        # Spark keeps this object as it now is, so nothing is settled twice.
+        has_report = bool(messages) and CALLER in self.options
+        self._reader = _Reader(Shipment.of(frame), list(map(pickle.dumps, partitions)), has_report)
+        return from_arrow_schema(frame.schema, prefer_timestamp_ntz=True), messages
+
+    def schema(self) -> Any:
+        if CALLER not in self.options:
+            schema, messages = self._settle()
+            for message in messages:
+                warnings.warn(message, stacklevel=1)
+            return schema
+        try:
+            with contextlib.chdir(folder if os.path.isdir(folder := self.options[CALLER]) else "."):
+                schema, messages = self._settle()
+            report: dict[str, Any] = {"warnings": messages} if messages else {}
+        except Error as error:
+            schema, report = StructType(), {"error": type(error).__name__, "arguments": error.args}
+        return schema.add(CALLER, BooleanType(), metadata={"report": json.dumps(report)}) if report else schema
 
     def reader(self, schema: Any) -> _Reader:
         if self._reader is None:

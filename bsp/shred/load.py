@@ -21,9 +21,9 @@ class Unplaced(Error):
     """A value does not fit, and the tape has no places. A slower pass that keeps them can tell where it is."""
 
 
-def _path(what: str, given: Any) -> str | None:
+def schema_path(given: Any) -> str | None:
     if not isinstance(given, str | os.PathLike | None) or given in ("", STANDARD_INPUT):
-        raise UsageError(f"{what} must be the path of a file, not {given!r}")
+        raise UsageError(f"a schema must be the path of a file, not {given!r}")
     return None if given is None else os.fspath(given)
 
 
@@ -55,11 +55,11 @@ class Load:
         if rest is not None and not (use_schema and isinstance(rest, str) and rest):
             raise UsageError("--rest names a column for what a schema has no room for, so it needs --use-schema")
         schema = None
-        if path := _path("a schema", use_schema):
+        if path := schema_path(use_schema):
             from bsp.shred.schema_file import read_schema
 
             schema = read_schema(path)
-        save_as = _path("a schema", save_schema)
+        save_as = schema_path(save_schema)
         return cls(schema, save_as, rest, excluded * (exclude is not None), bool(flatten), schema_path=path)
 
     @property

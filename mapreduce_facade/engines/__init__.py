@@ -23,6 +23,7 @@ class Engine:
     name: str
     workers: int
     workdir: Any = None
+    largest_task = 1 << 28  # bytes; it bounds what a fault costs, and what Spark must serialise at once
     shows_progress = is_spread = False
     collectives = cpu_waiting = 0
 

@@ -1,6 +1,5 @@
 """Tasks on PySpark, which does the shuffle and the retries."""
 
-import contextlib
 import os
 import pickle
 import re
@@ -12,11 +11,12 @@ from functools import partial, reduce
 from itertools import groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bsp.errors import FAILURES, Error, in_user_code
 from bsp.team.team import Team
 from mapreduce_facade.engines import ATTEMPTS, Engine
+from mapreduce_facade.shipment import Shipment
 from mapreduce_facade.tasks import Items, Resident, Round, default_partition, grouped
 
 LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
@@ -30,26 +30,6 @@ LONGEST_WAIT, SHORTEST_LULL = 120, 2  # seconds; on a busy host an executor may 
 
 def is_submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
-
-
-class Shipment(NamedTuple):
-    """An object that is unpacked where relative paths and imports mean what they do to the driver."""
-
-    folder: str
-    import_path: list[str]
-    pickled: bytes
-
-    @classmethod
-    def of(cls, value: Any) -> "Shipment":
-        import cloudpickle
-
-        return cls(os.getcwd(), list(map(os.path.abspath, sys.path)), cloudpickle.dumps(value))
-
-    def unpack(self) -> Any:
-        with contextlib.suppress(OSError):
-            os.chdir(self.folder)
-        sys.path += [folder for folder in self.import_path if folder not in sys.path]
-        return pickle.loads(self.pickled)
 
 
 def _attempt(step: Callable[[], Any]) -> Any:

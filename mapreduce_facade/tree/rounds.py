@@ -30,7 +30,6 @@ from mapreduce_facade.tasks import Items, Phases, Round
 from mapreduce_facade.tree.tasks import TreeTasks
 from mapreduce_facade.workdir import Workdir
 
-LARGEST_TASK = 1 << 28  # bounds what a fault costs, and what Spark must serialise at once
 # Each part of a round is timed under the name of the BSP phase that does the same work.
 ROUND_ONE = Phases(map="hills", shuffle="shapes", reduce="shapes", collect="shapes")
 ROUND_TWO = Phases(map="schedule", shuffle="exchange", reduce="contexts", collect="gather")
@@ -94,7 +93,7 @@ def _make_pass(engine: Engine, outlet: Outlet, from_disk: bool, request: Request
 def _set_up(request: Request, engine: Engine, from_disk: bool) -> Iterator[TreeTasks]:
     sources = request.sources()
     total = sum(source.size for source in sources if not source.stream)
-    count = request.chunks or max(default_count(total, engine.workers), -(-total // LARGEST_TASK))
+    count = request.chunks or max(default_count(total, engine.workers), -(-total // engine.largest_task))
     reduction = prepare(request.recipe, sources)
     reduction.occasion = Occasion(engine.workers, request.paths, request.note, request.algorithm)
     job = reduction.identity, request.format, request.algorithm, request.chunks, request.mode

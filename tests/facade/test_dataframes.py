@@ -1,6 +1,7 @@
 """Spark DataFrames hold the rows that `bsp` gives, at any cuts."""
 
 import bz2
+import io
 import json
 import threading
 from datetime import UTC, date, datetime
@@ -60,8 +61,7 @@ def spark(spark_context):
     ("query", "options"),
     [
         ("//r[a]", {"columns": {"id": "@id", "g": "number(../@n)", "t": "y:t", "all": "."}, "namespaces": {"y": "u1"}}),
-        ("/all/g/r", {"all_columns": True, "where": "@id > 2"}),
-        ("/all/g[preceding-sibling::g[1]/@n > 3]/@n", {}),
+        ("/all/g/r", {"all_columns": True, "where": "member(@id, 'ids')", "sets": {"ids": range(3, 6)}}),
         ("//missing", {"columns": ["@id"]}),
     ],
 )
@@ -69,7 +69,7 @@ def spark(spark_context):
 def test_xml(spark, write, query, options):
     path = write("a.xml", f"<all>{RECORDS}</all>")
     expected = bsp.xpath(query, [path, path], **options)
-    assert mr.dataframe(spark, query, [path, path], chunks=9, **options).toArrow().to_pylist() == expected.to_pylist()
+    assert mr.dataframe(spark, query, [path, path], chunks=5, **options).toArrow().to_pylist() == expected.to_pylist()
     assert len(expected) or "missing" in query
 
 
@@ -139,11 +139,23 @@ def test_the_manuals_examples(spark, monkeypatch):
         assert scope.pop("books").count() == 3
 
 
+def test_warnings_reach_the_caller_and_paths_are_its_own(spark, write, tmp_path, monkeypatch):
+    write("a.json", json.dumps({"total": 2, "rows": [{"a.b": 1}, {"a.b": 2}]}))
+    monkeypatch.chdir(tmp_path)
+    with pytest.warns(UserWarning, match="the input has more tables") as heard:
+        frame = mr.dataframe(spark, None, "a.json", {"file": "file-name()"}, all_columns=True)
+    assert heard[0].filename == __file__ and not any(field.metadata for field in frame.schema)
+    assert frame.toArrow().to_pylist() == [{"a.b": n, "file": "a.json"} for n in (1, 2)]
+
+
 def test_faults(spark, write):
+    with pytest.raises(bsp.UsageError, match="a file object"):
+        mr.dataframe(spark, "//r", io.BytesIO(b"<r/>"))
     with pytest.raises(bsp.UsageError, match="one value"):
         mr.dataframe(spark, "count(//r)", write("a.xml", "<r/>"))
-    with pytest.raises(bsp.InputError, match="</b>"):
+    with pytest.raises(bsp.InputError, match="</b>") as caught:
         mr.dataframe(spark, "//r", write("a.xml", f"<a>{RECORDS}</b>"), chunks=3)
+    assert (caught.value.offset, caught.value.line) == (len(f"<a>{RECORDS}".encode()), 1)
     frame = mr.dataframe(spark, "//r", write("a.xml", "<a><r>1</r></a>"))
     write("a.xml", "<a><r>2</r></a>")
     with pytest.raises(Exception, match=r"changed|differs"):

@@ -8,7 +8,6 @@ from support import ROOT, python
 
 import bsp
 import mapreduce_facade as mr
-from mapreduce_facade.frames import settle
 
 pytestmark = pytest.mark.spark
 EXAMPLES = ROOT / "docs/examples"
@@ -17,13 +16,16 @@ OVER_CONNECT = """
 import os, sys
 os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
 from pyspark.sql import SparkSession
-import mapreduce_facade
+import bsp, mapreduce_facade
 
 builder = SparkSession.builder.remote("local[2]").config("spark.ui.enabled", "false")
 spark = builder.config("spark.connect.grpc.binding.address", "127.0.0.1").getOrCreate()
-spark.dataSource.register(mapreduce_facade.SparkSource)
-frame = spark.read.format("hillfold").option("query", "//book").option("columns", '["@id"]').load(sys.argv[1])
+frame = mapreduce_facade.dataframe(spark, "//book", sys.argv[1], ["@id"])
 print(type(spark).__module__, [row[0] for row in frame.collect()])
+try:
+    mapreduce_facade.dataframe(spark, "//book", "absent.xml")
+except bsp.InputError as error:
+    print(error.path)
 spark.stop()
 """
 
@@ -40,8 +42,9 @@ def test_the_options_are_those_of_a_dataframe():
     from mapreduce_facade.spark_source import ENCODED, PLAIN
 
     shared = "query columns all_columns types where sets namespaces use_schema format lenient strict chunks"
-    assert set(inspect.signature(settle).parameters) - {"engine", "inputs"} == set(shared.split())
+    assert set(inspect.signature(mr.dataframe).parameters) - {"spark", "inputs"} == set(shared.split())
     assert {*ENCODED, *PLAIN} - {"path", "paths"} == set(shared.split())
+    assert "SparkSource" in dir(mr)
 
 
 def test_rows_at_any_cuts(read, write):
@@ -53,15 +56,16 @@ def test_rows_at_any_cuts(read, write):
     assert frame.rdd.getNumPartitions() > 2
 
 
-@pytest.mark.parametrize("query", [None, "$"])
-def test_a_saved_schema_holds(read, write, tmp_path, query):
-    schema, options = str(tmp_path / "schema.json"), {"query": query} if query else {}
+def test_a_saved_schema_holds(read, write, tmp_path):
+    schema = str(tmp_path / "schema.json")
     first = write("a.jsonl", '{"zip": "a1", "tags": ["x"], "more": 1.5}\n')
-    bsp.jsonpath(query, first, all_columns=True, save_schema=schema)
-    frame = read(use_schema=schema, chunks=3, **options).load(str(write("b.jsonl", '{"zip": 7, "tags": "y"}\n' * 9)))
+    bsp.jsonpath(None, first, all_columns=True, save_schema=schema)
+    frame = read(use_schema=schema, chunks=3).load(str(write("b.jsonl", '{"zip": 7, "tags": "y"}\n' * 9)))
     assert frame.toArrow().to_pylist() == [{"zip": "7", "tags": ["y"], "more": None}] * 9
-    with pytest.raises(Exception, match="new"):
-        read(use_schema=schema, **options).load(str(write("c.jsonl", '{"zip": 7}\n{"new": 1}\n'))).collect()
+    empty = read(use_schema=schema).load(str(write("empty.jsonl", "")))
+    assert (empty.schema, empty.collect()) == (frame.schema, [])
+    with pytest.raises(Exception, match=r"c.jsonl: byte \d+ \(line 2\).*new"):
+        read(use_schema=schema).load(str(write("c.jsonl", '{"zip": 7}\n{"new": 1}\n'))).collect()
 
 
 def test_faults(read):
@@ -76,4 +80,4 @@ def test_faults(read):
 
 def test_over_spark_connect():
     done = python("-c", OVER_CONNECT, EXAMPLES / "books.xml")
-    assert done.stdout == "pyspark.sql.connect.session ['b1', 'b2', 'b3']\n", done.stderr[-3000:]
+    assert done.stdout == "pyspark.sql.connect.session ['b1', 'b2', 'b3']\nabsent.xml\n", done.stderr[-3000:]

@@ -34,6 +34,7 @@ class Projection:
     TEXT_NEEDS: ClassVar[int]  # with which a node is read to its end by the chunk that it starts in
     guide: Guide
     reads_asides = False
+    scanner_suffices = False  # for `opened`, of a chunk that was not projected
 
     @property
     def is_reading(self) -> bool:

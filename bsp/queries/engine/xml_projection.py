@@ -45,6 +45,7 @@ class XmlProjection(Projection):
         self.guide = Guide(automaton, flags, self.TEXT_NEEDS)
         self.reads_asides = any(move & HAS_ASIDES for move in self.guide.by_state)
         self._has_scope = bool(self._symbols.uris) or any(needs & (MARKUP | URI) for needs in automaton.needs)
+        self.scanner_suffices = not self._has_scope
         self._no_scope = Scope((), {}, self._symbols.uri_table)
 
     @property
