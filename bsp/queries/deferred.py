@@ -19,6 +19,7 @@ from bsp.inputs.sources import Source, forget_open_inputs
 from bsp.outputs.stream import StreamOutlet
 from bsp.outputs.writer import schema_of
 from bsp.queries.column_types import ColumnTypes
+from bsp.queries.engine.ancestors import Lineup
 from bsp.queries.engine.batch import Batch
 from bsp.queries.engine.chunks import Note, RecordReduction
 from bsp.queries.engine.projection import Ancestors
@@ -56,16 +57,9 @@ class Cuts(RecordReduction):
         deque(reader.blocks() if projection.scanner_suffices else walk.blocks(), 0)
         return self.folded(reader, Note(walk.descent(), None))
 
-    def check_ancestors(self, shapes: Sequence[Any], above: Any) -> tuple[dict[int, Any], Any]:
+    def has_assumed_rightly(self, note: Note, true: Lineup, closes: int) -> bool:
         """Only namespaces bear on what a chunk leaves open."""
-        wrong, true = {}, above.copy() if above else self.new_lineup()
-        for index, shape in enumerate(shapes):
-            if note := shape.note:
-                ancestors, lineage = true.ancestors(shape.closes), note.descent.lineage
-                if lineage and not lineage.is_right(ancestors.bindings):
-                    wrong[index] = ancestors
-                true.follow(note.descent, shape.closes)
-        return wrong, true
+        return not note.descent.lineage or note.descent.lineage.is_right(true.ancestors(closes).bindings)
 
     def answer(self, forest: Forest) -> Any:
         return {}, pickle.dumps(Graft(self.plan.format))

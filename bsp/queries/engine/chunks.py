@@ -119,11 +119,14 @@ class RecordReduction(Noting):
     def new_lineup(self) -> Lineup:
         return Lineup(self.guide, self._owned)
 
+    def has_assumed_rightly(self, note: Note, true: Lineup, closes: int) -> bool:
+        return not (note.fault and note.fault[1] == TROUBLE) and true.agrees_with(note.descent, closes)
+
     def check_ancestors(self, notes: Sequence[Any], closes: Sequence[int], above: Any) -> tuple[dict[int, Any], Any]:
         wrong, true = {}, above.copy() if above else self.new_lineup()
         for index, (note, closed) in enumerate(zip(notes, closes, strict=True)):
             if note:
-                if (note.fault and note.fault[1] == TROUBLE) or not true.agrees_with(note.descent, closed):
+                if not self.has_assumed_rightly(note, true, closed):
                     wrong[index] = true.ancestors(closed)
                 true.follow(note.descent, closed)
         return wrong, true
