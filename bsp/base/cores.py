@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PROC = Path("/proc/self")
+KEPT_BUSY = 4  # ranks, by one thread that decodes gzip; any more would be waiting for it
 
 
 def _control_groups() -> Iterator[Path]:
@@ -40,3 +41,8 @@ def usable_cores(bound_to: int = 0) -> int:
     cores = bound_to or len(own_cores())
     share = os.environ.get("SLURM_CPUS_ON_NODE", "")
     return min(cores, int(share) if share.isdecimal() else cores, *_quotas())
+
+
+def spare_cores(ranks: int) -> int:
+    """Return the cores that a decompressor may count on, while it feeds so many ranks."""
+    return max(usable_cores() - min(ranks, KEPT_BUSY), 1)

@@ -71,9 +71,10 @@ class Rank:
 
     def _split(self, whole: Chunk, count: int | None) -> Iterator[list[Chunk]]:
         """A dealt part that fails is dealt again, and in the end folded by the root, which can read on."""
-        waves = (splitting.entered if whole.way == ENTERED else splitting.dealt)(
-            whole, self.reduction, self.team, count
-        )
+        if whole.way == ENTERED:
+            waves = splitting.entered(whole, self.reduction, self.team, count)
+        else:
+            waves = splitting.dealt(whole, self.reduction, self.team, self.meter)
         again = None
         with contextlib.closing(waves), contextlib.suppress(StopIteration):
             while True:

@@ -1,24 +1,29 @@
 """Split one stream among the ranks, a wave at a time. Everything here is collective."""
 
 import contextlib
+import itertools
 from collections.abc import Generator, Sequence
-from math import ceil
-from pickle import PickleBuffer
+from functools import partial
+from math import inf
 from typing import Any
 
+from bsp.base.cores import spare_cores
+from bsp.driver.meter import Meter
 from bsp.errors import InputError
 from bsp.inputs.chunks import MOST_FED, Chunk
 from bsp.inputs.entries import BEHIND, Measure, measure
 from bsp.inputs.parts import UNKNOWN_END, Part, Range, entered_waves
 from bsp.inputs.places import PIECE, Pieces
-from bsp.inputs.sources import OpenedStream, open_source
+from bsp.inputs.sources import Opened, open_source
+from bsp.native.cache import clock
 from bsp.steps.hill import stream_head
 from bsp.steps.reduction import Reduction
+from bsp.team.ring import Ring
 from bsp.team.team import Team
 
 SHARE = 1 << 23  # decoded bytes that a rank is dealt at a time
-MARGIN, MOST_MARGIN = 5 << 18, 1 << 26  # bytes past its end, for the record that its end cuts
-ROOT_SHARES = {2: 0.25, 3: 0.125}  # it decodes too; with more ranks it does nothing else
+MARGIN, MOST_MARGIN = 5 << 18, 5 << 24  # bytes past its end, for the record that its end cuts
+LEAD = 4  # shares that the root may decode beyond this wave and the next
 
 #: Each part's holder, begin, end and bytes.
 Wave = list[tuple[int, int, int, Part]]
@@ -42,71 +47,74 @@ def entered(whole: Chunk, reduction: Reduction, team: Team, count: int | None) -
         yield wave
 
 
-def _has(opened: OpenedStream, offset: int) -> bool:
-    """Whoever folds the last part reports damage."""
+def _fill(ring: Ring, opened: Opened, end: int, deadline: float = inf) -> bool:
+    """Decode up to `end`, and tell whether the ring has got there. Whoever folds the last part reports damage."""
     with contextlib.suppress(InputError):
-        return bool(opened.read(offset, 1))
-    return False
+        while ring.end < end and clock() < deadline and ring.extend(opened.read_into, min(end - ring.end, PIECE)):
+            pass
+    return ring.end >= end
 
 
-def _rest(opened: OpenedStream, offset: int) -> Pieces:
-    opened.stream.behind = 0
+def _rest(opened: Opened, offset: int, _: object) -> Pieces:
     while piece := opened.read(offset, PIECE):
         offset += len(piece)
         yield piece
 
 
-def dealt(whole: Chunk, reduction: Reduction, team: Team, count: int | None) -> Generator[Wave, int | None, None]:
-    """The root sends the others their parts. While they fold, it decodes their next ones and folds a part of its own.
+def _time_folding(meter: Meter) -> float:
+    return float(meter.reading().get("seconds", {}).get("hills", 0))
 
+
+def dealt(whole: Chunk, reduction: Reduction, team: Team, meter: Meter) -> Generator[Wave, int | None, None]:
+    """The root decodes into a ring while the others fold their parts. When it is well ahead, it folds a part instead.
+
+    So the clock decides who folds a part, but never where it is cut.
     The caller sends back where to begin again, if a part was at fault or too short for its last record. Once margins
     do not help, the root folds all the rest, as it does the stream's end.
     """
+    fed, is_root = min(team.size, MOST_FED) - 1, team.rank == 0
     with contextlib.ExitStack() as stack:
         opened: Any = None  # on the root
 
         def open_stream() -> tuple[bytes, str]:
             nonlocal opened
-            opened = stack.enter_context(open_source(whole.source))
+            opened = stack.enter_context(open_source(whole.source._replace(threads=spare_cores(team.size))))
             opened.stream.behind = UNKNOWN_END
-            return stream_head(reduction, opened), opened.encoding
+            head, opened.stream.behind = stream_head(reduction, opened), 0
+            return head, opened.encoding
 
-        def bounds() -> tuple[list[tuple[int, int, int]], float]:
-            opened.stream.forget(begin - BEHIND)
-            parts, at = [], begin
-            for rank in range(1, min(team.size, MOST_FED)) if margin <= MOST_MARGIN else ():
-                if _has(opened, at + SHARE + margin):
-                    parts.append((rank, at, at := at + SHARE))
-            return parts, opened.density
+        def holders() -> tuple[list[int], float]:
+            ranks = [rank for rank in range(1, fed + 1) if _fill(ring, opened, begin + rank * SHARE + widest)]
+            is_ahead = ring.end >= begin + (2 * fed + 1) * SHARE + widest  # by its own part and the next wave
+            return ranks + [0] * is_ahead, opened.density
 
-        def held(begin: int, end: int) -> list[Any]:
-            return opened.stream.views(base := max(begin - BEHIND, 0), end + margin - base)
+        def part_at(first: int) -> Part:
+            return Part(head, max(first - BEHIND, 0), encoding=encoding, density=density)
 
-        def own_part(begin: int, end: int) -> Part:
-            part = Part(head, max(begin - BEHIND, 0), encoding=encoding, density=density)
-            if team.rank == 0 and end == UNKNOWN_END:
-                part.onward = lambda _: _rest(opened, part.base)
-            return part
-
-        (head, encoding), begin, margin = team.on_root(open_stream), 0, MARGIN
-        while True:
-            parts, density = team.on_root(bounds)
-            if not parts:
-                yield [(0, begin, UNKNOWN_END, own_part(begin, UNKNOWN_END))]
+        (head, encoding), ring = team.on_root(open_stream), Ring(team, (2 * fed + LEAD) * SHARE + BEHIND + MARGIN)
+        begin, margin, widest, density, wave_time = 0, MARGIN, MARGIN, 1.0, 0.0
+        while margin <= MOST_MARGIN:
+            if margin > widest:
+                ring, widest = ring.grown(team, margin - widest), margin
+            ranks, density = team.on_root(holders)
+            if not ranks:
                 break
-            parcels: dict[int, list[Any]] = {
-                rank: list(map(PickleBuffer, held(first, end))) for rank, first, end in parts if team.rank == 0
-            }
-            arrived = team.exchange(parcels, [0] if 0 < team.rank <= len(parts) else [])
-            if share := ceil(SHARE * ROOT_SHARES.get(team.size, 0)):
-                parts.append((0, parts[-1][2], parts[-1][2] + share))
-            wave = [(rank, first, end, own_part(first, end)) for rank, first, end in parts]
-            for rank, first, end, part in wave:
-                if rank == team.rank:
-                    part.held = arrived[0] if rank else held(first, end) if _has(opened, end + margin) else []
-            if team.rank == 0:
-                _has(opened, parts[-1][2] + len(parcels) * SHARE + margin)
+            wave = [(rank, at, at + SHARE, part_at(at)) for rank, at in zip(ranks, itertools.count(begin, SHARE))]
+            held = ring.deal(team, {rank: (part.base, end + margin) for rank, _, end, part in wave})
+            for rank, *_, part in wave:
+                part.held = held if rank == team.rank else ()
+            if is_root and 0 not in ranks:
+                deadline = clock() + wave_time
+                _fill(ring, opened, begin + 2 * fed * SHARE + widest)
+                _fill(ring, opened, begin - BEHIND + ring.size, deadline)
+            before = _time_folding(meter)
             again = yield wave
-            begin, margin = (parts[-1][2], MARGIN) if again is None else (again, 4 * margin)
-        if team.rank == 0:
+            wave_time = max(team.gather(_time_folding(meter) - before), default=0)
+            margin = MARGIN if again is None else 4 * margin if again == begin else margin  # else it started on a guess
+            begin = wave[-1][2] if again is None else again
+        last = part_at(begin)
+        if is_root:
+            last.held, last.onward = ring.views(last.base, ring.end), partial(_rest, opened, ring.end)
+        yield [(0, begin, UNKNOWN_END, last)]
+        if is_root:
             reduction.warnings |= opened.warnings

@@ -3,12 +3,15 @@
 import bz2
 import gzip
 import io
+import itertools
 import json
 import lzma
 import random
 import shutil
 import struct
 import subprocess
+import time
+from functools import partial
 
 import pytest
 from support import in_process, python, the_error
@@ -16,10 +19,11 @@ from test_sources import PACKERS, zstd
 
 import bsp
 import mapreduce_facade
-from bsp.driver import splitting
+from bsp.driver import rank, splitting
 from bsp.formats import reader
 from bsp.inputs import bzip2, chunks, entries
 from bsp.steps import hill
+from bsp.team import ring
 
 pytestmark = pytest.mark.more
 
@@ -126,6 +130,42 @@ def test_one_stream_is_dealt(write, capfd, expected, small_shares, workers):
     assert printed.split() == ["t", *TEXTS]
     report = report_of(capfd, path, "--hom", "size", "--workers", workers)
     assert (report["answer"], report["bytes"], report["chunks"] > 15) == (8001, len(XML), True)
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_the_clock_decides_who_folds_but_not_the_cuts(write, capfd, small_shares, monkeypatch, is_shared):
+    source = random.Random(2)
+    records = [
+        {"x": source.random() * 10 ** source.randrange(9), "t": "y" * (25_000 if n % 900 == 7 else 60)}
+        for n in range(6000)
+    ]
+    path = write("a.jsonl.gz", gzip.compress("\n".join(map(json.dumps, records)).encode(), 1))
+    chunks_of, opened_part, waves, results = rank.chunks_of, hill.OpenedPart, [], []
+    monkeypatch.setattr(splitting, "BEHIND", 200)
+    monkeypatch.setattr(rank, "chunks_of", lambda whole, parts: waves.append(parts) or chunks_of(whole, parts))
+    monkeypatch.setattr(hill, "OpenedPart", lambda *given: time.sleep(0.003) or opened_part(*given))  # the root laps it
+    if not is_shared:
+        monkeypatch.setattr(ring, "_found", lambda *_: None)
+    for seconds in (0, 100):
+        waves.clear()
+        monkeypatch.setattr(splitting, "_time_folding", partial(next, itertools.count(0, seconds)))
+        report = report_of(capfd, path, "--jsonpath", "$.x", "--aggregate", "sum", "--workers", 2)
+        assert any(holder == 0 for wave in waves[:-1] for holder, *_ in wave) == bool(seconds)
+        assert (report["bytes_sent"] < report["bytes"] / 3) == is_shared
+        results.append((report["answer"], report["chunks"], waves[-1][0][1]))
+        assert bsp.jsonpath("$", path, columns={"x": "x", "t": "t"}, workers=2).to_pylist() == records
+    assert results[0] == results[1]
+    assert results[0][0] == pytest.approx(sum(record["x"] for record in records), rel=1e-12)
+
+
+def test_a_system_without_shared_memory(write, expected, small_shares, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    assert bsp.xpath("/r/p", write("a.xml.gz", gzip.compress(XML, 1)), columns=COLUMNS, workers=3) == expected
+
+
+def test_a_ring_is_not_taken_for_another_hosts_file(write):
+    with write("other", b"bytes").open("rb") as file:
+        assert ring._found(f"/proc/self/fd/{file.fileno()}", "/memfd:0123 (deleted)") is None
 
 
 @pytest.mark.parametrize("length", [30_000, 200_000])
