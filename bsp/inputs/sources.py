@@ -116,8 +116,7 @@ class OpenedStream(Opened):
     def __init__(self, source: Source, raw: Raw) -> None:
         super().__init__(source, raw)
         warnings, self._told = self.warnings, 0  # a closure over self would wait for the garbage collector
-        can_seek = not source.place.obstacle
-        self.stream = Stream(raw, can_seek, source.threads, lambda text: warnings.add(f"{source.path}: {text}"))
+        self.stream = Stream(raw, source.place, source.threads, lambda text: warnings.add(f"{source.path}: {text}"))
         self.encoding = "utf-8" if self.stream.is_transcoded else self.stream.encoding
 
     @property

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from bsp.inputs import compression, encodings
-from bsp.inputs.places import Pieces, Raw
+from bsp.inputs.places import Pieces, Place, Raw
 
 
 def peek(pieces: Pieces, size: int) -> tuple[bytes, Pieces]:
@@ -80,15 +80,19 @@ class Sliding:
 class Stream(Sliding):
     """A place's decoded bytes."""
 
-    def __init__(self, raw: Raw, can_seek: bool, threads: int, warn: Callable[[str], None]) -> None:
+    def __init__(self, raw: Raw, place: Place, threads: int, warn: Callable[[str], None]) -> None:
         head, pieces = peek(raw.pieces(), 16)
         self.packing = compression.kind_of(head)
-        if self.packing == "bzip2" and can_seek:  # so that damage reads as it does when the file is cut
+        if self.packing == "bzip2" and not place.obstacle:  # so that damage reads as it does when the file is cut
             from bsp.inputs.bzip2 import blocks, checker
 
             pieces = blocks(raw, 0, warn, lambda _: True, checker(0), threads)
         elif self.packing:
             pieces = compression.unpacked(self.packing, pieces, warn)
+        if self.packing == "gzip" and not place.obstacle and threads >= compression.GZIP_THREADS:
+            from bsp.inputs.parallel_gzip import hastened
+
+            pieces = hastened(pieces, raw, place, threads)
         head, pieces = peek(pieces, encodings.HEAD)
         self.encoding = encodings.encoding_of(head)
         self.is_transcoded = self.encoding not in encodings.NATIVE.values()
