@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import accumulate, groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from bsp.base.turns import running
 from bsp.driver.request import Request, mode_of
+from bsp.driver.workers import STREAM_COST
 from bsp.native.cache import noting
 from bsp.outputs.destination import Destination
 from bsp.queries.deferred import DeferredJob, Settled, Stretch
@@ -17,7 +20,8 @@ from mapreduce_facade.engines import engine_for
 from mapreduce_facade.frame_types import spark_schema
 from mapreduce_facade.tree import rounds
 
-PARTITION = 1 << 27  # bytes, as Spark's own readers have it; a source is not told how large the cluster is
+# As for Spark's own readers: the bytes of a task, and those that are as much work as to open a file.
+PARTITION, OPENING = 1 << 27, 1 << 22
 
 
 class Frame(NamedTuple):
@@ -30,11 +34,18 @@ class Frame(NamedTuple):
         return (batch.cast(self.schema) for stretch in stretches for batch in self.settled.batches(stretch))
 
 
+def _work(stretch: Stretch) -> int:
+    chunk = stretch.chunk
+    return OPENING + (chunk.end - chunk.begin) * (STREAM_COST if chunk.source.stream and not chunk.part else 1)
+
+
 def _partitions(stretches: Sequence[Stretch], least: int) -> list[Sequence[Stretch]]:
-    """Many small files share a task."""
-    size = sum(each.chunk.end - each.chunk.begin for each in stretches)
-    count = min(len(stretches), max(least, 2 * size // PARTITION))
-    return [stretches[len(stretches) * n // count : len(stretches) * (n + 1) // count] for n in range(count)]
+    """A task costs Spark a tenth of a second, so neighbours share one."""
+    works = list(map(_work, stretches))
+    total = sum(works)
+    count = least * max(round(total / PARTITION / least), 1)
+    tasks = ((2 * end - work) * count // (2 * total) for end, work in zip(accumulate(works), works, strict=True))
+    return [[each for _, each in group] for _, group in groupby(zip(tasks, stretches, strict=True), itemgetter(0))]
 
 
 def settle(
@@ -76,4 +87,4 @@ def settle(
     settled: Settled = outcome.answer
     stretches = list(settled.stretches(outcome.chunks, outcome.schedule.shapes))
     frame = Frame(settled, spark_schema(settled.schema(outcome.chunks[0].source)))
-    return frame, _partitions(stretches, max(chunks or 0, 64 * engine.workers)), outcome.warnings
+    return frame, _partitions(stretches, chunks or engine.workers), outcome.warnings

@@ -108,9 +108,9 @@ def test_compressed_files_among_others(write, options):
 
 @pytest.mark.more
 def test_small_files_share_a_task(write, monkeypatch):
-    monkeypatch.setattr("mapreduce_facade.engines.local.usable_cores", lambda: 1)
+    monkeypatch.setattr("mapreduce_facade.engines.local.usable_cores", lambda: 2)
     paths = [write(f"{n}.xml", f"<r>{n}</r>") for n in range(150)]
-    assert len(settle(list(map(str, paths)), query="/r")[1]) == 64
+    assert len(settle(list(map(str, paths)), query="/r")[1]) == 4
     assert table_of(paths, query="/r").column(0).to_pylist() == [f"<r>{n}</r>" for n in range(150)]
 
 
