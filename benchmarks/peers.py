@@ -30,25 +30,28 @@ def spark_every_field(path: str, tag: str, output: str) -> str:
 
 
 def spark_race(small: str, path: str, folder: str) -> str:
-    """Time our DataFrame and Spark's own reader in one session, after each has read a small file."""
+    """Time our DataFrame and Spark's own reader in one session: each reads a small file, and then the input twice.
+
+    They alternate, since whichever is first pays for the compiling of the Parquet writer that both use.
+    """
     os.environ["PYSPARK_PYTHON"] = sys.executable
     from mapreduce_facade import dataframe
 
-    spark, columns, times = _spark(), {"_key": "@key", "journal": "journal", "year": "year"}, []
+    spark, columns, times = _spark(), {"_key": "@key", "journal": "journal", "year": "year"}, list[float]()
     readers = {
         "ours": lambda path: dataframe(spark, "/dblp/article", path, columns),
         "theirs": lambda path: spark.read.xml(
             path, rowTag="article", schema="_key string, journal string, year string"
         ),
     }
-    for name, read in readers.items():
-        for each in (small, path):
+    for each in (small, path, path):
+        for name, read in readers.items():
             start = time.perf_counter()
             read(each).write.mode("overwrite").parquet(f"{folder}/{name}")
-        times.append(time.perf_counter() - start)
+            times.append(time.perf_counter() - start)
     sums = {spark.read.parquet(f"{folder}/{name}").selectExpr("count(*)", "sum(hash(*))").first() for name in readers}
     assert len(sums) == 1, sums
-    return " ".join(map(str, times))
+    return " ".join(map(str, times[2:]))
 
 
 def simdjson_parse(path: str) -> str:

@@ -48,9 +48,12 @@ def spark(bench: Bench) -> Iterator[Row]:
 def dataframe(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory(dir=DATA) as folder:
         race = peer("spark_race", inputs.dblp(10**7), inputs.dblp(bench.size(1e9)), folder)
-        ours, theirs = map(float, run_once(race).answer.split())
-    yield faster(
-        "`dataframe`: three columns of 1 GB of XML to Parquet, Spark started", ours, theirs, 5, "Spark's reader"
+        times = list(map(float, run_once(race).answer.split()))
+    ours, theirs = times[::2], times[1::2]
+    work = "`dataframe`: three columns of 1 GB of XML to Parquet, Spark started"
+    yield faster(work, min(ours), min(theirs), 5, "Spark's reader")
+    yield Row(
+        "The first of its two runs", f"{theirs[0] / ours[0]:.2f} times as fast ({ours[0]:.2f} s, {theirs[0]:.2f} s)"
     )
 
 
