@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
+from typing import Any
 
 from bsp.errors import Error
 from bsp.inputs.entries import BEHIND, Entry, Measure, decoded_from
@@ -33,7 +34,7 @@ class Part:
 
     head: bytes = b""
     base: int = 0
-    held: Sequence[bytes] = ()
+    held: Sequence[Any] = ()  # bytes, or views of them
     onward: Callable[[Callable[[str], None]], Pieces] = starve
     encoding: str = ""  # of a pipe, which is known only once it is open
     density: float = 1  # stored bytes for each decoded one
