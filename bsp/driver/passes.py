@@ -13,7 +13,6 @@ from bsp.formats.tags import first_mismatch
 from bsp.inputs.chunks import Chunk
 from bsp.inputs.sources import Source
 from bsp.native.cache import clock, kernel
-from bsp.outputs.destination import Destination
 from bsp.steps.job import Job, Pass, Recipe
 from bsp.steps.pairs import match
 from bsp.steps.reduction import Reduction
@@ -72,8 +71,7 @@ class Passes:
         """Run the request's job, on one host or several. Collective."""
         if not (stager := self._request.stager):
             return self._outcome()
-        output = getattr(self._request.recipe, "destination", Destination()).local_path
-        with Staging(stager, self._request.format, output, is_spread) as staging:
+        with Staging(stager, self._request.format, self._request.destination.local_path, is_spread) as staging:
             self._request = replace(self._request, staging=staging)
             outcome = self._outcome()
         return replace(outcome, warnings=[*sorted(staging.warnings), *outcome.warnings])

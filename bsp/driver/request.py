@@ -78,10 +78,14 @@ class Request:
         return self.recipe.pace if isinstance(self.recipe, Pass) else Pace.AT_ONCE
 
     @property
+    def destination(self) -> Destination:
+        return getattr(self.recipe, "destination", Destination())  # a job that gives one value has none
+
+    @property
     def all_outputs(self) -> Sequence[Destination]:
         if not isinstance(self.recipe, Job):
             return self.outputs
-        destination = getattr(self.recipe, "destination", Destination())
+        destination = self.destination
         if destination.is_dataset or destination.path is None:  # a dataset is checked again once it has its name
             return [destination] if destination.path else []
         return [replace(destination, path=path).of_table("") for path in self.recipe.outputs or [destination.path]]

@@ -115,7 +115,8 @@ def build_hill(
             if start.depth is None and format.has_text and not start.may_be_steep:
                 reader.check_growth = partial(_check_growth, opened, format, chunk.allowance)
             hill = _fold(reduction, chunk, reader, shape)
-            return hill._replace(shape=hill.shape._replace(warnings=frozenset(opened.warnings | format.warnings)))
+            warnings = frozenset(opened.warnings | format.warnings)
+            return hill._replace(shape=hill.shape._replace(warnings=warnings)) if warnings else hill
     except Abandoned as abandoned:
         return flat_hill(reduction, shape._replace(is_steep=isinstance(abandoned, TooSteep)))
     except FAILURES as error:  # whatever it is, the other ranks must hear of it

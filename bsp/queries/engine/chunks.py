@@ -65,6 +65,7 @@ class RecordReduction(Noting):
         self._projection_class = pkgutil.resolve_name(PROJECTIONS[self.plan.format])
         self._projections: dict[str, Projection] = {}
         self._landmarks: Landmarks | None = None
+        self._descents: dict[Descent, Descent] = {}  # few differ, and one object is pickled once
         projection = self._projection("utf-8")
         self.wants, self.guide = Wants(text=True, asides=projection.reads_asides), projection.guide
         sites = None
@@ -114,7 +115,7 @@ class RecordReduction(Noting):
         descent = walk.descent()
         walk.finish()
         check()
-        return Note(descent, (table.error_at, table.error) if table.error else None)
+        return Note(self._descents.setdefault(descent, descent), (table.error_at, table.error) if table.error else None)
 
     def new_lineup(self) -> Lineup:
         return Lineup(self.guide, self._owned)
