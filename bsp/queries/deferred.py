@@ -24,7 +24,6 @@ from bsp.queries.engine.batch import Batch
 from bsp.queries.engine.chunks import Note, RecordReduction
 from bsp.queries.engine.projection import Ancestors
 from bsp.queries.engine.rows import Rows, Surveyed, Write
-from bsp.queries.engine.walk import Walk
 from bsp.queries.job import QueryJob
 from bsp.queries.language.automaton import DEAD
 from bsp.queries.language.columns import parts_of
@@ -53,8 +52,9 @@ class Cuts(RecordReduction):
     def fold(self, reader: Reader, chunk: Chunk) -> Folded:
         projection = self._projection(reader.format.encoding)
         bindings = () if chunk.is_first else (reader.ancestors or self._guess(reader)).bindings
-        walk = Walk(projection, reader, Ancestors.of(np.array([DEAD]), bindings), self.manner, lambda batch: None)
-        deque(reader.blocks() if projection.scanner_suffices else walk.blocks(), 0)
+        reader.ancestors = Ancestors.of(np.array([DEAD]), bindings)
+        walk = self.walk(reader, False, lambda batch: None)
+        deque(reader.blocks() if projection.scanner_suffices and not self.plan.reads_located else walk.blocks(), 0)
         return self.folded(reader, Note(walk.descent(), None))
 
     def has_assumed_rightly(self, note: Note, true: Lineup, closes: int) -> bool:
@@ -79,7 +79,9 @@ class Survey(Selected):
         unsettled = {
             name: column
             for name, column in query.columns.items()
-            if name == COPY or any(address in typing.inferred for address, _ in parts_of(name, column))
+            if self.plan.floor  # a guess, which any column may prove wrong
+            or name == COPY
+            or any(address in typing.inferred for address, _ in parts_of(name, column))
         }
 
         def take(batch: Batch) -> None:
@@ -98,7 +100,7 @@ class Survey(Selected):
 
 def _first_reading(plan: QueryPlan, sources: Sequence[Source]) -> Cuts | Survey:
     has_open_types = plan.infers_types or (plan.question.shredded and not plan.question.load.schema)
-    if not (has_open_types or plan.floor or plan.has_large_record):  # those two may prove wrong, once they are tried
+    if not (has_open_types or plan.floor):
         return Cuts(plan.setting())
     return Survey(plan.setting(), plan.question, plan.kinds, keeps_values=False)
 

@@ -86,7 +86,7 @@ def with_records(question: Q, records: Records, course: Course) -> Q:
     return replace(
         question,
         language=next(language for language, format in QUERIED.items() if format == records.format),
-        expression=main.query,
+        expression=main.query if records.is_guess else main.quick_query or main.query,
         has_keys=main.are_members and not question.load.schema,
         is_guessed=records.is_guess,
         keeps_rest=question.prunes and main.query != "$",  # which has no rest

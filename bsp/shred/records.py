@@ -1,7 +1,7 @@
 """Choose an input's tables: its records, its other large collections, and an envelope for all that is left."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bsp.shred.listing import step_to
@@ -25,6 +25,7 @@ class Collection(NamedTuple):
     without: frozenset[int] = frozenset()  # paths below them that are no part of them
     way: tuple[Key, ...] = ()  # the steps to them, of which the first leads to the documents
     singles: tuple[int, ...] = ()  # the paths of the arrays that hold them, where a lone value is a row too
+    quick_query: str | None = None  # selects the same from the input that was counted, with fewer tests
 
     @classmethod
     def of(cls, query: str | None, steps: tuple[str, ...], paths: Sequence[Path]) -> "Collection":
@@ -144,28 +145,32 @@ def choose_tables(outline: Outline, lines: Sequence[bool]) -> dict[str, Collecti
     return tables | ({ENVELOPE: envelope} if has_values else {})
 
 
-def _query_of(way: Sequence[Key], is_xml: bool) -> str:
+def _query_of(way: Sequence[Key], is_xml: bool, plain: Container[Key] = ()) -> str:
+    """A step of XML that is `plain` needs no test of its namespace."""
+
     def step(key: Key) -> str:
         if not is_xml:
             return {STAR: ".*", ITEMS: "[*]"}.get(key) or step_to(key, key.name, Path(), "json")
         if key == STAR or (":" in key.name and not key.uri):
             return "/*" if key == STAR else f"/*[name()='{key.name}']"
-        return _by_namespace(key)
+        return step_to(key, key.name, Path(), "xml") if key in plain else _by_namespace(key)
 
     return "".join(map(step, way)) if is_xml else "$" + "".join(map(step, way[1:]))
 
 
 def _at_end_of(outline: Outline, way: Sequence[Key], passed: set[int]) -> Collection:
     """`passed` gets the paths on the way."""
-    parents, members = list[int](), [0]
+    parents, members, plain = list[int](), [0], set(way)
     for step in way:
         parents, members = members, outline.children(members, step)
         passed.update(members)
+        if members != [each for each in outline.children(parents, STAR) if outline.written.get(each) == step.name]:
+            plain.discard(step)
     is_xml, rows = outline.format == "xml", outline.record(members)
     found = Collection.of(_query_of(way, is_xml), (), [rows])._replace(way=tuple(way))
     if way[-1] == ITEMS and len(way) > 1 and (singles := [each for each in parents if outline.has_singles(each)]):
         return found._replace(query=None, members=(*members, *singles), singles=tuple(parents))
-    return found._replace(are_members=way[-1] == STAR and not is_xml)
+    return found._replace(are_members=way[-1] == STAR and not is_xml, quick_query=_query_of(way, is_xml, plain))
 
 
 def tables_at(outline: Outline, ways: Mapping[str, Sequence[Key]]) -> dict[str, Collection]:

@@ -7,6 +7,7 @@ import pickle
 
 import pyarrow as pa
 import pytest
+from support import plan_with
 
 import bsp
 from bsp.queries.engine.rows import Rows
@@ -58,6 +59,35 @@ def test_rows_at_any_cuts(write, format, query, options, _, chunks):
     paths = [write(f"a.{format}", XML if format == "xml" else JSON)] * 2
     expected = own_table(paths, query, **options)
     assert table_of(paths, query=query, chunks=chunks, **options).to_pylist() == expected.to_pylist() != []
+
+
+@pytest.mark.more
+@pytest.mark.parametrize("guess", [{"floor": 1}, {"floor": 2}, {"has_large_record": True}], ids=str)
+@pytest.mark.parametrize(
+    ("query", "columns"),
+    [
+        ("//*[@id]", ["@id", "../@n"]),
+        ("//*[@n]", ["@n", "count(../*)"]),
+        ("/all[note]//r", ["@id"]),
+        ("//g[@n > 2]/r", None),
+    ],
+)
+def test_rows_whatever_the_head_suggests(write, monkeypatch, guess, query, columns):
+    paths = [write("a.xml", XML)]
+    expected = bsp.xpath(query, paths, columns=columns)
+    plan_with(monkeypatch, **guess)
+    assert table_of(paths, query=query, columns=columns, chunks=9).to_pylist() == expected.to_pylist() != []
+
+
+@pytest.mark.more
+@pytest.mark.parametrize(
+    "records", ["<r>1</r><r>2</r>", "<r>1</r><r xmlns='u'>3</r><r>2</r>", "<r>1</r><p:r xmlns:p='u'>3</p:r><r>2</r>"]
+)
+@pytest.mark.filterwarnings("ignore:.*more tables")
+def test_a_saved_schema_finds_its_records_by_their_namespace(write, tmp_path, records):
+    schema = str(tmp_path / "schema.json")
+    first = bsp.xpath(None, write("a.xml", "<all><r>1</r><r>2</r></all>"), all_columns=True, save_schema=schema)
+    assert table_of([write("b.xml", f"<all>{records}</all>")], use_schema=schema).to_pylist() == first.to_pylist()
 
 
 @pytest.mark.more
