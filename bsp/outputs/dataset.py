@@ -68,6 +68,9 @@ class Dataset(NamedTuple):
     def writer(self, types: Types, file: BinaryIO) -> PieceWriter:
         return PieceWriter(types, file, self.partition_by, self.part_size, self.codec)
 
+    def part(self, path: str, writer: Any) -> Part:
+        return Part(path, writer.tally, (0, 0), pieces=writer.pieces)
+
     def check_room(self, rest_folder: str | None = None) -> list[str]:
         """Return the parts that are there, if new ones may go beside them."""
         store, shown = store_of(self.path), urls.shown(self.path)

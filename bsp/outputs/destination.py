@@ -1,35 +1,28 @@
 """Where rows go, and in what form."""
 
 import contextlib
-import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from bsp.base import urls
-from bsp.base.files import check_compression, check_destination, is_special, is_watched, standard_output, writing
+from bsp.base import files, urls
+from bsp.base.files import is_special, writing
 from bsp.base.packing import packing, split_extension
 from bsp.base.sizes import size_of
 from bsp.base.spool import Spool
 from bsp.errors import UsageError
-from bsp.outputs.joining import Framing, Part, Spread, here, join
+from bsp.outputs.file import File, arrow_batches
+from bsp.outputs.joining import Part, Spread, here
 from bsp.outputs.stores import store_of
-from bsp.outputs.writer import (
-    ARRAY_COMMA,
-    ARRAY_END,
-    ARRAY_START,
-    NO_ROWS,
-    TableWriter,
-    Tally,
-    TextWriter,
-    Types,
-    Writer,
-    schema_of,
-)
+from bsp.outputs.writer import NO_ROWS, Tally, Types, Writer, schema_of
+
+if TYPE_CHECKING:  # it needs pyarrow
+    from bsp.outputs.dataset import Dataset
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "arrow", "parquet")
 TREE_FORMATS, PICTURES = ("newick", "nexus"), ("svg", "png")
@@ -112,7 +105,7 @@ class Destination:
         if compression and kind != "parquet":
             raise UsageError("--compression is Parquet's codec; to compress text, end its name in .gz or .zst")
         if to in ("parquet", "arrow") and path is None:
-            if is_watched():
+            if files.is_watched():
                 raise UsageError(f"{to} is not for a terminal; give --output, or redirect standard output")
             path = STANDARD_OUTPUT
         if to in ("parquet", "arrow") and split_extension(path or "")[1]:
@@ -226,8 +219,8 @@ class Destination:
             if not self.is_dataset and store.is_folder(self.path):
                 raise UsageError(f"cannot write {self.shown}: it is a folder; for a dataset, end its name with /")
         if not (self.is_dataset or urls.is_url(self.path)):
-            return check_destination(self.path, others)
-        check_compression(self.shown)
+            return files.check_destination(self.path, others)
+        files.check_compression(self.shown)
         with store.writing():
             if self.is_dataset and "{}" not in self.path:
                 self._dataset.check_room(self.rest_folder)
@@ -239,10 +232,20 @@ class Destination:
                 store.remove_staging(trial)
 
     @property
-    def _dataset(self) -> Any:
+    def _dataset(self) -> "Dataset":
         from bsp.outputs.dataset import Dataset
 
         return Dataset(self.path or "", self.partition_by, self.part_size, self.codec, self.appends)
+
+    @property
+    def file(self) -> File:
+        if self.sql:
+            return File(None, "sql", False, False, CODECS[0])
+        return File(self.path, self.kind, self.guards_formulas, self.is_array, self.codec)
+
+    @property
+    def _form(self) -> "File | Dataset":
+        return self._dataset if self.is_dataset and not self.sql else self.file
 
     def next_key(self, column: str, first: int) -> int:
         """The keys of appended rows go on from those that are there, so that a join never mixes two loads."""
@@ -262,25 +265,13 @@ class Destination:
     def for_nodes(self) -> "Destination":
         return replace(self, may_be_null=("parent", "name"))
 
-    def _writer(self, types: Types, file: BinaryIO) -> Writer:
-        if self.sql:
-            return TableWriter(types, file, "sql")
-        if self.is_dataset:
-            return self._dataset.writer(types, file)
-        if not self.is_text:
-            return TableWriter(types, file, self.kind, self.codec)
-        return Writer(types) if self.kind == "none" else self.text_writer(types, file)
-
-    def text_writer(self, types: Types, file: BinaryIO) -> TextWriter:
-        return TextWriter(types, file, self.kind, self.guards_formulas, self.is_array)
-
     @contextlib.contextmanager
     def part_writer(self, path: str, types: Types) -> Iterator[Writer]:
         with (
             writing(self.local_path or os.path.dirname(path)),
             open(path, "wb") as file,
             packing(file, None if self.sql else self.path) as packed,
-            self._writer(types, packed) as writer,
+            self._form.writer(types, packed) as writer,
         ):
             yield writer
 
@@ -292,20 +283,7 @@ class Destination:
 
     def part(self, path: str, writer: Writer) -> Part:
         """Describe one whose writer has closed."""
-        if self.is_dataset and not self.sql:
-            return Part(path, writer.tally, (0, 0), pieces=writer.pieces)  # type: ignore[attr-defined]
-        return Part(path, writer.tally, self._framing(writer.types).body_of(path))
-
-    def _framing(self, types: Types) -> Framing:
-        if self.is_text:
-            return Framing()
-        if self.sql or self.kind == "parquet":
-            from bsp.outputs.parquet_footer import ParquetFraming
-
-            return ParquetFraming()
-        from bsp.outputs.arrow_footer import ArrowFraming
-
-        return ArrowFraming(schema_of(types))
+        return self._form.part(path, writer)
 
     def limited(self, batches: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
         left = self.limit
@@ -321,23 +299,11 @@ class Destination:
         if tally.guarded:
             yield GUARDED.format(tally.guarded)
 
-    def _packed(self, text: bytes) -> bytes:
-        with packing(file := io.BytesIO(), self.path) as packed:
-            packed.write(text)
-        return file.getvalue()
-
-    def _header(self, types: Types) -> tuple[bytes, Tally]:
-        with packing(header := io.BytesIO(), self.path) as packed:
-            writer = self.text_writer(types, packed)
-            writer.write_header()
-            packed.write(b"")  # an archive of nothing still has one stream
-        return header.getvalue(), writer.tally
-
     @contextlib.contextmanager
     def opened(self) -> Iterator[BinaryIO]:
         with (
             writing(self.shown),
-            store_of(self.path).whole_file(self.path) if self.path else standard_output() as output,
+            store_of(self.path).whole_file(self.path) if self.path else files.standard_output() as output,
         ):
             yield output
 
@@ -348,28 +314,12 @@ class Destination:
             import pyarrow as pa
 
             warnings.update(self.warnings_about(types, tally))
-            return pa.Table.from_batches(_arrow_batches(parts), schema_of(types))
+            return pa.Table.from_batches(arrow_batches(parts), schema_of(types))
         if self.is_dataset:
             self._dataset.write(types, parts, warnings, spread)
-            return self._count(types, tally, warnings)
-        framing = self._framing(types)
-        if self.is_text:
-            parts = [part for part in parts if part.tally.rows]
-            if self.is_array:
-                framing = Framing(*map(self._packed, (ARRAY_START, ARRAY_COMMA, ARRAY_END)))
-            elif self.kind in ("csv", "tsv") or not parts:
-                framing.head, header = self._header(types)
-                tally = tally.plus(header)
-        with self.opened() as output:
-            if (
-                self.kind == "arrow" and len(parts) == 1
-            ):  # SQL's result may have dictionaries, which need their own blocks
-                _rewrite_arrow(parts, types, output)
-            else:
-                join(framing, parts, output, self.local_path, spread)
-        return self._count(types, tally, warnings)
-
-    def _count(self, types: Types, tally: Tally, warnings: set[str]) -> RowCount:
+        else:
+            with self.opened() as output:
+                tally = tally.plus(self.file.write(types, parts, output, self.local_path, spread))
         warnings.update(self.warnings_about(types, tally))
         return self.count(tally.rows)
 
@@ -408,19 +358,3 @@ def _names_of(given: Any) -> tuple[str, ...]:
 
 def tally_of(parts: Sequence[Part]) -> Tally:
     return reduce(Tally.plus, (part.tally for part in parts), NO_ROWS)
-
-
-def _arrow_batches(parts: Sequence[Part]) -> Iterator[Any]:
-    import pyarrow as pa
-
-    for part in parts:
-        with pa.OSFile(part.path) as file:
-            yield from pa.ipc.open_stream(file)
-
-
-def _rewrite_arrow(parts: Sequence[Part], types: Types, output: BinaryIO) -> None:
-    import pyarrow.ipc
-
-    with pyarrow.ipc.new_file(output, schema_of(types)) as writer:
-        for batch in _arrow_batches(parts):
-            writer.write_batch(batch)

@@ -83,7 +83,7 @@ class StandardOutlet(Outlet):
         self._read = 0.0
 
     def _new_writer(self, types: Types) -> Writer:
-        self._text = self._destination.text_writer(types, self._output)
+        self._text = self._destination.file.text_writer(types, self._output)
         self._text.write_header()
         return self._text
 

@@ -21,7 +21,7 @@ NUMBER = rf"^ *[-+]?{DECIMAL} *$"
 FAR_SECONDS = 8000 * 365 * 86400  # from 1970. Arrow misspells times that are much farther
 
 
-def _joined(*parts: Any) -> Any:
+def joined(*parts: Any) -> Any:
     return pc.binary_join_element_wise(*(scalar(part) if isinstance(part, str) else part for part in (*parts, "")))
 
 
@@ -98,12 +98,12 @@ def _delimited(values: Any, delimiter: str, guards: bool) -> tuple[Any, int]:
     guarded = 0
     if guards and pc.any(is_risky := pc.match_substring_regex(values, FORMULA)).as_py():
         is_risky = pc.and_not(is_risky, pc.match_substring_regex(values, NUMBER))
-        values, guarded = pc.if_else(is_risky, _joined("'", values), values), pc.sum(is_risky).as_py()
+        values, guarded = pc.if_else(is_risky, joined("'", values), values), pc.sum(is_risky).as_py()
     needs_quotes = pc.equal(pc.binary_length(values), scalar(0))  # which tells an empty string from null
     for byte in _bytes_among(values, f'"\r\n{delimiter}'.encode()):
         needs_quotes = pc.or_(needs_quotes, pc.match_substring(values, chr(byte)))
     if pc.any(needs_quotes).as_py():
-        values = pc.if_else(needs_quotes, _joined('"', pc.replace_substring(values, '"', '""'), '"'), values)
+        values = pc.if_else(needs_quotes, joined('"', pc.replace_substring(values, '"', '""'), '"'), values)
     return values, guarded
 
 
@@ -111,7 +111,7 @@ def delimited_rows(columns: Sequence[Any], kind: str, guards: bool) -> tuple[mem
     """Return the lines, and how many fields were kept from being formulas."""
     fields, guarded = zip(*(_delimited(column, DELIMITERS[kind], guards) for column in columns), strict=True)
     parts = [part for field in fields for part in (field.fill_null(scalar("")), DELIMITERS[kind])]
-    return bytes_of(_joined(*parts[:-1], "\n")), sum(guarded)
+    return bytes_of(joined(*parts[:-1], "\n")), sum(guarded)
 
 
 def _or_null(values: Any) -> Any:
@@ -128,15 +128,15 @@ def _members(names: Sequence[str], columns: Sequence[Any]) -> list[Any]:
 def _nested(values: Any) -> Any:
     """A map is an object."""
     if pa.types.is_struct(values.type):
-        spelled = _joined(*_members([field.name for field in values.type], values.flatten()), "}")
+        spelled = joined(*_members([field.name for field in values.type], values.flatten()), "}")
     else:
         if pa.types.is_map(values.type):
             keys, items = values.values.flatten()
-            inner, brackets = _joined(as_json(_plain(keys).cast(pa.large_string())), ":", _or_null(items)), "{}"
+            inner, brackets = joined(as_json(_plain(keys).cast(pa.large_string())), ":", _or_null(items)), "{}"
         else:
             values = values.cast(pa.list_(values.type.value_type))
             inner, brackets = _or_null(values.values), "[]"
-        spelled = _joined(
+        spelled = joined(
             brackets[0], pc.binary_join(pa.ListArray.from_arrays(values.offsets, inner), scalar(",")), brackets[1]
         )
     return if_else(values.is_valid(), spelled, pa.nulls(1, spelled.type)[0]) if values.null_count else spelled
@@ -156,12 +156,12 @@ def as_json(values: Any) -> Any:
         return _numbers(values)
     for byte in _bytes_among(values, b'\\"' + bytes(range(32))):
         values = pc.replace_substring(values, chr(byte), json.dumps(chr(byte))[1:-1])
-    return _joined('"', values, '"')
+    return joined('"', values, '"')
 
 
 def json_rows(columns: Sequence[Any], names: Sequence[str]) -> memoryview:
-    return bytes_of(_joined(*_members(names, columns), "}\n"))
+    return bytes_of(joined(*_members(names, columns), "}\n"))
 
 
 def lines(strings: Any) -> memoryview:
-    return bytes_of(_joined(_or_null(strings) if _is_json(strings.type) else strings, "\n"))
+    return bytes_of(joined(_or_null(strings) if _is_json(strings.type) else strings, "\n"))

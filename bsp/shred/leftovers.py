@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_strings, scalar
 from bsp.outputs.casts import Misfit, as_mask, null_where
-from bsp.outputs.text import as_json
+from bsp.outputs.text import as_json, joined
 from bsp.shred.fields import Field
 
 if TYPE_CHECKING:
@@ -26,13 +26,9 @@ class Fault(NamedTuple):
     cause: str
 
 
-def _joined(*parts: Any) -> Any:
-    return pc.binary_join_element_wise(*(scalar(part) if isinstance(part, str) else part for part in (*parts, "")))
-
-
 def _enclosed(items: Any, brackets: str, is_wanted: Array) -> Any:
     """Each of the items ends in a comma."""
-    return null_where(~is_wanted, _joined(brackets[0], pc.ascii_rtrim(items, ","), brackets[1]))
+    return null_where(~is_wanted, joined(brackets[0], pc.ascii_rtrim(items, ","), brackets[1]))
 
 
 def _runs(items: Any, bounds: Array) -> Any:
@@ -87,13 +83,13 @@ class Leftovers:
             return None
         counts = sum((as_mask(texts.is_valid()) for texts in members.values()), np.zeros(length, np.int64))
         parts = [
-            _joined(json.dumps(name, ensure_ascii=False) + ":", texts, ",").fill_null(scalar(""))
+            joined(json.dumps(name, ensure_ascii=False) + ":", texts, ",").fill_null(scalar(""))
             for name, texts in members.items()
         ]
         is_wanted = counts > 0
         if is_whole and not field.is_bare:
             is_wanted |= as_mask(self._arrays.array(field, length).is_valid())
-        spelled = _enclosed(_joined(pa.repeat(scalar(""), length), *parts), "{}", is_wanted)
+        spelled = _enclosed(joined(pa.repeat(scalar(""), length), *parts), "{}", is_wanted)
         text = found[next(iter(field.children))] if field.is_bare else None
         return spelled if text is None else _either(null_where(counts > 1, text), spelled)
 
@@ -114,9 +110,9 @@ class Leftovers:
         else:
             is_wanted = np.diff(bounds) > 0 if field.is_gathered else self._arrays.has_entries(field.column, length)
         if field.type == "list":
-            return _enclosed(_runs(_joined(items.fill_null(scalar("null")), ","), bounds), "[]", is_wanted)
+            return _enclosed(_runs(joined(items.fill_null(scalar("null")), ","), bounds), "[]", is_wanted)
         keys = as_json(self._arrays.array(field.children["key"], count))
-        entries = _joined(keys, ":", items.fill_null(scalar("null")) if is_whole else items, ",")
+        entries = joined(keys, ":", items.fill_null(scalar("null")) if is_whole else items, ",")
         return _enclosed(_runs(entries.fill_null(scalar("")), bounds), "{}", is_wanted)
 
     def _single(self, field: Field, length: int, is_whole: bool) -> Any:
