@@ -172,7 +172,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "number": lambda values: values.numbers()[0] if isinstance(values, Texts) else values.astype(np.float64),
     "string": _string,
     "string-length": lambda strings: strings.lengths().astype(np.float64),
-    "normalize-space": lambda strings: strings.transformed(texts.COLLAPSE),
+    "normalize-space": Texts.collapsed,
     "local-part": lambda strings: strings.transformed(texts.LOCAL_NAME),
     "lower-case": lambda strings: strings.mapped(str.lower),
     "upper-case": lambda strings: strings.mapped(str.upper),

@@ -53,7 +53,9 @@ class Values:
 
     @cached_property
     def strings(self) -> Texts:
-        return self.written.transformed(texts.UNQUOTE)
+        """A container has none, since those that lie in one another would each be copied."""
+        data, begins, ends = self.written.spans
+        return Texts.at(data, begins, np.where(self.kinds | 32 == OBJECT, begins, ends)).transformed(texts.UNQUOTE)
 
     @property
     def has_text(self) -> Array:
@@ -62,7 +64,7 @@ class Values:
     def lengths(self) -> Array:
         lengths = np.where(self.kinds == STRING, self.strings.lengths(), np.nan)
         rows = np.flatnonzero(self.kinds | 32 == OBJECT)
-        lengths[rows] = self.written[rows].measured(texts.MEMBERS)
+        lengths[rows] = self.written[rows].member_counts()
         return lengths
 
     def _order_of_numbers(self, others: "Values") -> Array:

@@ -25,6 +25,7 @@ LENGTH, MEMBERS, SKIP = range(3)
 # What `compare` finds for each pair. An order is -1, 0 or 1, and a string that is not found is at -1.
 ORDER, ORDER_OF_INTEGERS, FIND, STARTS, ENDS = range(5)
 SPACE, COLON, COMMA = b" :,"
+WHITE = list(b" \t\r\n")
 
 
 class Texts(Struct):
@@ -119,14 +120,40 @@ class Texts(Struct):
         KERNELS[read_numbers](self)
         return self.floats, remainders
 
-    def lengths(self) -> Array:
-        """Count characters. The strings of nested nodes overlap, and then each byte is still read once."""
+    def _overlapping(self) -> tuple[int, Array] | None:
+        """The strings of nested nodes overlap. Then return where they start and their bytes, to be read once."""
         first, last = int(self.begins.min(initial=len(self.data))), int(self.ends.max(initial=0))
-        if self.length <= max(last - first, 0):
+        return (first, self.data[first:last]) if self.length > max(last - first, 0) else None
+
+    def _bounds_without(self, first: int, is_dropped: Array) -> tuple[Array, Array]:
+        """Return the strings' bounds among the bytes from `first` on that are not dropped."""
+        dropped, begins, ends = np.flatnonzero(is_dropped), self.begins - first, self.ends - first
+        return begins - np.searchsorted(dropped, begins), ends - np.searchsorted(dropped, ends)
+
+    def lengths(self) -> Array:
+        """Count characters."""
+        if not (shared := self._overlapping()):
             return self.measured(LENGTH)
-        continuations = first + np.flatnonzero(self.data[first:last] >> 6 == 2)
-        extra = np.searchsorted(continuations, self.ends) - np.searchsorted(continuations, self.begins)
-        return self.ends - self.begins - extra
+        begins, ends = self._bounds_without(shared[0], shared[1] >> 6 == 2)
+        return ends - begins
+
+    def collapsed(self) -> "Texts":
+        """Trim white space, and make each run of it one space."""
+        if not (shared := self._overlapping()):
+            return self.transformed(COLLAPSE)
+        is_space = np.isin(shared[1], WHITE)
+        is_dropped = is_space & np.append(False, is_space[:-1])
+        data = np.append(np.where(is_space, np.uint8(SPACE), shared[1])[~is_dropped], np.zeros(LANES, np.uint8))
+        begins, ends = self._bounds_without(shared[0], is_dropped)
+        begins += (begins < ends) & (data[begins] == SPACE)
+        return Texts.at(data, begins, ends - ((begins < ends) & (data[ends - 1] == SPACE)))
+
+    def member_counts(self) -> Array:
+        """Count what lies directly in each of some JSON containers. Each skips those of the others within it."""
+        begins, firsts, inverse = np.unique(self.begins, return_index=True, return_inverse=True)
+        distinct = self[firsts]
+        distinct.nodes = np.searchsorted(begins, distinct.ends)
+        return distinct.measured(MEMBERS)[inverse]
 
     def measured(self, what: int, characters: Array | None = None) -> Array:
         """SKIP gives the place after so many characters."""
@@ -262,10 +289,14 @@ def compare(texts: Texts, others: Texts, what: int) -> int:
 
 
 @inline
-def _members(data: Array, begin: int, end: int) -> int:
-    """Count the items or the members of a JSON value that has no white space."""
-    count, depth, at = int(end - begin > 2), 0, begin + 1
+def _members(texts: Texts, index: int) -> int:
+    """The values have no white space, and are in order. `nodes` has the first that starts after each."""
+    data, end, inner = texts.data, texts.ends[index], index + 1
+    count, depth, at = int(end - texts.begins[index] > 2), 0, texts.begins[index] + 1
     while at < end:
+        if inner < len(texts.begins) and at == texts.begins[inner]:
+            at, inner = texts.ends[inner], texts.nodes[inner]
+            continue
         if data[at] == QUOTE:
             at = find_string_end(data, at + 1)
         depth += (data[at] | 32 == ord("{")) - (data[at] | 32 == ord("}"))
@@ -282,7 +313,7 @@ def measure(texts: Texts, what: int) -> int:
             for at in range(begin, end):
                 result += data[at] >> 6 != 2
         elif what == MEMBERS:
-            result = _members(data, begin, end)
+            result = _members(texts, index)
         else:
             result, left = begin, texts.results[index]
             while result < end and (left or data[result] >> 6 == 2):
