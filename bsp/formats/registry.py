@@ -58,6 +58,14 @@ FIRST_BYTES = (
     ("newick", rb"\s*\["),
     ("tokens", rb"\s*[-+.\d][-+.\deE]*[\s/]"),
 )
+UNREAD_PACKINGS = {
+    "LZ4": (rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18", "lz4 -dc"),
+    "7-Zip": (rb"7z\xbc\xaf", "7z x -so"),
+    "RAR": (rb"Rar!\x1a", "unrar p -inul"),
+    "lzip": (rb"LZIP\x01", "lzip -dc"),
+    "lzop": (rb"\x89LZO", "lzop -dc"),
+    "compress": (rb"\x1f\x9d", "gzip -dc"),
+}
 
 
 def format_class(name: str) -> type[Format]:
@@ -88,6 +96,10 @@ def _guessed(path: str, head: bytes, if_unknown: str) -> str:
 
 def _refuse_other_kinds(source: Source, head: bytes) -> None:
     """Name the commonest mix-ups, which a scanner would call a syntax error, or even accept."""
+    for kind, (pattern, command) in UNREAD_PACKINGS.items():
+        if re.match(pattern, head):
+            cause = f"this is packed with {kind}, which Hillfold cannot read"
+            raise InputError(source.path, f"{cause}; unpack it, or use a pipe: {command} FILE | hillfold - ...", 0)
     for kind, pattern, fits in [
         ("an HTML page", rb"(?i)\s*<(!doctype html|html)\b", ("", "xml")),
         ("XML", rb"\s*<\?xml", ("", "xml")),

@@ -139,3 +139,8 @@ def test_a_file_named_like_data_is_never_passed_over(write, tmp_path, name):
     assert bsp.reduce("sum", tmp_path) == 3
     path = write(name, b"\4\x22\x4d\x18 damaged")
     assert error_of(tmp_path).path == str(path)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl.lz4", "a.jsonl", "a"])
+def test_a_compression_that_we_cannot_read_is_named(write, name):
+    assert "lz4 -dc FILE | hillfold -" in error_of(write(name, b"\4\x22\x4d\x18d@")).cause
