@@ -6,9 +6,10 @@ import json
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
@@ -27,10 +28,35 @@ from bsp.outputs.writer import Tally, Types
 
 PINNING = "to give every load the same schema, write the first with --save-schema and the others with --use-schema"
 EMPTY_VALUE = "the partition {} is for an empty string, and Spark refuses a dataset that has one"
-PADDED = (
-    "the partition {} is for text, which most readers would take for a number and spell otherwise; "
-    "give them the column's type"
+RESPELLED = "the partition {} is for text, which most readers would take for {}; give them the column's type"
+MERGED = (
+    "most readers would take the partitions {} and {} for one, since they guess a type from the names; "
+    "partition by a column that starts with a letter, as from --sql \"SELECT *, 'v' || {} AS part FROM rows\""
 )
+
+
+def _as_guessed(text: str) -> Any:
+    """Return what DuckDB, Polars or pyarrow may make of the value in a folder's name."""
+    if re.fullmatch(r"-?[0-9]+|0[xX][0-9a-fA-F]+", text):
+        return int(text, 16 if "x" in text.lower() else 10)
+    if re.fullmatch(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE]-?[0-9]+)?", text):
+        return float(text)
+    if date := re.fullmatch(r"([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})", text):
+        return f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}"
+    return text.lower() if text.lower() in ("true", "false") else None
+
+
+def _check_texts(column: str, texts: Iterable[str]) -> Iterator[str]:
+    """Refuse the values of one level's folders if a reader would merge two, and warn if it would change one."""
+    guessed = {text: _as_guessed(text) for text in sorted(texts) if text not in ("", NULL)}
+    if None in guessed.values():  # then all are read as text
+        return
+    seen: dict[Any, str] = {}
+    for text, value in guessed.items():
+        if (other := seen.setdefault(value, text)) != text:
+            raise Error(MERGED.format(f"{column}={other}", f"{column}={text}", column))
+    changed = (RESPELLED.format(f"{column}={text}", value) for text, value in guessed.items() if str(value) != text)
+    yield from islice(changed, 1)
 
 
 def _assemble(task: tuple[str, str, Sequence[Part]]) -> None:
@@ -91,11 +117,11 @@ class Dataset(NamedTuple):
                 raise UsageError(f"cannot append to {shown}, which has {name}; if it is a dataset, {advice}")
         return names
 
-    def _check_fit(self, store: Disk, model: PieceWriter) -> bool:
-        """Tell whether there are old parts. The oldest and the newest stand for all."""
+    def _check_fit(self, store: Disk, model: PieceWriter, adds_parts: bool) -> list[str]:
+        """Return the old parts. The oldest and the newest stand for all."""
         names, shown = sorted(self.check_room(), key=os.path.basename), urls.shown(self.path)
         stored, in_folders = _columns_of(pa.BufferReader(model.encoded()))
-        for name in dict.fromkeys(names[:1] + names[-1:]):
+        for name in dict.fromkeys(names[:1] + names[-1:]) if adds_parts else ():
             with store.open(self.path + name, "rb") as file:
                 try:
                     old, old_in_folders = _columns_of(file)
@@ -104,7 +130,7 @@ class Dataset(NamedTuple):
             if found := list(_differences(in_folders | old_in_folders | old, in_folders | stored)):
                 listed = "; ".join(found[:5]) + f"; and {len(found) - 5:,} more" * (len(found) > 5)
                 raise Error(f"the rows do not fit the dataset {shown}: {listed}. {PINNING.capitalize()}")
-        return bool(names)
+        return names
 
     def _files(self, parts: Sequence[Part]) -> list[tuple[str, list[Part]]]:
         """Deal each partition's pieces, in order, into files of about the size. Return each with its folder."""
@@ -119,21 +145,21 @@ class Dataset(NamedTuple):
         check_count(len(files), self.partition_by)
         return [(folder, pieces) for folder in sorted(files) for pieces in files[folder]]
 
-    def _warnings(self, model: PieceWriter, folders: set[str]) -> Iterator[str]:
-        for level, type in enumerate(model.partition_types.values()):
-            names = sorted({name for folder in folders if not (name := folder.split("/")[level]).endswith(f"={NULL}")})
-            yield from (EMPTY_VALUE.format(name) for name in names if name.endswith("="))
-            if type == "string" and all(re.search(r"=-?[0-9.]+$", name) for name in names):
-                yield from [PADDED.format(name) for name in names if re.search(r"=-?0[0-9]|\.[0-9]*0$", name)][:1]
+    def _check_partitions(self, model: PieceWriter, paths: Sequence[str]) -> Iterator[str]:
+        """Yield warnings."""
+        for level, (column, type) in enumerate(model.partition_types.items()):
+            texts = {path.split("/")[level].partition("=")[2] for path in paths}
+            yield from [EMPTY_VALUE.format(f"{column}=")] * ("" in texts)
+            yield from _check_texts(column, texts) if type == "string" else ()
 
     def write(self, types: Types, parts: Sequence[Part], warnings: set[str], spread: Spread) -> None:
         store, model, files = store_of(self.path), self.writer(types, io.BytesIO()), self._files(parts)
-        warnings.update(self._warnings(model, {folder for folder, _ in files}))
         with store.writing():
-            has_parts, staging = self._check_fit(store, model), store.staging_name(self.path)
+            old, staging = self._check_fit(store, model, bool(files)), store.staging_name(self.path)
+        warnings.update(self._check_partitions(model, [*old, *(folder for folder, _ in files)]))
         # Names sort by run, and then by row. Those that wait do not end in .parquet, so no glob finds them.
         run, digits = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{os.urandom(4).hex()}", max(len(str(len(files))), 5)
-        keeps_schema = not (files or has_parts or self.partition_by)
+        keeps_schema = not (files or old or self.partition_by)
         folders = [""] if keeps_schema else [folder for folder, _ in files]
         names = [f"{folder}part-{run}-{number:0{digits}}.parquet" for number, folder in enumerate(folders)]
         tasks = [(self.path, f"{staging}/{number}", pieces) for number, (_, pieces) in enumerate(files)]
@@ -174,7 +200,7 @@ class Dataset(NamedTuple):
                     os.rename(whole, path)
                     undo.callback(os.rename, path, whole)
                     return
-            self._check_fit(store, model)
+            self._check_fit(store, model, bool(names))
             move(self.path, sources)
 
 

@@ -201,6 +201,20 @@ def test_text_that_readers_take_for_a_number():
     assert by_number(pl.read_parquet("out/", hive_schema={"k": pl.String}).to_dicts()) == rows
 
 
+@pytest.mark.parametrize(
+    "texts", [("007", "7"), ("1.1", "1.10"), ("1000", "1e3"), ("True", "true"), ("2024-01-01", "2024-1-1")]
+)
+def test_texts_that_readers_would_merge_are_refused(texts):
+    load(records(1, texts[:1]), partition_by="k")
+    before = everything()
+    for rows, options in [(records(2, texts), {"output": "new/"}), (records(1, texts[1:]), {"append": True})]:
+        with pytest.raises(bsp.Error, match=f"k={texts[0]} and k={texts[1]} for one"):
+            load(rows, partition_by="k", **options)
+    assert everything() == before
+    load(rows := records(3, [*texts, "x"]), "new/", partition_by="k")
+    assert [by_number(read("new")) for read in READERS.values()] == [rows] * 3
+
+
 @pytest.mark.parametrize("is_new", [True, False])
 @pytest.mark.parametrize("failing", ["open", "move"])
 def test_a_full_disk_leaves_what_was_there(write, monkeypatch, failing, is_new):
