@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -64,6 +64,7 @@ class Destination:
     sql: str | None = None  # whose result goes there in place of the rows, which wait for it as Parquet
     is_array: bool = False  # whether JSON's lines are the items of one array
     codec: str = CODECS[0]
+    makes_folder: bool = False  # as a name with {} does
     # For a dataset, whose path ends with a slash:
     part_size: int = PART_SIZE
     partition_by: tuple[str, ...] = ()
@@ -116,6 +117,7 @@ class Destination:
             guards_formulas,
             is_array=to == "json",
             codec=compression or CODECS[0],
+            makes_folder="{}" in (path or ""),
             part_size=size_of(part_size, "a part's size") or PART_SIZE,
             partition_by=_names_of(partition_by),
             appends=bool(append),
@@ -211,6 +213,12 @@ class Destination:
         ending = "/" if self.is_dataset else self.extension + split_extension(self.path or "")[1]
         return replace(self, path=f"{self.rest_folder}/{name}{ending}", partition_by=())
 
+    @property
+    def _missing_folders(self) -> list[str]:
+        """Those that are to be made for a file, from the innermost."""
+        folders = Path(self.local_path).parents if self.makes_folder and self.local_path else ()
+        return [str(folder) for folder in folders if not os.path.exists(folder)]
+
     def check(self, others: Sequence[str]) -> None:
         """Refuse, before any work is done, an output that cannot or must not be written."""
         assert self.path is not None
@@ -218,7 +226,7 @@ class Destination:
         with store.writing():
             if not self.is_dataset and store.is_folder(self.path):
                 raise UsageError(f"cannot write {self.shown}: it is a folder; for a dataset, end its name with /")
-        if not (self.is_dataset or urls.is_url(self.path)):
+        if not (self.is_dataset or urls.is_url(self.path) or self._missing_folders):
             return files.check_destination(self.path, others)
         files.check_compression(self.shown)
         with store.writing():
@@ -301,11 +309,14 @@ class Destination:
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[BinaryIO]:
-        with (
-            writing(self.shown),
-            store_of(self.path).whole_file(self.path) if self.path else files.standard_output() as output,
-        ):
-            yield output
+        store = store_of(self.path or "")
+        with writing(self.shown), files.outputs_together() as publish:
+            for folder in reversed(self._missing_folders):
+                with files.hold_back(lambda _: None, partial(store.remove_if_empty, folder)):
+                    store.make_folder(folder)
+            with store.whole_file(self.path) if self.path else files.standard_output() as output:
+                yield output
+            publish()
 
     def join(self, types: Types, parts: Sequence[Part], warnings: set[str], spread: Spread = here) -> Any:
         """Put the parts together. Return the table, or the number of rows written."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from bsp.base import urls
 from bsp.base.files import hold_back, outputs_together, would_replace
 from bsp.base.packing import split_extension
 from bsp.errors import UsageError
@@ -34,9 +35,9 @@ def check_not_inputs(destinations: Sequence[Destination], inputs: Iterable[str |
     paths, inputs = [each.local_path for each in destinations if each.local_path], list(inputs)
     if paths and (folder := destinations[0].rest_folder) and os.path.isdir(folder):
         paths += [os.path.join(folder, name) for name in os.listdir(folder)]
-    for path in filter(os.path.isfile, paths):
-        if would_replace(path, filter(None, inputs)):
-            raise UsageError(f"{path} is an input, and would be overwritten")
+    replaced = [path for path in filter(os.path.isfile, paths) if would_replace(path, filter(None, inputs))]
+    for path in replaced + [each.shown for each in destinations if urls.is_url(each.shown) and each.shown in inputs]:
+        raise UsageError(f"{path} is an input, and would be overwritten")
 
 
 def _clear_rest(main: Destination, destinations: Sequence[Destination]) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import importlib.util
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bsp.errors import Error, UsageError
@@ -32,13 +32,6 @@ def check_sql(query: str) -> None:
         raise UsageError(f"DuckDB cannot read this SQL: {error}") from None
     if not statements:
         raise UsageError("the SQL is empty")
-
-
-def check_table_names(names: Iterable[str]) -> None:
-    seen: dict[bytes, str] = {}
-    for name in map(str, names):
-        if (other := seen.setdefault(name.encode(errors="replace").lower(), name)) != name:  # DuckDB folds only ASCII
-            raise UsageError(f"SQL ignores letter case, so it cannot tell the tables {other!r} and {name!r} apart")
 
 
 def _pieces(batch: Any) -> Iterator[Any]:

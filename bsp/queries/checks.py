@@ -1,11 +1,12 @@
 """What can be refused of a query before any input is read."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 import numpy as np
 
 from bsp.errors import Error, UsageError
 from bsp.outputs.destination import Destination
+from bsp.queries.language.columns import addresses_of
 from bsp.queries.language.form import Call, Kind, Query, found_in
 from bsp.queries.selection import Selection
 
@@ -26,12 +27,21 @@ def _check_call(call: Call, sets: Container[str]) -> None:
             raise UsageError(str(error)) from None
 
 
+def _check_cases(names: Iterable[str], what: str, who: str) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (other := seen.setdefault(name.lower(), name)) != name:
+            raise UsageError(f"{who} letter case, and so cannot tell the {what} {other!r} and {name!r} apart")
+
+
 def check_query(
     name: str, query: Query, selection: Selection, sets: Container[str], destination: Destination, prunes: bool
 ) -> None:
     """`name` is its table's, if it has one."""
     if query.selects is None and (wish := "pruning" if prunes else "a table" if name else destination.needs_rows):
         raise UsageError(f"this query gives one value, and {wish} is for rows")
+    if destination.sql and not selection.all_columns:  # where they are numbered, as the input's own names must be
+        _check_cases(sorted(addresses_of(query.columns)), "columns", "SQL ignores")
     for call in found_in(query, Call):
         _check_call(call, sets)
     for column, type in selection.types.items():
@@ -51,6 +61,8 @@ def check_query(
 
 
 def check_tables(tables: Mapping[str, Selection], destination: Destination) -> None:
+    if destination.sql or destination.path:
+        _check_cases(tables, "tables", "SQL ignores" if destination.sql else "some file systems ignore")
     if tables and not destination.sql and destination.kind != "none":
         is_table = destination.kind == "arrow" and not destination.path and not destination.is_stream
         if not (is_table or "{}" in (destination.path or "") or (destination.path and len(tables) == 1)):

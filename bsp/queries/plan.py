@@ -201,6 +201,7 @@ def with_kinds(plan: QueryPlan, sources: Sequence[Source]) -> QueryPlan:
 
 def plan_for(question: Question, sources: Sequence[Source]) -> QueryPlan:
     """Look at the head of the input."""
+    question.load.check_named(list(question.destinations.values()), sources, *question.sets.files)
     plan = QueryPlan(question, all(source.is_rereadable for source in sources))
     head, trial = _head(plan, sources)
     plan = replace(plan, is_downward=trial.manner.sites is not None)

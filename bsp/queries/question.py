@@ -7,9 +7,8 @@ from typing import Any, ClassVar, Self
 
 from bsp.errors import UsageError
 from bsp.outputs.destination import Destination
-from bsp.outputs.sql import check_table_names
 from bsp.queries.language.form import COPY, Query
-from bsp.queries.selection import Selection, language_of
+from bsp.queries.selection import Selection, Sets, language_of
 from bsp.shred.load import Load
 
 AGGREGATES = ("count", "sum", "min", "max")
@@ -28,7 +27,7 @@ class Question:
     all_columns: bool = False
     types: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
-    sets: Mapping[str, Any] = field(default_factory=dict)
+    sets: Sets = field(default_factory=Sets)
     tables: Mapping[str, Selection] = field(default_factory=dict)
     prunes: bool = False
     load: Load = field(default_factory=Load)
@@ -68,8 +67,6 @@ class Question:
         languages = {language_of(str(each.expression)) for each in tables.values()}
         if len(languages) > 1:
             raise UsageError("the tables' queries must all be XPath, or all JSONPath")
-        if destination.sql:
-            check_table_names(tables)
         return cls(languages.pop(), None, {}, None, namespaces, destination, sets=sets, tables=tables, load=load)
 
     @property

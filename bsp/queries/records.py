@@ -4,6 +4,7 @@ It has that from the names of JSON Lines, or from a pass that counts the paths. 
 should not be, so there the head gives a guess, which a count beside the job then checks.
 """
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ from bsp.shred.census import Census, survey_of_head, witness
 from bsp.shred.load import Load
 from bsp.shred.records import Collection
 from bsp.shred.schema import format_of
+from bsp.shred.schema_file import spelled_steps
 from bsp.shred.survey import Survey
 from bsp.shred.whole import left_out, misplaced, records_note
 from bsp.steps.job import Course, Pass
@@ -24,7 +26,6 @@ from bsp.steps.reduction import Reduction
 
 Q = TypeVar("Q", bound=Question)
 GUESSING_HEAD, LINES_HEAD = 1 << 23, 1 << 20
-NO_ONE_QUERY = "the records are both items of arrays and lone objects; choose with --jsonpath '$[*]' or --jsonpath '$'"
 
 
 class Records(NamedTuple):
@@ -35,6 +36,11 @@ class Records(NamedTuple):
 
 class OtherRecords(Error):
     """Its argument is the true records, which are not those that were guessed."""
+
+
+def _no_one_query(main: Collection) -> str:
+    items, lone = (shlex.quote(spelled_steps(way, False)) for way in (main.way, main.way[:-1]))
+    return f"the records are both items of arrays and lone values; choose with --jsonpath {items} or --jsonpath {lone}"
 
 
 def _of_survey(load: Load, survey: Survey, has_read_all: bool) -> Records:
@@ -78,7 +84,7 @@ def _left_out(question: Question, records: Records, paths: Sequence[str]) -> str
 def with_records(question: Q, records: Records, course: Course) -> Q:
     name, main = next(iter(records.tables.items()))
     if main.query is None:
-        raise Error(NO_ONE_QUERY)
+        raise Error(_no_one_query(main))
     note = records_note(main) + ", as far as the head of the input shows" * records.is_guess
     if not question.load.schema:
         course.note(note)
@@ -105,6 +111,6 @@ def check_beside(reduction: Reduction, question: Question) -> None:
             raise OtherRecords(records)
         else:
             wrong = f"the records are {main.query}, and not {question.expression} as the head of the input suggested"
-            raise Error(f"{wrong}; add --{question.language} {main.query!r}" if main.query else NO_ONE_QUERY)
+            raise Error(f"{wrong}; add --{question.language} {main.query!r}" if main.query else _no_one_query(main))
 
     witness(reduction, QUERIED[question.language], check)

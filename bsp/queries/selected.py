@@ -1,6 +1,7 @@
 """Every field of the nodes that a query selects: their copies are shredded, and named columns wait beside them."""
 
 import contextlib
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from bsp.base.spool import Spool, dump
-from bsp.errors import InputError
+from bsp.errors import Error, InputError
 from bsp.formats.events import Wants
 from bsp.formats.reader import FAR, Boundary, Reader
 from bsp.inputs.chunks import Chunk
@@ -36,6 +37,8 @@ from bsp.shred.table import Stretch, Table, evenly
 from bsp.shred.types import Retyping, Type
 from bsp.shred.whole import NO_ROWS_TO_LEARN_FROM
 from bsp.steps.reduction import Folded, Forest, Visit
+
+UNKNOWN_FIELDS = "No row was selected, so its fields are unknown. Name them with --column, or give --use-schema"
 
 
 class Kept(NamedTuple):
@@ -67,6 +70,7 @@ class Selected(Rows):
         for output in self.outputs.values():
             output.rows_left = 1 if output.rows_left == 0 else output.rows_left  # one row shows the columns
         self._known: list[tuple[Type, set[str]]] = []
+        self._has_unknown_fields = False
         self.manner = self.manner._replace(notes_spaces=locates)
         if self._shredders:
             fill.KERNELS.load()
@@ -151,6 +155,7 @@ class Selected(Rows):
             return Output(destination, None, named, late)
         outline, record, type, known = self._fields(name, destination.is_text)
         self._known.append((type, known))
+        self._has_unknown_fields |= not (record.count or self._load.schema)
         table = Table.of(outline, record, type, destination, self._load, Files())
         order = [each.name for each in type.kept if each.name in named or each.name in table.fields.children]
         return Output(destination, table, named, late, order if self._load.schema else ())
@@ -195,4 +200,9 @@ class Selected(Rows):
         if has_main := "" in answer and load.flattens:
             answer = {question.name or ONLY_TABLE: answer[""]}
         delivery = Delivery(self, load, question.destination, [chunk.source for chunk in self.chunks], visit)
-        return delivery.give(answer, self._schema() if load.save_as else None, has_main)
+        try:
+            return delivery.give(answer, self._schema() if load.save_as else None, has_main)
+        except Error as error:
+            if self._has_unknown_fields and re.search("Binder Error|the columns are", str(error)):
+                error.args = (f"{error}\n{UNKNOWN_FIELDS}",)
+            raise

@@ -1,7 +1,8 @@
 """One table's query as the user wrote it, and the checks of a caller's arguments."""
 
+import os
 import pkgutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -85,12 +86,18 @@ def types_of(given: Any) -> dict[str, str]:
     return {name: str(type) for name, type in mapping_of("types", given).items()}
 
 
-def sets_of(given: Any) -> dict[str, Any]:
+class Sets(dict[str, Any]):
+    files: Sequence[str] = ()  # from which some were read
+
+
+def sets_of(given: Any) -> Sets:
     if not (named := mapping_of("sets", given)):
-        return {}
+        return Sets()
     from bsp.formats.sets import values_of
 
-    return {name: values_of(name, values) for name, values in named.items()}
+    sets = Sets({name: values_of(name, values) for name, values in named.items()})
+    sets.files = [os.fsdecode(each) for each in named.values() if isinstance(each, str | bytes | os.PathLike)]
+    return sets
 
 
 def selection_of(name: str, given: Any, types: Any, where: str | None) -> Selection:

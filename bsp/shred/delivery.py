@@ -138,7 +138,7 @@ class Delivery:
         self, reduction: Reduction, load: Load, destination: Destination, sources: Sequence[Source], visit: Visit
     ) -> None:
         self._reduction, self._load, self._destination = reduction, load, destination
-        self._sources, self._visit = sources, visit
+        self._sources, self._visit, self._excluded = sources, visit, set[str]()
 
     def _error(self, name: str, misfit: Misplaced) -> Error:
         place, cause, rows_before = misfit.args
@@ -219,6 +219,7 @@ class Delivery:
 
     def check(self, name: str, output: Output, tasks: Sequence[Task]) -> None:
         """Fail if a table that is not wanted has a value which does not fit."""
+        self._excluded.update(output.table.excluded if output.table else ())
         self._results(_count_rows, [Order(name, output, {}, [task]) for task in tasks])
 
     def _join(self, orders: Sequence[Order], main_in_sql: str | None) -> Any:
@@ -234,8 +235,10 @@ class Delivery:
         """Return what `join_tables` does, or the answer of the one table that has flowed out."""
         taken = {*outputs, "rows"}
         orders = [order for name, each in outputs.items() for order in self._orders(name, *each, taken)]
-        for path in {each.of_table(name).path for order in orders for name, (each, _) in order.tables.items()}:
-            self._load.check_spared(path)
+        named = {name: each.of_table(name) for order in orders for name, (each, _) in order.tables.items()}
+        self._load.check_named(list(named.values()), self._sources)
+        self._excluded.update(*(output.table.excluded for output, _ in outputs.values() if output.table))
+        self._load.check_excluded(self._excluded, self._reduction.warnings)
         main_in_sql = next(iter(outputs)) if has_main and self._destination.sql else None
         with outputs_together() as publish:
             answer = self._pour(orders) if self._reduction.outlet else self._join(orders, main_in_sql)

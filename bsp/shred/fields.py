@@ -78,7 +78,12 @@ class Planner:
 
     def __init__(self, outline: Outline, kind: str, excluded: Collection[str], has_places: bool) -> None:
         self._outline, self._kind, self._excluded, self._has_places = outline, kind, excluded, has_places
-        self._is_xml, self.program = outline.format == "xml", Program()
+        self._is_xml, self.program, self.left_out = outline.format == "xml", Program(), set[str]()
+
+    def _leaves_out(self, site: Site) -> bool:
+        if is_excluded := site.address in self._excluded:
+            self.left_out.add(str(site.address))
+        return is_excluded
 
     def _forms(self, member: int, kinds: int) -> Iterable[int]:
         if self._is_xml:
@@ -251,14 +256,14 @@ class Planner:
             if key in keys or key == ITEMS:
                 continue
             child, at = path.children[key], site.within(name, site.strings)
-            if at.address in self._excluded or (takes_all and key.sort != ATTRIBUTE):
+            if self._leaves_out(at) or (takes_all and key.sort != ATTRIBUTE):
                 self._pass_text_up(child, site.strings, is_deep=True)
                 continue
             while name in struct.children or name in struct.strays:
                 name += "_"
             struct.strays[name] = replace(self._stray(child, at), step=types.spelled_key(key, self._is_xml))
         at = site.within(TEXT, site.strings)
-        if self._is_xml and path.text_kinds and OWN_TEXT not in keys and at.address not in self._excluded:
+        if self._is_xml and path.text_kinds and OWN_TEXT not in keys and not self._leaves_out(at):
             struct.strays[TEXT] = replace(self._stray_text(path, at), step=OWN_TEXT.name)
 
     def _container(self, path: Path, type: Type, site: Site) -> Field:

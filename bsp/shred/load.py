@@ -2,19 +2,23 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
 from bsp.errors import Error, UsageError
+from bsp.inputs.archives import file_under
 from bsp.inputs.sources import Source
 from bsp.outputs.destination import Destination
+from bsp.outputs.linked import check_not_inputs
 from bsp.steps.job import Course
 
 if TYPE_CHECKING:
     from bsp.shred.schema_file import Schema
+
+NEARLY = 0.65  # by difflib's measure, which gives 0.67 for three letters of which two are swapped
 
 
 class Unplaced(Error):
@@ -76,6 +80,29 @@ class Load:
     def check_spared(self, output: str | None) -> None:
         if output and would_replace(output, filter(None, [self.schema_path, self.save_as])):
             raise UsageError(f"{output} is the schema, and would be overwritten")
+
+    def check_named(self, outputs: Sequence[Destination], sources: Iterable[Source], *others: str | None) -> None:
+        """Refuse outputs that would replace a file that is read. Only now do all have their tables' names."""
+        check_not_inputs(outputs, [*(file_under(source.place) or source.path for source in sources), *others])
+        for output in outputs:
+            self.check_spared(output.path)
+
+    def check_excluded(self, met: Collection[str], warnings: set[str]) -> None:
+        """`met` has what was left out of this input. A name that a schema lacks may be that of a rare field."""
+        if not (self.schema and self.excluded):
+            return
+        from difflib import get_close_matches
+
+        from bsp.shred.types import parts_of
+
+        known = {address for table in self.schema.tables.values() for address, _ in parts_of(table.type)}
+        by_lower = {address.lower(): address for address in sorted(known)}
+        for name in (name for name in self.excluded if name not in known and name not in met):
+            cause = f"{name!r} is to be excluded, but neither the schema nor the input has it"
+            for near in get_close_matches(name.lower(), by_lower, 1, NEARLY):
+                advice = 'If not, add it to the schema with the type "excluded"'
+                raise UsageError(f"{cause}; did you mean {by_lower[near]!r}? {advice}")
+            warnings.add(cause)
 
     def check_files(self, course: Course, outputs: Sequence[str | None]) -> None:
         def check(inputs: Sequence[str]) -> None:

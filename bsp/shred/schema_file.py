@@ -121,7 +121,12 @@ class _Reading:
             if key not in forms:
                 self._fail(f"unknown key {key!r}; the keys are {', '.join(forms)}")
             if type(value) is not forms[key]:
-                words = {str: "text in quotes", list: "a list", bool: "true or false", int: "a number"}
+                words = {
+                    str: "text in quotes",
+                    list: "a list",
+                    bool: "true or false",
+                    int: "a whole number",
+                }
                 self._fail(f"{key!r} must be {words.get(forms[key], 'an object')}")
         for key in needed.keys() - entry.keys():
             self._fail(f"{key!r} is missing")
@@ -272,7 +277,9 @@ def read_schema(path: str) -> Schema:
     except OSError as error:
         raise UsageError(f"cannot read the schema {path}: {error.strerror}") from None
     except json.JSONDecodeError as error:
-        raise UsageError(f"{path}: line {error.lineno}, column {error.colno}: {error.msg}; a schema is JSON") from None
+        cause = f"{error.msg}; a schema is JSON, with no comments and no comma before a closing bracket"
+        place = f"line {error.lineno}, column {error.colno}: {cause}" if error.doc.strip() else "the schema is empty"
+        raise UsageError(f"{path}: {place}") from None
     except UnicodeError:
         raise UsageError(f"{path}: a schema must be saved as UTF-8") from None
     except RecursionError:

@@ -57,6 +57,7 @@ class Table:
     destination: Destination
     manner: Manner
     rest: str | None  # the column for what does not fit
+    excluded: set[str]  # the fields that its type lacks, and that were left out
 
     @classmethod
     def of(
@@ -67,7 +68,7 @@ class Table:
         planner = Planner(outline, destination.kind if destination.is_text else "", load.excluded, load.locates)
         fields, manner = planner.table(record, type), Manner(outline.format == "xml", bool(load.rest), files)
         paths = frozenset(record.members), ROW * len(outline.rows)
-        return cls(fields, planner.program.linked(), *paths, destination, manner, load.rest)
+        return cls(fields, planner.program.linked(), *paths, destination, manner, load.rest, planner.left_out)
 
     def _batch(self, columns: Columns, levels: Any, renamed: dict[str, str]) -> dict[str, Any]:
         if levels.max() >= 1 << 31:

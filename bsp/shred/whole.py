@@ -6,10 +6,8 @@ from typing import Any
 
 from bsp.errors import InputError, UsageError
 from bsp.formats.reader import Reader
-from bsp.inputs.archives import file_under
 from bsp.inputs.chunks import Chunk
 from bsp.outputs.destination import Destination, RowCount
-from bsp.outputs.linked import check_not_inputs
 from bsp.shred import fill, types
 from bsp.shred.arrays import Files
 from bsp.shred.census import Shredding
@@ -164,7 +162,6 @@ class WholeInput(Shredding):
         if len(destinations) < len(chosen) and destination.limit is None:
             self.warnings.update(filter(None, [left_out(chosen, self.occasion.paths)]))
         self.warnings.update(filter(None, [misplaced(choice.tables, load.schema)]))
-        check_not_inputs(list(destinations.values()), (file_under(source.place) for source in self.survey.sources))
         delivery = Delivery(self, load, destination, self.survey.sources, visit)
         found = choice.types(chosen if destination.limit is None or load.save_as else [main], destination.is_text)
         is_left_out = ENVELOPE in choice.tables and ENVELOPE not in destinations

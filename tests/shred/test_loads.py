@@ -358,6 +358,27 @@ def test_exclude(night, write):
     assert "zip" not in night("a.jsonl", FIRST, exclude="zip")(lines({"zip": [1]}))["records"].column_names
 
 
+@pytest.mark.parametrize("options", [{}, {"where": "@.zip"}])
+def test_exclude_with_a_schema(write, tmp_path, options):
+    def columns(exclude, **more):
+        path = write("b.jsonl", lines({"zip": 1, "note": "x", **more}))
+        return bsp.jsonpath(None, path, use_schema=tmp_path / "s", exclude=exclude, **options).column_names
+
+    bsp.tables(None, write("a.jsonl", lines({"zip": 1, "note": "x"})), save_schema=tmp_path / "s")
+    for wrong, right in [("zpi", "zip"), ("NOTE", "note"), ("notes", "note")]:
+        with pytest.raises(bsp.UsageError, match=f"did you mean '{right}'"):
+            columns(wrong)
+    assert columns(["notes", "zip"], notes=1) == ["note"]
+    with pytest.warns(UserWarning, match="'rare' is to be excluded, but neither the schema nor the input has it"):
+        assert columns("rare") == ["zip", "note"]
+
+
+def test_a_lone_value_for_the_records_is_told_by_its_own_path(write, tmp_path):
+    bsp.tables(None, write("a.json", '{"rows": [{"a": 1}, {"a": 2}]}'), save_schema=tmp_path / "s")
+    with pytest.raises(bsp.Error, match=r"--jsonpath '\$.rows\[\*\]' or --jsonpath '\$.rows'$"):
+        bsp.jsonpath(None, write("b.json", '{"rows": {"a": 1}}'), use_schema=tmp_path / "s", where="@.a")
+
+
 def nested(number):
     items = [{"sku": f"s{item}", "at": {"bins": list(range(item))}} for item in range(number % 4)]
     return {"id": number, "to": {"city": f"c{number}"}, "items": items, "grid": [[number], []]}
