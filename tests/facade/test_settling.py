@@ -164,3 +164,12 @@ def test_faults_are_those_of_bsp(write, tmp_path, chunks):
         with pytest.raises(bsp.InputError) as found:
             table_of([write(name, text)], query=query, chunks=chunks, **options)
         assert str(found.value) == str(expected.value)
+
+
+def test_a_task_warns_of_its_values(write):
+    path = write("a.xml", "<r>9007199254740993</r>")
+    with pytest.warns(UserWarning) as expected:
+        bsp.xpath("/r", path, columns=["number(.)"])
+    with pytest.warns(UserWarning) as found:
+        table_of([path], query="/r", columns=["number(.)"])
+    assert [str(each.message) for each in found] == [str(each.message) for each in expected]
