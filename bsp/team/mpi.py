@@ -133,7 +133,7 @@ class MpiTeam(Team):
     @contextlib.contextmanager
     def alarming(self, has_failed: bool) -> Iterator[list[int]]:
         sent = [self._comm.Isend(b"", rank, ALARM) for rank in range(self.size)] if has_failed else []
-        yield (failed := [])
+        yield (failed := list[int]())
         for request in [*(self._comm.Irecv(bytearray(), rank, ALARM) for rank in failed), *sent]:
             self._wait(request)
 
