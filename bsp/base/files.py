@@ -22,6 +22,7 @@ Publishing = Callable[[contextlib.ExitStack], None]
 class _Waiting(NamedTuple):
     steps: list[Publishing]
     cleanup: contextlib.ExitStack
+    files: set[str]
 
 
 _waiting: ContextVar[_Waiting | None] = ContextVar("waiting", default=None)
@@ -143,6 +144,10 @@ def whole_file(path: str, is_output: bool = False) -> Iterator[BinaryIO]:
             open(partial, "xb") as file,
         ):
             yield file
+            if is_output and (waiting := _waiting.get()):  # a table's name may be known only now
+                if (target := os.path.realpath(path)) in waiting.files:
+                    raise UsageError(f"{path} is another output, and would be overwritten")
+                waiting.files.add(target)
 
 
 @contextlib.contextmanager
@@ -172,7 +177,7 @@ def outputs_together() -> Iterator[Callable[[], None]]:
         yield lambda: None  # whoever holds them already will publish them
         return
     with contextlib.ExitStack() as cleanup:
-        waiting = _Waiting([], cleanup)
+        waiting = _Waiting([], cleanup, set())
         cleanup.callback(_waiting.reset, _waiting.set(waiting))
         yield lambda: _publish(waiting.steps)
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bsp.base.files import STANDARD_INPUT, check_destination, would_replace
+from bsp.base.packing import split_extension
 from bsp.errors import Error, UsageError
 from bsp.inputs.archives import file_under
 from bsp.inputs.sources import Source
@@ -63,7 +64,8 @@ class Load:
             from bsp.shred.schema_file import read_schema
 
             schema = read_schema(path)
-        save_as = schema_path(save_schema)
+        if (save_as := schema_path(save_schema)) and (extension := split_extension(save_as)[1]):
+            raise UsageError(f"cannot write {save_as}: a schema is not compressed; leave out {extension}")
         return cls(schema, save_as, rest, excluded * (exclude is not None), bool(flatten), schema_path=path)
 
     @property

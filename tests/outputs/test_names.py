@@ -45,6 +45,15 @@ def test_what_is_read_is_never_replaced(run, words):
     assert everything() == before
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"), [(("--report", "items.csv"), "another output"), (("--save-schema", "s.gz"), "not compressed")]
+)
+def test_a_file_beside_the_tables_is_what_its_name_says(run, words, cause):
+    before = everything()
+    assert cause in the_error(run("items.json", "--all-columns", "--output", "{}.csv", *words), 2)
+    assert everything() == before
+
+
 def test_a_name_with_braces_gets_its_folder_only_if_all_goes_well(run):
     before, words = everything(), ("items.json", "--flatten", "--to", "jsonl", "--output", "new/flat/")
     assert "/dev/full" in the_error(run(*words, "--report", "/dev/full"))
