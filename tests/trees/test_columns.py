@@ -302,6 +302,17 @@ def test_numbers_as_a_spreadsheet_shows_them_are_not_ordered_as_text(write, cell
         bsp.per_node(None, write("t.csv", f'id,parent,x\n0,,"{cell}"\n'), let={"top": "up_max(x)"})
 
 
+@pytest.mark.parametrize(
+    "cell", ["31/01/2024", "1/31/24 9:00", "31.01.2024", "2024/1/31", "31 Jan 2024", "Jan 31, 2024"]
+)
+def test_dates_are_not_ordered_unless_their_text_is_in_order(write, cell):
+    path = write("t.csv", f'id,parent,x,y\n0,,"{cell}",2024-01-31\n1,0,,2024-02-01\n')
+    with pytest.raises(bsp.Error, match="cannot order dates such as"):
+        bsp.per_node(None, path, where="x > '2024'")
+    table = bsp.per_node(None, path, let={"a": "x + '!'", "b": "up_max(y)"})
+    assert (table["a"][0].as_py(), table["b"][0].as_py()) == (cell + "!", "2024-02-01")
+
+
 def test_false_does_not_hold_wherever_it_comes_from(write):
     table = write("t.csv", "id,parent,name,f\n0,,,NA\n1,0,a,TRUE\n2,0,b,FALSE\n")
     for inputs, options in (

@@ -33,7 +33,7 @@ class Names(Protocol):
 
     def attribute(self, name: str) -> Column: ...
 
-    def as_number(self, column: Column) -> Column: ...
+    def as_number(self, column: Column, is_ordered: bool) -> Column: ...
 
 
 def _constant(value: Any) -> Column:
@@ -57,10 +57,10 @@ class _Reading:
                 self.fail(f"{ast.unparse(node)[:60]} is no text, and no number of 64 bits")
         return value
 
-    def _operands(self, *nodes: ast.expr) -> list[Column]:
+    def _operands(self, *nodes: ast.expr, is_ordered: bool = True) -> list[Column]:
         """Text could be joined or ordered too, so it is read as numbers only if all of it can be."""
         columns = list(map(self.column, nodes))
-        numbers = list(map(self._names.as_number, columns))
+        numbers = [self._names.as_number(column, is_ordered) for column in columns]
         return columns if any(functions.is_text(each.type) for each in numbers) else numbers
 
     def _comparison(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Column:
@@ -138,7 +138,7 @@ class _Reading:
                 factor = _constant(-1 if isinstance(sign, ast.USub) else 1)
                 return Computed(functions.arithmetic, factor, self.column(x), settings=("multiply",))
             case ast.BinOp(x, ast.Add(), y):
-                return Computed(functions.arithmetic, *self._operands(x, y), settings=("add",))
+                return Computed(functions.arithmetic, *self._operands(x, y, is_ordered=False), settings=("add",))
             case ast.BinOp(x, operator, y) if type(operator) in ARITHMETIC:
                 return Computed(
                     functions.arithmetic, self.column(x), self.column(y), settings=(ARITHMETIC[type(operator)],)

@@ -1,5 +1,6 @@
 """What an expression can do with whole columns. A null gives null, and NaN is null."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ from bsp.outputs import casts
 from bsp.outputs.arrays import from_numbers, from_texts, if_else, numbers_of, scalar
 from bsp.outputs.casts import as_mask, null_where
 from bsp.trees.columns.column import floats_of
-from bsp.trees.columns.text_types import without_missing
+from bsp.trees.columns.text_types import A_NUMBER, as_numbers, without_missing
 
 TEXT, WHOLE, FLOAT = pa.large_string(), pa.int64(), pa.float64()
 OVERFLOW = "an integer in an expression is past 64 bits; use float() on what it is made of"
@@ -47,18 +48,18 @@ def number(x: Any, is_strict: bool = True) -> Any:
         return x.cast(WHOLE)
     if is_number(x.type) or x.type == pa.null():
         return without_nan(x)
-    numbers, misfits = casts.fitted(texts := text(x), "float64", finds_all=not is_strict)
-    if misfits.any():
-        texts = without_missing(texts)
-        for words, digit in ((TRUE, "1"), (FALSE, "0")):
-            texts = if_else(_is_among(texts, words), scalar(digit), texts)
-        numbers, misfits = casts.fitted(texts, "float64", finds_all=not is_strict)
+    with contextlib.suppress(pa.ArrowInvalid):
+        return without_nan(text(x).cast(FLOAT))
+    texts = without_missing(pc.ascii_trim_whitespace(text(x)))
+    for words, digit in ((TRUE, "1"), (FALSE, "0")):
+        texts = if_else(_is_among(texts, words), scalar(digit), texts)
+    misfits = as_mask(pc.invert(pc.match_substring_regex(texts, A_NUMBER)))
     if is_strict and misfits.any():
         raise Error(
             f"an expression needs a number, and has the text {texts[int(misfits.argmax())].as_py()[:60]!r}; "
             "leave a missing number empty, or write str(x) to order or join a column as text"
         )
-    return without_nan(numbers)
+    return without_nan(as_numbers(null_where(misfits, texts), "float64"))
 
 
 def text(x: Any) -> Any:

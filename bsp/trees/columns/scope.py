@@ -108,7 +108,7 @@ class Scope:
         self.asked.add(name)
         return (self._attributes or {}).get(name) or constant(pa.nulls(1, FLOAT)[0])
 
-    def as_number(self, column: Column) -> Column:
+    def as_number(self, column: Column, is_ordered: bool) -> Column:
         """An attribute of numbers is kept as text if it has `1` and `1.0`, very many digits, or a word such as n/a.
 
         If it has other text too, that is then an error, rather than an order in which 10 comes before 9.
@@ -118,6 +118,9 @@ class Scope:
         if not all(name.startswith("@") for name in names):
             return column
         found = reduce(Spelling.joined, map(self._spelling, names), Spelling())
+        if found.odd_date and is_ordered:
+            cure = "save them as 2024-01-31, or write str(x) to order them as text"
+            raise Error(f"an expression cannot order dates such as {found.odd_date[:60]!r}; {cure}")
         if found.has_dates or not found.has_numbers:
             return column
         if found.are_whole and not any(each.type == FLOAT for each in origins):

@@ -12,12 +12,18 @@ from bsp.outputs.casts import as_mask, null_where
 TEXT_TYPES = ("int64", "float64", "large_string")  # each holds what those before it do
 NO_VALUES, WHOLES, DECIMALS, TEXTS = range(-1, 3)
 WHOLE, DECIMAL = r"^[-+]?(0|[1-9][0-9]{0,14})$", r"^[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+A_NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)$"
 # Also as a spreadsheet shows one: with a currency, marks between thousands, or a unit.
 LIKE_A_NUMBER = r"^[-+<>\p{Sc} ]*([0-9]+([,.'\p{Zs}][0-9]{3})*([.,][0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?"
 LIKE_A_NUMBER += r"(\p{Zs}?[%\p{Sc}]|\p{Zs}\pL{1,3})?$"
 LIKE_A_DATE = r"^[0-9]{4}-[01X][0-9X]($|-)"
+# As text, these are not in the order of time: 31/01/2024, 2024/1/31, 31 Jan 2024 and Jan 31, 2024.
+ODD_DATE = (
+    r"^(\d\d?/\d\d?/\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{4}/(\d/\d\d?|\d\d/\d)"
+    r"|(?i)(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ](\d\d?, )?\d\d(\d\d)?)($| \d)"
+)
 NOT_AVAILABLE = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N")  # missing, among numbers or booleans
-NO_NUMBER = ("?", "-", ".", "None", "na", "n.a.")  # missing where a number is needed, though they may be states
+NO_NUMBER = ("", "?", "-", ".", "None", "na", "n.a.")  # missing where a number is needed, though they may be states
 PLAIN_WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
 PLAIN = PLAIN_WHOLE + r"|^-?(0|[1-9][0-9]{0,4})\.[0-9]{0,9}[1-9]$"  # no two of these are one float
 OVER_17_DIGITS = r"^[-+0.]*[1-9](\.?[0-9]){16}[0-9.]*[1-9]"
@@ -75,21 +81,23 @@ class Spelling(NamedTuple):
     has_numbers: bool = False
     has_dates: bool = False  # beside which a number is a year
     are_whole: bool = True
+    odd_date: str = ""  # the first
 
     def joined(self, other: "Spelling") -> "Spelling":
         has_numbers, has_dates = self.has_numbers or other.has_numbers, self.has_dates or other.has_dates
-        return Spelling(has_numbers, has_dates, self.are_whole and other.are_whole)
+        return Spelling(has_numbers, has_dates, self.are_whole and other.are_whole, self.odd_date or other.odd_date)
 
     @classmethod
     def of(cls, texts: Any) -> "Spelling":
         import pyarrow.compute as pc
 
-        found = [pc.match_substring_regex(texts, each).true_count > 0 for each in (LIKE_A_NUMBER, LIKE_A_DATE)]
+        numbers, dates, odd = (pc.match_substring_regex(texts, each) for each in (LIKE_A_NUMBER, LIKE_A_DATE, ODD_DATE))
+        found = cls(numbers.true_count > 0, dates.true_count > 0, True, "".join(texts.filter(odd)[:1].to_pylist()))
         try:
             as_numbers(without_missing(texts), "int64")
         except pa.ArrowInvalid:
-            return cls(*found)._replace(are_whole=False)
-        return cls(*found)
+            return found._replace(are_whole=False)
+        return found
 
 
 def _usual(texts: Any) -> Any:

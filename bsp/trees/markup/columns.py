@@ -9,13 +9,12 @@ import pyarrow.compute as pc
 
 from bsp.native.structs import Array
 from bsp.outputs.arrays import from_numbers, from_strings, from_texts, numbers_of, scalar
-from bsp.trees.columns.text_types import TEXT_TYPES, TEXTS, as_numbers, fit_of
+from bsp.trees.columns.text_types import A_NUMBER, TEXT_TYPES, TEXTS, as_numbers, fit_of
 from bsp.trees.markup.dialects import LENGTH, NAME, SKIPPED, TIP_NAMES, TREE_NAME, Dialect, Path
 from bsp.trees.markup.walk import FIELD_SHIFT, NOBODY, NUMBER, OWNER_SHIFT, TEXT, TRUTH, UNTYPED, Walk
 
 MOST_COLUMNS = 2000
 NAN = scalar("nan").cast(pa.float64())
-A_NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)$"
 
 
 class Cells(NamedTuple):
