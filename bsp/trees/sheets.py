@@ -182,7 +182,7 @@ def cells_of(path: str, text: bytes, reads_bare_na: bool = False) -> tuple[Any, 
         for expected, found, _, line in ragged[:1]:
             cause = f"the row {line[:60]!r} has {found} cell{'s' * (found != 1)}, but the first line"
             cause += f", {head.splitlines()[0][:60]!r}, has {expected}"
-            raise InputError(path, cause + TITLES * (expected < found and header <= 2)) from None
+            raise InputError(path, cause + TITLES * (expected == 1)) from None
         raise
     names = table.column_names
     if lacks_name and not _count(r"\S", table.columns[-1]):  # the rows only end in a delimiter

@@ -250,7 +250,7 @@ def test_arrow_and_parquet_tables(write, tmp_path, engine):
     [
         (b"n,x\na,1\na,2\n", "'a' has more than one row"),
         (b"n,x,x\na,1,2\n", "two columns are called 'x'"),
-        (b"n,x\na,1,2\n", "Expected 2 columns"),
+        (b"n,x\na,1,2\n", "has 3 cells, but the first line"),
         (b"n,x\n,1\n", "row 1 below the header"),
         (b"a\nb\n", "one more column"),
         (b"n,x\n\xe9,1\n", "not valid UTF-8"),
@@ -259,7 +259,7 @@ def test_arrow_and_parquet_tables(write, tmp_path, engine):
         (b"n;x\na;1,500\n", "'1,500' of @x in"),
         (b'n,x\na,1\nb,"2\nc,"3\n', "(line 3): this quote opens a cell"),
         (b'"n"\t"x"\na\t"1\nb\t2"\n', "(line 2): this quote opens a cell"),
-        (b"", "cannot be read"),
+        (b"", "the table is empty"),
     ],
 )
 def test_a_bad_table(write, capfd, saved, cause):
