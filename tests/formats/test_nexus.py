@@ -91,8 +91,6 @@ def at_every_cut(hom, path):
         ("begin taxa; dimensions ntax=2; taxlabels 2 1; end; begin trees; tree t=(1,2); end;", ""),
         (FIRST + "begin notes; text taxon=1 text='small; (see Smith)' a=('b;(','c;('); end;" + FIRST, ""),
         ("begin trees; tree t=(End,b)End; tree u=(a,b) 'End'; tree v=(a,b)Bend; tree w=(a,b) End:1; end;", ""),
-        (FIRST + "tree u=('c;(',d);" + FIRST, "a TREE outside every block was skipped"),
-        ("tree u=(c,d);" + FIRST, "a TREE outside every block was skipped"),
         ("begin trees; translate a x, A y; tree t=(a,b); end;", "TRANSLATE repeats the key 'A'"),
         (FIRST + "begin trees; translate 1 p, 1 q; tree t=(1,b); end;", "TRANSLATE repeats the key '1'"),
         ("begin trees; tree t=(a,[,b); end; tree u=(c,d); begin trees; tree v=(e,]f); end;", ""),
@@ -137,12 +135,31 @@ def test_the_end_of_a_block_is_not_the_name_of_a_root(write, windows, ending):
 
 
 @pytest.mark.parametrize(
-    "before", ["begin trees", "begin trees; translate 1 a, 2 b", "begin trees; tree s=(a); title x"]
+    ("text", "cause"),
+    [
+        ("^begin trees\ntree t [&lnP=1] = [&R] (1,2);\ntree u = (1,2,3); end;", "runs into a tree"),
+        ("begin trees; ^translate 1 a, 2 b\ntree t = (1,2); tree u = (1,2,3); end;", "runs into a tree"),
+        ("begin trees; tree s=(a); ^title x\ntree t = (1,2);", "runs into a tree"),
+        (FIRST + "^tree u=('c;(',d);" + FIRST, "outside every block"),
+        ("^tree u=(c,d);" + FIRST, "outside every block"),
+        ("begin trees; ^translate\xa0 1\xa0 a; tree t=(1,2); end;", "no-break space"),
+        ("begin trees; tree s=(a); ^\xa0 tree t=(1,2); end;", "no-break space"),
+    ],
 )
-def test_a_tree_lost_to_a_missing_semicolon_brings_a_warning(write, before):
-    path = write("a.nex", f"#NEXUS {before}\ntree t [&lnP=1] = [&R] (1,2);\ntree u = (1,2,3); end;")
+def test_no_tree_or_name_is_skipped(write, text, cause):
+    """The error is at the caret."""
+    path = write("a.nex", "#NEXUS " + text.replace("^", ""))
     for cuts in every_cut(path):
-        assert any("';' missing" in warning for warning in run_cut(HomJob("size"), path, cuts).warnings)
+        with pytest.raises(bsp.InputError, match=cause) as raised:
+            run_cut(HomJob("size"), path, cuts)
+        assert raised.value.offset == len("#NEXUS ") + text.index("^")
+
+
+def test_a_no_break_space_may_only_be_within_a_name(write):
+    text = "#NEXUS begin trees; translate 1{} Homo\xa0sapiens; tree t=(1,b); end;".format
+    assert bsp.reduce(tips, write("a.nex", text(""))) == ["Homo\xa0sapiens", "b"]
+    with pytest.raises(bsp.InputError, match="no-break space"):
+        bsp.reduce(tips, write("b.nex", text("\xa0")))
 
 
 def test_other_commands_may_look_like_trees(write):

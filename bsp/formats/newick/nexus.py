@@ -154,7 +154,7 @@ class Nexus(Newick):
                 "Newick; pass --format newick" if head.startswith(b"(") else repr(head[:16].decode(errors="replace"))
             )
             raise InputError(opened.source.path, f"expected #NEXUS, found {found}", self.body)
-        header = Header(commands := Commands(opened, self.body), b"", wants.names)
+        header = Header(commands := Commands(opened, self.body, b""), wants.names)
         if header.tree_at is None:
             raise InputError(opened.source.path, "the input holds no TREES block with a tree", commands.offset)
         self.body, self.first_state, self._first_taxa = header.tree_at, BEFORE_TREE, header.taxa
@@ -162,9 +162,10 @@ class Nexus(Newick):
         self._latest: tuple[int, Table] | None = None
         self.warnings |= _warnings_of(header, opened)
 
-    def _header_after(self, commands: Commands) -> Header:
-        """Read on from the end of a tree."""
-        return Header(commands, b"trees", self.wants.names)
+    def _header_after(self, opened: Opened, offset: int) -> tuple[Header, int]:
+        """Read on from the end of a tree, and tell where that stopped."""
+        commands = Commands(opened, offset, b"trees")
+        return Header(commands, self.wants.names), commands.offset
 
     def _adopt(self, header: Header, state: int) -> None:
         """A state has room for one offset, so of the taxa after the first tree only the header's own are known."""
@@ -175,18 +176,18 @@ class Nexus(Newick):
     def skip_interlude(self, opened: Opened, offset: int, state: int) -> tuple[int, int]:
         if state & BEFORE_TREE:  # we found this command, and the scan would not take it
             raise InputError(opened.source.path, "expected a tree's name and '=' after TREE", offset)
-        header = self._header_after(commands := Commands(opened, offset))
+        header, stop = self._header_after(opened, offset)
         if header.renames and header.tree_at is not None:
             state = HEADER * offset + (LATER_TAXA if header.taxa else state & LATER_TAXA)
             self._adopt(header, state)
         opened.warnings |= _warnings_of(header, opened)
-        return (commands.offset, 0) if header.tree_at is None else (header.tree_at, state + BEFORE_TREE)
+        return (stop, 0) if header.tree_at is None else (header.tree_at, state + BEFORE_TREE)
 
     def _table(self, opened: Opened, state: int) -> Table | None:
         if not state:
             return self._first_table
         if self._latest is None or self._latest[0] != state:
-            self._adopt(self._header_after(Commands(opened, state // HEADER)), state)
+            self._adopt(self._header_after(opened, state // HEADER)[0], state)
         assert self._latest
         return self._latest[1]
 

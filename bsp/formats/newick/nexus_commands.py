@@ -10,6 +10,8 @@ from bsp.inputs.sources import Opened
 STEP = 1 << 16
 WORD_LIMIT = 1 << 28
 QUOTES = b"'", b'"'
+NO_BREAK = "\N{NO-BREAK SPACE}".encode()  # text that was copied from a web page has it for a space
+PASTED = "this word has a no-break space, which does not separate words in NEXUS; replace it with a plain space"
 # A quote opens at the start of a word or after punctuation, but 5'UTR is a name.
 WORD = re.compile(
     rb"""\s*+('(?>[^']|'')*+'(?=.)|"[^"\n]*"|[,;\[]|[^\s,;\['](?>[^\s,;\['"]++|(?<![=(){}:])['"])*+(?=.))""", re.DOTALL
@@ -37,18 +39,17 @@ class Name(NamedTuple):
 class Commands:
     """A place in the file, which moves forward through a small buffer."""
 
-    def __init__(self, opened: Opened, offset: int) -> None:
-        self._opened, self.offset = opened, offset
+    def __init__(self, opened: Opened, offset: int, block: bytes) -> None:
+        self._opened, self.offset, self.block = opened, offset, block
         self._base, self._data, self._is_last = offset, b"", False
         self._last = b";"
         self._has_equals = self._has_tree = False
-        self.ran_into_tree = False  # the command before this one held a '=' and then a '('
 
     def _watch(self, text: bytes) -> None:
         self._has_equals |= b"=" in text
         self._has_tree |= self._has_equals and b"(" in text
 
-    def _error(self, cause: str, offset: int) -> InputError:
+    def error(self, cause: str, offset: int) -> InputError:
         return InputError(self._opened.source.path, cause, offset)
 
     def _take(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
@@ -75,10 +76,10 @@ class Commands:
             depth = 1
             while depth:
                 if not (part := self._take(COMMENT_PART)):
-                    raise self._error("this comment is never closed", start)
+                    raise self.error("this comment is never closed", start)
                 depth += (part[0] == b"[") - (part[0] == b"]")
         if rest := self._data[self.offset - self._base :].lstrip():
-            raise self._error("this quoted word is never closed", self._base + len(self._data) - len(rest))
+            raise self.error("this quoted word is never closed", self._base + len(self._data) - len(rest))
         self._last, self.offset = b"", self._base + len(self._data) - 1
         return b""
 
@@ -88,16 +89,20 @@ class Commands:
             start = self.offset - len(keyword)
             if keyword.lower() != b"#nexus":  # files may have been joined
                 if keyword.startswith((b"(", b")", b",", b":")):
-                    raise self._error("expected a command, found part of a tree; is there a stray ';'?", start)
+                    raise self.error("expected a command, found part of a tree; is there a stray ';'?", start)
+                if NO_BREAK in keyword:
+                    raise self.error(PASTED, start)
                 yield re.split(rb"[*'=]", keyword.lower())[0], start
                 while self._last != b";":
                     if plain := self._take(PLAIN):
                         self._watch(plain[0])
                     if not self.word() and keyword.lower() not in (b"end", b"endblock"):
-                        raise self._error("the input ends inside this command; is it truncated?", start)
+                        raise self.error("the input ends inside this command; is it truncated?", start)
                     if not self._last:
                         return
-                self.ran_into_tree, self._has_equals, self._has_tree = self._has_tree, False, False
+                if self._has_tree and self.block == b"trees":
+                    raise self.error("this command runs into a tree; is a ';' missing before the next TREE?", start)
+                self._has_equals = self._has_tree = False
 
     def _rest(self) -> Iterator[bytes]:
         while (word := self.word()) not in (b";", b""):
@@ -107,7 +112,9 @@ class Commands:
         try:
             word.decode()
         except UnicodeDecodeError:
-            raise self._error(f"this name is not valid UTF-8: {word!r}", self.offset - len(word)) from None
+            raise self.error(f"this name is not valid UTF-8: {word!r}", self.offset - len(word)) from None
+        if word.startswith(NO_BREAK) or word.endswith(NO_BREAK):
+            raise self.error(PASTED, self.offset - len(word))
         return Name(_unquoted(word), word.startswith(QUOTES))
 
     def arguments(self) -> list[bytes]:
@@ -129,7 +136,7 @@ class Commands:
             elif words and word:
                 if len(words) != 2:
                     found = b" ".join(each.text for each in words).decode()[:60]
-                    raise self._error(f"expected a key and one name in TRANSLATE, found {found!r}", self.offset - 1)
+                    raise self.error(f"expected a key and one name in TRANSLATE, found {found!r}", self.offset - 1)
                 pairs.append((words[0], words[1]))
                 words = []
         return pairs

@@ -25,7 +25,7 @@ def _loose_keys_of(name: Name) -> set[bytes]:
 class Header:
     """The commands from some place up to the next tree of a TREES block."""
 
-    def __init__(self, commands: Commands, block: bytes, reads_names: bool) -> None:
+    def __init__(self, commands: Commands, reads_names: bool) -> None:
         self.tree_at: int | None = None
         self.renames = False  # whether the table of the tree before it ends here
         self.taxa: Taxa = []
@@ -34,16 +34,15 @@ class Header:
         self.warnings: set[str] = set()
         title = b""
         for keyword, offset in commands:
-            if commands.ran_into_tree and block == b"trees":
-                self.warnings.add("a tree was skipped as part of another command; is a ';' missing before its TREE?")
+            block = commands.block
             if keyword in (b"tree", b"utree"):
                 if block == b"trees":
                     self.tree_at = offset
                     break
                 if not block:
-                    self.warnings.add("a TREE outside every block was skipped; is there a stray 'End;' before it?")
+                    raise commands.error("this TREE is outside every block; is there a stray 'End;' before it?", offset)
             elif keyword in (b"begin", b"end", b"endblock"):
-                block = commands.word().lower() if keyword == b"begin" else b""
+                commands.block = commands.word().lower() if keyword == b"begin" else b""
                 self.renames, self.link, self.translations, title = reads_names, None, [], b""
             elif not reads_names:
                 continue
