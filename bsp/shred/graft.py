@@ -54,6 +54,7 @@ class Joint(NamedTuple):
     depth: int
     above: Array  # the paths of the nodes that are open at its start
     documents: int  # that began before it
+    lasting: int  # how many of those above are still open at its end
 
 
 class Graft(Struct):
@@ -67,6 +68,7 @@ class Graft(Struct):
     rows: Ints  # the roll's
     names: Bytes
     innermost: int
+    lasting: int
     places: Ints  # of its paths among ours
 
     def __init__(self, format: str) -> None:
@@ -83,14 +85,14 @@ class Graft(Struct):
         return self.stack[1 : self.depth + 1].copy()
 
     def add(self, trie: Trie) -> Joint:
-        joint = Joint(np.empty(len(trie.rows) // ROW, np.int64), self.depth, self.above, self.documents)
-        self.rows, self.names, self.innermost, self.places = trie.rows, trie.names, trie.innermost, joint.paths
+        paths, before = np.empty(len(trie.rows) // ROW, np.int64), (self.depth, self.above, self.documents)
+        self.rows, self.names, self.innermost, self.places = trie.rows, trie.names, trie.innermost, paths
         kernel(graft_roll)(self)
         for row, order, begin, end in trie.examples.reshape(-1, 4).tolist():
-            if (path := int(joint.paths[row // ROW])) not in self.examples:
+            if (path := int(paths[row // ROW])) not in self.examples:
                 self.examples[path] = self._rolls, order, trie.names[begin:end].tobytes()
         self._rolls += 1
-        return joint
+        return Joint(paths, *before, self.lasting)
 
     def __getstate__(self) -> tuple[str, Array, Array]:
         paths = self.paths
@@ -161,6 +163,7 @@ def _note_open_nodes(graft: Graft) -> None:
         if graft.depth + rows[row + DEPTH] <= DEEPEST:
             graft.stack[graft.depth + rows[row + DEPTH]] = graft.places[row // ROW]
         rows[row + IS_OPEN], row = 1, rows[row + PARENT]
+    graft.lasting = graft.depth + rows[row + DEPTH]
     for row in range(0, len(rows), ROW):
         place, parent = graft.places[row // ROW], rows[row + PARENT]
         if place > 0 and rows[row + SORT] != ROOT:

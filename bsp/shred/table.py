@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby, takewhile
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,11 +98,17 @@ class Table:
         is_record = np.zeros(self.paths + 1, bool)
         is_record[list(self.records)] = True
         starts = [index for index, reel in enumerate(reels) if is_record[reel.joint.paths.clip(0)].any()]
-        stretches = []
-        for group in evenly(starts, [reels[index].roll.size for index in starts], count):
-            onward = takewhile(lambda at: is_record[reels[at].joint.above].any(), range(group[-1] + 1, len(reels)))
-            stretches.append(Stretch(reels[group[0] : group[-1] + 1], [reels[at] for at in onward]))
-        return stretches
+
+        def onward(first: int) -> Iterator[Reel]:
+            for reel in reels[first:]:
+                is_in_record = is_record[reel.joint.above]
+                if is_in_record.any():
+                    yield reel
+                if not is_in_record[: reel.joint.lasting].any():
+                    return
+
+        groups = evenly(starts, [reels[index].roll.size for index in starts], count)
+        return [Stretch(reels[group[0] : group[-1] + 1], list(onward(group[-1] + 1))) for group in groups]
 
     def batches(self, stretch: Stretch, folder: str) -> Iterator[Batch]:
         return _Filling(self).batches(stretch, folder)
@@ -164,7 +170,7 @@ class _Filling:
         for reel in reels:
             with opened(reel.roll, folder) as file:
                 filler.rows, filler.names, *_ = trie_of(reel.roll, file)
-                filler.paths, filler.depth, _, filler.documents = reel.joint
+                filler.paths, filler.depth, _, filler.documents, _ = reel.joint
                 filler.own_chains = self._by_path[filler.paths.clip(0) // ROW].ravel()
                 filler.first_place = reel.input << INPUT_SHIFT
                 for page in pages_of(reel.roll, file) if reel.roll.size < SMALLEST_TASK or self._has_work() else ():

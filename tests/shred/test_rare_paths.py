@@ -48,6 +48,24 @@ def test_short_rolls_compressed_pages_and_small_batches(long_input, low_limits, 
     assert pq.read_table(tmp_path / "a.parquet").to_pylist() == rows
 
 
+@pytest.mark.parametrize("name", ["a.xml", "a.json"])
+def test_a_task_is_sent_only_the_rolls_that_its_last_row_reaches(write, low_limits, monkeypatch, name):
+    rows = [{"v": list(range(1000, 1400))}] * 30
+    xml = "".join(f"<p>{''.join(map('<v>{}</v>'.format, row['v']))}</p>" for row in rows)
+    path = write(name, f"<r>{xml}</r>" if name == "a.xml" else json.dumps(rows))
+    stretches, lengths = table.Table.stretches, []
+
+    def recorded(self, reels, _):
+        found = stretches(self, reels, 23)
+        lengths.extend(len(each.onward) for each in found)
+        return found
+
+    monkeypatch.setattr(table.Table, "stretches", recorded)
+    assert main_table(path, chunks=101).to_pylist() == rows
+    assert len(lengths) == 23
+    assert max(lengths) == 4  # a row is as long as 3.4 chunks
+
+
 @pytest.mark.parametrize("limit", [8, 5008, 12_000, 12_001])
 def test_a_limit_gives_whole_rows(long_input, low_limits, limit):
     path, rows = long_input
