@@ -27,7 +27,9 @@ BROADCASTS = ("plan", "finish", "rows")
 PAPERS_RANKS = 96
 RUN = "{run}"
 TARGETS = {"shallow": 70, "deep": 70, "monadic": 40}
-DUMP, SAMPLE, COPIES = 1e11, 5e8, (1, 8)  # bytes that are modelled; and those that are run, as copies of one file
+DUMP, SAMPLE = 1e11, 5e8  # bytes that are modelled, and those of the file whose copies are run
+FEW_RANKS, COPIES = 4, 8  # so that each has about as much as a rank has of the dump
+LEAST_REPEATS = 4  # with fewer, the busiest of many ranks is only the one that noise has hit
 DUMP_CHUNKS = 1536  # each ends a roll of tape, of which the dump has about so many
 
 
@@ -61,7 +63,7 @@ def seconds(phases: Costs, latency: float) -> float:
 
 
 def _profiled(bench: Bench, jobs: dict[str, Sequence[object]], ranks: int) -> dict[str, list[dict[str, Any]]]:
-    repeats = range(max(bench.repeats, 2))
+    repeats = range(max(bench.repeats, LEAST_REPEATS))
     runs = [[str(word).replace(RUN, str(run)) for word in words] for run in repeats for words in jobs.values()]
     reports = json.loads(run_once(python("-m", "benchmarks.one_core", json.dumps(runs), ranks=ranks)).answer)
     return {name: reports[index :: len(jobs)] for index, name in enumerate(jobs)}
@@ -73,8 +75,8 @@ def _serial_work(name: str, reports: Sequence[dict[str, Any]]) -> Row:
     return at_most(about, 1e6 * work / last["chunks"], 10, "µs a chunk")
 
 
-def _speed_up(work: str, alone: Costs, many: Costs, target: float) -> Row:
-    usual, slow = (seconds(alone, 0) / seconds(many, hop) for hop in (CLUSTER, SLOW))
+def _speed_up(work: str, alone: float, many: Sequence[Costs], target: float) -> Row:
+    usual, slow = (alone / sum(seconds(each, hop) for each in many) for hop in (CLUSTER, SLOW))
     result = f"{usual:.0f}, an efficiency of {usual / PAPERS_RANKS:.2f}; {slow:.0f} on the slow network"
     about = f"Speed-up on {PAPERS_RANKS} ranks, {work}: a model, not a measurement"
     return Row(about, result, f"{target:.0f}", usual >= target)
@@ -104,38 +106,39 @@ def many_ranks(bench: Bench) -> Iterator[Row]:
     yield at_most("Collectives in a fold", reports[most]["deep"][-1]["collectives"], 4, "")
 
     models = {shape: {ranks: costs(own[shape]) for ranks, own in reports.items()} for shape in SHAPES}
+    curves = {}
     for shape, model in models.items():
         runs = bench.race(*(hillfold(*jobs[shape], ranks=ranks) for ranks in (1, 2)), by_total=True)
         pairs = (f"{seconds(model[run.report['ranks']], 0):.2f} s beside {run.total:.2f} s" for run in runs)
         yield Row(f"The model beside the clock, {shape}, on one rank and on two", ", and ".join(pairs))
-        yield _speed_up(shape, model[1], model[most], TARGETS[shape])
+        alone = min(seconds(model[1], 0), runs[0].total)  # a slow spell on one rank must not pass for a speed-up
+        yield _speed_up(shape, alone, [model[most]], TARGETS[shape])
+        curves[shape] = {ranks: alone / seconds(each, CLUSTER) for ranks, each in model.items()}
     _write_costs(models, "costs.md")
-    curves = {
-        shape: {ranks: seconds(model[1], 0) / seconds(each, CLUSTER) for ranks, each in model.items()}
-        for shape, model in models.items()
-    }
     draw(curves, "Speed-up: a model, not a measurement", RESULTS / "model.png")
 
 
-def _extended(small: Costs, large: Costs, steps: float) -> Costs:
-    """Carry each phase along the line through its two costs, if that rises."""
-    return {
-        name: Phase(*(second + steps * max(second - first, 0) for first, second in zip(small[name], cost, strict=True)))
-        for name, cost in large.items()
-    }
+def _load(bench: Bench, ranks: int, copies: int, *options: object) -> Costs:
+    paths = [real_inputs.pubmed(bench.size(SAMPLE))] * copies
+    with TemporaryDirectory(dir=DATA) as folder:
+        job = [*paths, "--all-columns", "--output", f"{folder}/{RUN}/", *options]
+        return costs(_profiled(bench, {"load": job}, ranks)["load"])
+
+
+def _scaled(phases: Costs, factor: float) -> Costs:
+    return {name: Phase(factor * cost.work, factor * cost.own_work, 0, 0) for name, cost in phases.items()}
 
 
 def dataset(bench: Bench) -> Iterator[Row]:
-    """The dump's tapes would fill the disk. Two smaller loads have its chunks and files, and give a byte's cost."""
-    path, models = real_inputs.pubmed(bench.size(SAMPLE)), {}
-    for ranks in (1, PAPERS_RANKS):
-        with TemporaryDirectory(dir=DATA) as folder:
-            jobs: dict[str, Sequence[object]] = {}
-            for copies in COPIES:
-                scaled = "--chunks", DUMP_CHUNKS, "--part-size", round(PART_SIZE * copies * SAMPLE / DUMP)
-                output = "--all-columns", "--output", f"{folder}/{copies}-{RUN}/"
-                jobs[str(copies)] = [*[path] * copies, *output, *(scaled if ranks > 1 else ())]
-            small, large = map(costs, _profiled(bench, jobs, ranks).values())
-        models[ranks] = _extended(small, large, (DUMP / SAMPLE - COPIES[1]) / (COPIES[1] - COPIES[0]))
-    _write_costs({"100 GB of PubMed": models}, "dataset-costs.md")
-    yield _speed_up("every field of 100 GB to a dataset", models[1], models[PAPERS_RANKS], 0.9 * PAPERS_RANKS)
+    """The dump's tapes would fill the disk, so its cost is the sum of two runs' costs.
+
+    A few ranks each do a rank's share of the bytes. All the ranks load a small file in the dump's chunks and parts.
+    """
+    most, times = PAPERS_RANKS, DUMP / (COPIES * SAMPLE)
+    alone = _scaled(_load(bench, 1, COPIES), times)
+    share = _load(bench, FEW_RANKS, COPIES, "--chunks", DUMP_CHUNKS * FEW_RANKS // most)
+    share = _scaled(share, times * FEW_RANKS / most)
+    overhead = _load(bench, most, 1, "--chunks", DUMP_CHUNKS, "--part-size", round(PART_SIZE * SAMPLE / DUMP))
+    _write_costs({"100 GB": {1: alone}, "A share": {most: share}, "A small file": {most: overhead}}, "dataset-costs.md")
+    least = min(seconds(alone, 0), most * seconds(share, 0))  # one rank could do the shares in turn
+    yield _speed_up("every field of 100 GB to a dataset", least, [share, overhead], 0.9 * most)
