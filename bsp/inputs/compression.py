@@ -14,7 +14,7 @@ SIGNATURES = {
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
 GZIP_CHECKSUM, GZIP_EXTRA, GZIP_NAME, GZIP_COMMENT = 2, 4, 8, 16  # flags of a header's optional fields
-GZIP_THREADS = 8  # the fewest with which rapidgzip gains, as it takes four or five times ISA-L's processor time
+GZIP_THREADS = 8  # the fewest with which rapidgzip surely gains: it takes up to six times ISA-L's processor time
 MOST_PADDING = 10240  # tar fills its last record of this size with zeros
 TOO_MANY_ZEROS = (
     "the {} data {} {:,} zero bytes, which is more than padding explains; "
